@@ -1,0 +1,28 @@
+"""Who is calling. One of these goes down with each call."""
+
+from collections.abc import Awaitable, Callable
+
+from msgspec import Struct, field
+
+from relay.deadline import Deadline
+
+Progress = Callable[[int, int | None, str], Awaitable[None]]
+"""Reports steps done, the total if known, and a few words of our own."""
+
+Consent = Callable[[str], Awaitable[bool]]
+"""Puts a yes-or-no question to the user."""
+
+LOCAL_IDENTITY = "local"
+"""The identity on stdio, on the command line and on a loopback port without tokens."""
+
+
+class Caller(Struct, frozen=True, kw_only=True):
+    identity: str = LOCAL_IDENTITY
+    session: str = ""
+    """The conversation; empty when the transport has none."""
+    admin: bool = False
+    progress: Progress | None = None
+    consent: Consent | None = None
+    request_id: str = ""
+    """32 hex digits. Set by the call path, like the deadline."""
+    deadline: Deadline = field(default_factory=Deadline)

@@ -1,0 +1,35 @@
+"""What a download becomes."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+Kind = Literal["html", "pdf", "office", "plain", "image"]
+
+
+class Metadata(Struct, kw_only=True, omit_defaults=True):
+    title: str = ""
+    author: str = ""
+    description: str = ""
+    site_name: str = ""
+    date: str = ""
+    language: str = ""
+    image: str = ""
+    categories: list[str] = []
+    tags: list[str] = []
+    page_count: int = 0
+
+
+class Document(Struct, kw_only=True, omit_defaults=True):
+    kind: Kind
+    text: str = ""
+    """Markdown, or the text itself for plain formats. Every offset counts its code points."""
+    metadata: Metadata = field(default_factory=Metadata)
+    image_type: str = ""
+    """The media type of an image, whose bytes are passed on as they came."""
+    cut: bool = False
+    """The text stops short of the document's end, at a size limit."""
+    hidden_removed: int = 0
+    """Passages left out because a person looking at the page would not see them."""
+    invisible_removed: int = 0
+    """Invisible characters left out."""

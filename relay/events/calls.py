@@ -1,0 +1,59 @@
+"""Events of the call path and of the process around it."""
+
+from relay.events import Event
+
+
+class CallCompleted(Event, frozen=True):
+    msg = "call completed"
+    tool: str
+    seconds: float
+
+
+class CallFailed(Event, frozen=True):
+    level = "warn"
+    msg = "call failed"
+    tool: str
+    arguments: str
+    code: str
+    error: str
+    seconds: float
+
+
+class Crashed(Event, frozen=True):
+    level = "error"
+    msg = "internal error"
+    where: str
+    traceback: str
+
+
+class SourcesListed(Event, frozen=True):
+    msg = "session sources listed"
+    returned: int
+    elided: int
+
+
+class SourceEvicted(Event, frozen=True):
+    level = "debug"
+    msg = "source dropped from a full ledger"
+
+
+class LedgerEvicted(Event, frozen=True):
+    level = "warn"
+    msg = "a caller's ledger was dropped to make room"
+
+
+class SettingWarning(Event, frozen=True):
+    level = "warn"
+    msg = "check this setting"
+    warning: str
+
+
+class Draining(Event, frozen=True):
+    msg = "draining"
+    calls: int
+
+
+class DrainExpired(Event, frozen=True):
+    level = "error"
+    msg = "drain window expired with calls in flight"
+    calls: int

@@ -1,0 +1,42 @@
+"""What a worker can be asked to do. `handlers.HANDLERS` maps each job to its function."""
+
+from typing import Any, ClassVar, Generic, TypeVar
+
+from msgspec import Struct
+
+from relay.document import Document
+
+R = TypeVar("R")
+
+
+class Job(Struct, Generic[R], tag=True, frozen=True, kw_only=True):
+    result: ClassVar[Any]
+    """The type `R`, against which a worker's reply is validated."""
+
+    def size(self) -> int:
+        """Roughly the bytes to be parsed, so that large jobs cannot take every worker."""
+        return 0
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    """Everything besides the bytes that decides a document's text. Part of its cache key."""
+
+    max_chars: int = 1_000_000
+    links: bool = True
+    prune_selector: str = ""
+    keep_hidden: bool = False
+    keep_invisible: bool = False
+
+
+class Extract(Job[Document], frozen=True, kw_only=True):
+    result = Document
+    body: bytes
+    content_type: str = ""
+    """The header as sent, which may be wrong or missing."""
+    url: str = ""
+    cut: bool = False
+    """The download stopped at a size limit."""
+    options: Options = Options()
+
+    def size(self) -> int:
+        return len(self.body)

@@ -1,0 +1,70 @@
+"""Every setting, read once from the environment."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+from relay.settings.egress import EgressSettings
+from relay.settings.fence import FenceSettings
+from relay.settings.general import CacheSettings, CallSettings, LogSettings, SearxngSettings
+from relay.settings.http import HttpSettings
+from relay.settings.reading import ExtractSettings, FetchSettings
+from relay.settings.table import Group
+
+G = TypeVar("G", bound=Group)
+
+
+class BadSettings(Exception):
+    def __init__(self, problems: list[str]) -> None:
+        super().__init__("\n".join(problems))
+        self.problems = problems
+
+
+@dataclass(frozen=True)
+class Settings:
+    searxng: SearxngSettings
+    http: HttpSettings
+    calls: CallSettings
+    fetch: FetchSettings
+    egress: EgressSettings
+    extract: ExtractSettings
+    cache: CacheSettings
+    fence: FenceSettings
+    log: LogSettings
+
+    def groups(self) -> Iterator[Group]:
+        return (getattr(self, item.name) for item in fields(self))
+
+
+def load(environ: Mapping[str, str]) -> Settings:
+    """Raises BadSettings with every problem, so that one start shows them all."""
+    problems: list[str] = []
+    groups: dict[str, Any] = {}
+    for name, kind in Settings.__annotations__.items():
+        try:
+            groups[name] = load_group(kind, environ)
+        except BadSettings as error:
+            problems += error.problems
+    if problems:
+        raise BadSettings(problems)
+    return Settings(**groups)
+
+
+def load_group(kind: type[G], environ: Mapping[str, str]) -> G:
+    problems: list[str] = []
+    unparsed: list[str] = []
+    values: dict[str, Any] = {}
+    for attribute, row in kind.rows().items():
+        name = next((name for name in row.names if environ.get(name, "").strip()), row.names[0])
+        try:
+            values[attribute] = row.parse(environ.get(name, "").strip() or row.default)
+        except ValueError as error:
+            problems.append(f"{name}: {error}")
+            unparsed += row.names
+            values[attribute] = row.parse(row.default)
+    group = kind(**values)
+    # A default that stands in for a bad value must not be blamed for a bad combination.
+    problems += (text for text in group.problems() if not any(name in text for name in unparsed))
+    if problems:
+        raise BadSettings(problems)
+    return group

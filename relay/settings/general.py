@@ -1,0 +1,76 @@
+"""Settings of SearXNG, the cache, calls and logs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from relay.settings import parse
+from relay.settings.table import Group, setting
+
+
+@dataclass(frozen=True)
+class SearxngSettings(Group):
+    """SearXNG"""
+
+    url: str = setting(
+        "SEARXNG_URL", parse.http_url, "", "Base URL of your SearXNG. Without it, reading still works."
+    )
+    username: str = setting("AUTH_USERNAME", str, "", "Basic-auth user name for SearXNG.")
+    password: str = setting("AUTH_PASSWORD", str, "", "Basic-auth password for SearXNG.", secret=True)
+    tokens: tuple[str, ...] = setting(
+        "SEARXNG_TOKENS",
+        parse.listed(parse.header_value),
+        "",
+        "Comma-separated tokens of private engines. Every identity on this relay shares them.",
+        secret=True,
+    )
+
+    def problems(self) -> Iterator[str]:
+        if self.password and not self.username:
+            yield "AUTH_PASSWORD: set AUTH_USERNAME too"
+
+
+@dataclass(frozen=True)
+class CacheSettings(Group):
+    """Cache"""
+
+    ttl: int = setting(
+        "CACHE_TTL_SECONDS", parse.integer(0), "300", "Lifetime of searches and pages; 0 keeps none."
+    )
+    fetch_ttl: int | None = setting(
+        "FETCH_CACHE_TTL_SECONDS", parse.optional(parse.integer(0)), "", "Overrides that lifetime for pages."
+    )
+    max_entries: int = setting("CACHE_MAX_ENTRIES", parse.integer(1), "1000", "Entries kept in memory.")
+    max_bytes: int = setting("CACHE_MAX_BYTES", parse.integer(1), "128000000", "Bytes kept in memory.")
+    shared: bool = setting(
+        "CACHE_SHARED",
+        parse.boolean,
+        "false",
+        "Share entries between identities, which shows each what the others have read.",
+    )
+
+    @property
+    def page_ttl(self) -> int:
+        return self.ttl if self.fetch_ttl is None else self.fetch_ttl
+
+
+@dataclass(frozen=True)
+class CallSettings(Group):
+    """Calls"""
+
+    timeout: float = setting("TOOL_TIMEOUT_SECONDS", parse.number(0.1, 3600), "30", "A call's deadline.")
+    history_entries: int = setting(
+        "MCP_HISTORY_ENTRIES", parse.integer(1, 10_000), "50", "Sources remembered for each conversation."
+    )
+
+
+@dataclass(frozen=True)
+class LogSettings(Group):
+    """Logs"""
+
+    level: str = setting(
+        "LOG_LEVEL",
+        parse.choice("debug", "info", "warn", "error", "off"),
+        "info",
+        "`debug`, `info`, `warn`, `error` or `off`.",
+    )
+    format: str = setting("LOG_FORMAT", parse.choice("text", "json"), "text", "`text` or `json`, on stderr.")

@@ -1,0 +1,98 @@
+"""Settings of downloads and their parsing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from relay import __version__
+from relay.settings import parse
+from relay.settings.table import Group, setting
+
+
+def _selector(text: str) -> str:
+    if text:
+        from cssselect import HTMLTranslator, SelectorError
+
+        try:
+            HTMLTranslator().css_to_xpath(text)
+        except SelectorError as error:
+            raise ValueError(f"expected a CSS selector: {error}") from None
+    return text
+
+
+@dataclass(frozen=True)
+class FetchSettings(Group):
+    """Downloads"""
+
+    user_agent: str = setting(
+        "USER_AGENT",
+        parse.header_value,
+        f"mcp-searxng-relay/{__version__}",
+        "Sent with every outgoing request.",
+    )
+    max_body_bytes: int = setting(
+        "MAX_BODY_BYTES",
+        parse.integer(1),
+        "10000000",
+        "HTML or text, counted after inflating; the rest is cut.",
+    )
+    max_pdf_bytes: int = setting("MAX_PDF_BYTES", parse.integer(1), "50000000", "A larger PDF is refused.")
+    max_office_bytes: int = setting(
+        "MAX_OFFICE_BYTES", parse.integer(1), "50000000", "A larger Office file is refused."
+    )
+    max_image_bytes: int = setting(
+        "MAX_IMAGE_BYTES", parse.integer(1), "7500000", "A larger image is refused."
+    )
+    max_inflight_bytes: int = setting(
+        "MAX_INFLIGHT_BYTES",
+        parse.integer(1),
+        "200000000",
+        "Downloads held at once, over all calls; more wait.",
+    )
+    allow_images: bool = setting(
+        "FETCH_ALLOW_IMAGES", parse.boolean, "true", "Return JPEG, PNG, GIF and WebP images."
+    )
+
+    def problems(self) -> Iterator[str]:
+        largest = max(self.max_body_bytes, self.max_pdf_bytes, self.max_office_bytes, self.max_image_bytes)
+        if largest > self.max_inflight_bytes:
+            yield f"MAX_INFLIGHT_BYTES: must be at least the largest MAX_*_BYTES limit, {largest}"
+
+
+@dataclass(frozen=True)
+class ExtractSettings(Group):
+    """Extraction"""
+
+    max_chars: int = setting(
+        "MAX_EXTRACTED_CHARS",
+        parse.integer(1, 100_000_000),
+        "1000000",
+        "Text kept for each document; the rest is cut.",
+    )
+    links: bool = setting("EXTRACT_LINKS", parse.boolean, "true", "Show link targets as Markdown links.")
+    prune_selector: str = setting(
+        "PRUNE_SELECTOR", _selector, "", "CSS selector of elements to drop from every page."
+    )
+    keep_hidden: bool = setting(
+        "FETCH_KEEP_HIDDEN_TEXT",
+        parse.boolean,
+        "false",
+        "Keep text that a person viewing the page would not see.",
+    )
+    keep_invisible: bool = setting(
+        "FETCH_KEEP_INVISIBLE_CHARS",
+        parse.boolean,
+        "false",
+        "Keep zero-width, tag and direction-override characters.",
+    )
+    workers: int | None = setting(
+        "EXTRACT_WORKERS",
+        parse.optional(parse.integer(1, 256)),
+        "",
+        "Parsers busy at once. By default the usable cores, from 2 to 8.",
+    )
+    sandbox: str = setting(
+        "EXTRACT_SANDBOX",
+        parse.choice("auto", "required"),
+        "auto",
+        "`auto` uses all that the host offers and names it in the banner; `required` does not start with less.",
+    )
