@@ -84,7 +84,7 @@ def header_value(text: str) -> str:
 
 
 def url(*schemes: str) -> Callable[[str], str]:
-    """A service's address, without a trailing slash; empty means off. Never quoted: it may hold a password."""
+    """A service's address, less any trailing slash; empty means off. Never quoted: it may hold a secret."""
 
     def parse(text: str) -> str:
         if not text:

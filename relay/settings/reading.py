@@ -94,5 +94,5 @@ class ExtractSettings(Group):
         "EXTRACT_SANDBOX",
         parse.choice("auto", "required"),
         "auto",
-        "`auto` uses all that the host offers and names it in the banner; `required` does not start with less.",
+        "`auto` uses what the host offers and names it in the banner; `required` will not start with less.",
     )
