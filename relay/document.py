@@ -33,3 +33,7 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     """Passages left out because a person looking at the page would not see them."""
     invisible_removed: int = 0
     """Invisible characters left out."""
+    selected: bool = False
+    """The text is only the part of the page that `target_selector` matched."""
+    selector_missed: bool = False
+    """`target_selector` matched nothing, so the text is what it would be without one."""

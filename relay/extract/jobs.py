@@ -24,6 +24,7 @@ class Options(Struct, frozen=True, kw_only=True):
     max_chars: int = 1_000_000
     links: bool = True
     prune_selector: str = ""
+    target_selector: str = ""
     keep_hidden: bool = False
     keep_invisible: bool = False
 

@@ -1,0 +1,62 @@
+"""Text that needs no parser: passed on as it is, or laid out if it is JSON."""
+
+import re
+
+import charset_normalizer
+import msgspec
+from w3lib.encoding import http_content_type_encoding
+
+from relay.document import Document
+from relay.errors import Unreadable
+from relay.extract.jobs import Extract
+from relay.extract.markdown import code_block
+from relay.extract.sniff import media_type
+
+# Indentation multiplies the size by the depth, so deeper JSON is shown as it came.
+MAX_JSON_DEPTH = 32
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NOT_BRACKETS = re.compile(r"[^\[\]{}]+")
+
+
+def read_plain(job: Extract) -> Document:
+    text = _decode(job).replace("\r\n", "\n").replace("\r", "\n")
+    if media_type(job.content_type).endswith("json") or text.lstrip().startswith(("{", "[")):
+        text = _as_json(text) or text
+    return Document(kind="plain", text=text)
+
+
+def _decode(job: Extract) -> str:
+    body = job.body
+    if job.cut:
+        body = _whole_characters(body)
+    declared = http_content_type_encoding(job.content_type)
+    # Servers declare a default charset whatever the file holds; valid UTF-8 is hardly ever anything else.
+    best = charset_normalizer.from_bytes(body, cp_isolation=["utf_8"], threshold=1.0).best()
+    if declared and (best is None or b"\x00" in body or declared.startswith("iso2022")):
+        best = charset_normalizer.from_bytes(body, cp_isolation=[declared], threshold=1.0).best()
+    if best is None:
+        best = charset_normalizer.from_bytes(body).best()
+    if best is None:
+        raise Unreadable("encoding", "The text is in no known character encoding. Look for another copy.")
+    return str(best).removeprefix("\ufeff")
+
+
+def _whole_characters(body: bytes) -> bytes:
+    """Drop the tail of a cut download, where a character may be split."""
+    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return body[: len(body) & ~1]
+    return body.rstrip(bytes(range(0x80, 0xC0)))[:-1]
+
+
+def _as_json(text: str) -> str:
+    """A code block, or an empty string if `text` is not JSON."""
+    depth = 0
+    for bracket in _NOT_BRACKETS.sub("", _JSON_STRING.sub("", text)):
+        depth += 1 if bracket in "[{" else -1
+        if depth > MAX_JSON_DEPTH:
+            return ""
+    try:
+        # This moves white space only: numbers, escapes and repeated keys stay as they were written.
+        return code_block(msgspec.json.format(text, indent=2), "json")
+    except msgspec.DecodeError:
+        return ""
