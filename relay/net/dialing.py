@@ -1,0 +1,95 @@
+"""From a name to an open socket. Resolving and dialling are apart, so that a check fits between them."""
+
+import socket
+from collections.abc import Awaitable, Callable, Sequence
+from ipaddress import ip_address
+from itertools import chain, zip_longest
+
+import trio
+
+Resolve = Callable[[str, int], Awaitable[Sequence[str]]]
+"""Takes a name and a port, and gives addresses. Raises OSError."""
+
+Dial = Callable[[str, int], Awaitable[trio.SocketStream]]
+"""Takes an address, never a name, and a port. Raises OSError."""
+
+CONNECT_SECONDS = 10
+"""For each of the look-up, the connection and the handshakes."""
+
+MAX_ADDRESSES_TRIED = 8
+_HEAD_START_SECONDS = 0.25  # RFC 8305, section 5
+
+
+class Failure(Exception):
+    """The peer's fault. `what` completes a sentence about the peer, and holds no address."""
+
+    def __init__(self, code: str, what: str) -> None:
+        super().__init__(code, what)
+        self.code = code
+        self.what = what
+
+
+async def system_resolve(host: str, port: int) -> list[str]:
+    found = await trio.socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    return [str(entry[4][0]) for entry in found]
+
+
+async def system_dial(address: str, port: int) -> trio.SocketStream:
+    sock = trio.socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    try:
+        await sock.connect((address, port))
+        return trio.SocketStream(sock)
+    except BaseException:
+        sock.close()
+        raise
+
+
+async def look_up(resolve: Resolve, host: str, port: int) -> Sequence[str]:
+    try:
+        return [str(ip_address(host))]
+    except ValueError:
+        pass
+    with trio.move_on_after(CONNECT_SECONDS):
+        try:
+            if addresses := await resolve(host, port):
+                return list(dict.fromkeys(addresses))
+        except OSError as error:
+            if error.errno == socket.EAI_AGAIN:
+                raise Failure("dns", "could not be looked up: DNS is not answering") from None
+        raise Failure("dns", "was not found in DNS")
+    raise Failure("dns", f"could not be looked up: DNS gave no answer in {CONNECT_SECONDS} s")
+
+
+async def dial_any(dial: Dial, addresses: Sequence[str], port: int) -> trio.SocketStream:
+    """The first address to answer. Families alternate, as one of them is often unreachable (RFC 8305)."""
+    same = [address for address in addresses if (":" in address) == (":" in addresses[0])]
+    other = [address for address in addresses if (":" in address) != (":" in addresses[0])]
+    ordered = [address for address in chain(*zip_longest(same, other)) if address][:MAX_ADDRESSES_TRIED]
+    opened: list[trio.SocketStream] = []
+    errors: list[OSError] = []
+
+    async def attempt(address: str, failed: trio.Event) -> None:
+        try:
+            opened.append(await dial(address, port))
+            nursery.cancel_scope.cancel()
+        except OSError as error:
+            errors.append(error)
+            failed.set()
+
+    try:
+        with trio.move_on_after(CONNECT_SECONDS) as timeout:
+            async with trio.open_nursery() as nursery:
+                for address in ordered:
+                    failed = trio.Event()
+                    nursery.start_soon(attempt, address, failed)
+                    with trio.move_on_after(_HEAD_START_SECONDS):
+                        await failed.wait()
+        if opened:
+            return opened.pop()
+    finally:
+        for spare in opened:
+            spare.socket.close()
+    if timeout.cancelled_caught:
+        raise Failure("connect", f"did not accept a connection within {CONNECT_SECONDS} s")
+    refused = any(isinstance(error, ConnectionRefusedError) for error in errors)
+    raise Failure("connect", "refused the connection" if refused else "could not be reached")

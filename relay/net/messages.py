@@ -1,0 +1,55 @@
+"""What a caller is told when a download fails."""
+
+from http import HTTPStatus
+
+from relay.errors import HttpStatusError, Refused, RelayError, UpstreamError
+from relay.net.dialing import Failure
+from relay.policy.urls import Url
+
+_ELSEWHERE = "Try another source."
+_LATER = "Try again later, or use another source."
+
+_AFTER_FAILURE = {
+    "dns": "Check the URL's spelling.",
+    "tls": "Nothing was read. If it is an internal site, the operator can trust its CA with SSL_CERT_FILE.",
+    "proxy": "The operator can check FETCH_PROXY and the proxy's rules.",
+    "too_large": "Look for a smaller version, or ask the operator to raise that setting.",
+    "encoding": _ELSEWHERE,
+    "protocol": _ELSEWHERE,
+    "redirects": f"The page may need a login or a browser. {_ELSEWHERE}",
+}
+_AFTER_STATUS = {
+    401: f"The page needs a login, or the credentials given were wrong. {_ELSEWHERE}",
+    402: f"The page is behind a paywall. {_ELSEWHERE}",
+    403: f"The site denies access, perhaps to all automated readers. {_ELSEWHERE}",
+    404: "There is no page at that URL. Check it, or search for the page.",
+    410: "The page was removed. Search for a copy.",
+    429: "The site is limiting requests. Wait before asking it again.",
+    451: f"The page is withheld for legal reasons. {_ELSEWHERE}",
+}
+_PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
+
+
+class StatusReply(HttpStatusError):
+    """Also carries the headers and the start of the body, which tell a challenge page from a plain refusal."""
+
+    def __init__(self, url: Url, status: int, headers: dict[str, str], body: bytes) -> None:
+        if status >= 500:
+            advice = f"The fault is the site's. {_LATER}"
+        elif 300 <= status < 400:
+            advice = f"It gave no redirect that can be followed. {_ELSEWHERE}"
+        else:
+            advice = _AFTER_STATUS.get(status, f"The site rejected the request. {_ELSEWHERE}")
+        wait = headers.get("retry-after", "")
+        if wait.isdecimal() and len(wait) < 8:
+            advice += f" It asks for a pause of {wait} s."
+        super().__init__(status, f"{url.host} answered HTTP {status}{_PHRASES.get(status, '')}. {advice}")
+        self.url = url
+        self.headers = headers
+        self.body = body
+
+
+def explain(url: Url, failure: Failure) -> RelayError:
+    # Another source would only bring the same oversized file.
+    kind = Refused if failure.code == "too_large" else UpstreamError
+    return kind(failure.code, f"{url.host} {failure.what}. {_AFTER_FAILURE.get(failure.code, _LATER)}")

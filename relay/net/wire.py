@@ -1,0 +1,100 @@
+"""One connection's bytes, as httpcore wants them, with the rule for giving up on a slow peer."""
+
+import ssl
+
+import httpcore
+import trio
+
+from relay.net.dialing import Failure
+
+IDLE_SECONDS = 10.0
+MIN_BYTES_PER_SECOND = 4096
+
+_CERTIFICATE_FAULTS = {
+    9: "a certificate that is not valid yet",
+    10: "an expired certificate",
+    62: "a certificate for another name",
+    64: "a certificate for another name",
+}
+"""By OpenSSL's X509_V_ERR number. Its own words may quote an address."""
+
+
+class Wire(httpcore.AsyncNetworkStream):
+    """Waiting spends the peer's allowance of time, and bytes earn it back at MIN_BYTES_PER_SECOND.
+
+    So one rule ends both silence and a drip, and time in which we were not reading is not held against it.
+    """
+
+    def __init__(self, stream: trio.SocketStream) -> None:
+        self._socket = stream.socket
+        self._stream: trio.abc.Stream = stream
+        self.ended = False
+        self.hung_up = False
+        self.expect(None)
+
+    def expect(self, patience: float | None) -> None:
+        """Start counting afresh. None waits for ever."""
+        self._patience = patience
+        self.received = 0
+        self.renew()
+
+    def renew(self) -> None:
+        self._allowance = self._patience or 0.0
+
+    @property
+    def quiet(self) -> bool:
+        """An idle connection with something to read has been closed, or is out of step."""
+        return not self.ended and not self._socket.is_readable()
+
+    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:  # noqa: ASYNC109
+        if self.ended:
+            return b""
+        if self._patience is None:
+            return await self._receive(max_bytes)
+        started = trio.current_time()
+        with trio.move_on_at(started + self._allowance):
+            data = await self._receive(max_bytes)
+            earned = len(data) / MIN_BYTES_PER_SECOND - (trio.current_time() - started)
+            self._allowance = min(self._patience, self._allowance + earned)
+            return data
+        if self._allowance > self._patience * 0.9 and self.received:
+            raise Failure("stalled", f"went silent for {self._patience:.0f} s in the middle of its reply")
+        if self.received:
+            raise Failure("stalled", f"is sending too slowly, under {MIN_BYTES_PER_SECOND} bytes a second")
+        raise Failure("stalled", f"accepted the connection, then sent nothing for {self._patience:.0f} s")
+
+    async def _receive(self, max_bytes: int) -> bytes:
+        try:
+            data = bytes(await self._stream.receive_some(max_bytes))
+        except trio.BrokenResourceError:
+            self.ended = self.hung_up = True
+            raise httpcore.ReadError from None
+        self.ended = self.hung_up = not data
+        self.received += len(data)
+        return data
+
+    async def write(self, buffer: bytes, timeout: float | None = None) -> None:  # noqa: ASYNC109
+        if buffer:
+            try:
+                await self._stream.send_all(buffer)
+            except trio.BrokenResourceError:
+                raise httpcore.WriteError from None
+
+    async def secure(self, context: ssl.SSLContext, host: str) -> None:
+        stream = trio.SSLStream(self._stream, context, server_hostname=host, https_compatible=True)
+        try:
+            await stream.do_handshake()
+        except trio.BrokenResourceError as error:
+            if isinstance(error.__cause__, ssl.SSLCertVerificationError):
+                fault = _CERTIFICATE_FAULTS.get(error.__cause__.verify_code, "an untrusted certificate")
+                raise Failure("tls", f"presented {fault}") from None
+            raise Failure("tls", "failed the TLS handshake, and may not speak https on that port") from None
+        self._stream = stream
+
+    def close(self) -> None:
+        """Never waits, so it works under cancellation. HTTP marks its own ends, so TLS need not."""
+        self.ended = True
+        self._socket.close()
+
+    async def aclose(self) -> None:
+        self.close()

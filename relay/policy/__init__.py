@@ -1,0 +1,1 @@
+"""Pure decisions: which address and URL a caller may use."""
