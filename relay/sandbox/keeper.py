@@ -1,0 +1,174 @@
+"""The relay's side of the clean parent: starts it, gives it orders and replaces it when it dies."""
+
+import itertools
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+from msgspec import json
+
+from relay.errors import Unavailable
+from relay.events import Emit
+from relay.events.sandbox import ParentLost
+from relay.sandbox import wire
+from relay.sandbox.wire import Order
+
+_BOOT = "import sys; sys.path[:] = sys.argv[2:]; from relay.sandbox.parent import main; main(sys.argv[1])"
+_EXIT_SECONDS = 2
+
+
+def command(setup: wire.Setup) -> list[str]:
+    """The parent's command line. `-I` ignores PYTHONPATH, so our own import path is passed on."""
+    path = [str(Path(entry).absolute()) for entry in sys.path]
+    return [sys.executable, "-I", "-X", "utf8", "-c", _BOOT, json.encode(setup).decode(), *path]
+
+
+def _environment() -> dict[str, str]:
+    # Apple's runtime aborts a forked child that is the first to use one of its classes.
+    return {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"} if sys.platform == "darwin" else {}
+
+
+class Child:
+    """A worker process, from the order to fork it until it has been reaped."""
+
+    def __init__(self, serial: int) -> None:
+        self.serial = serial
+        # We keep the far end until the worker speaks: macOS can lose a descriptor closed in transit.
+        self.near, self.far = socket.socketpair()
+        self.pid = 0
+        self.ended = trio.Event()
+        self.exit_code: int | None = None
+        """None once it has ended means that the parent died."""
+
+
+class Keeper:
+    def __init__(self, setup: wire.Setup, emit: Emit) -> None:
+        self._setup = setup
+        self._emit = emit
+        self._serials = itertools.count()
+        self._orders: deque[tuple[Order, Child]] = deque()
+        self._ordered = trio.lowlevel.ParkingLot()
+        self._closed = False
+        self.children: dict[int, Child] = {}
+        self.pid: int | None = None
+
+    def fork(self) -> Child:
+        if self._closed:
+            raise Unavailable("draining", "The relay is shutting down. Try again shortly.")
+        child = Child(next(self._serials))
+        self.children[child.serial] = child
+        self.order(Order.FORK, child)
+        return child
+
+    def order(self, order: Order, child: Child) -> None:
+        """Never waits, so that a cancelled call can use it."""
+        if not child.ended.is_set():
+            self._orders.append((order, child))
+            self._ordered.unpark_all()
+
+    async def serve(self) -> None:
+        try:
+            while True:
+                try:
+                    detail = await self._keep_one()
+                except OSError as error:
+                    detail = str(error)
+                self._emit(ParentLost(detail), None)
+                self._forget_all()
+                # Restarting only on demand keeps a broken installation from spinning.
+                await self._ordered.park()
+        finally:
+            self._closed = True
+            self._forget_all()
+
+    async def _keep_one(self) -> str:
+        """Run one parent until it dies, and say what is known of why."""
+        near, far = trio.socket.socketpair()
+        with near, far:
+            process = await trio.lowlevel.open_process(
+                command(self._setup),
+                stdin=far.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                env=_environment(),
+                cwd="/",
+                # Out of reach of Ctrl-C. A new session would also be a new scheduling group on Linux,
+                # in which a worker's niceness would no longer favour the relay.
+                process_group=0,
+            )
+            far.close()
+            self.pid = process.pid
+            ready, said = False, b""
+            try:
+                assert process.stderr is not None
+                async with process.stderr:
+                    async for chunk in process.stderr:
+                        said = (said + chunk)[-wire.MAX_MESSAGE :]
+                if ready := await near.recv(1) == wire.READY:
+                    async with trio.open_nursery() as nursery:
+                        nursery.start_soon(self._send_orders, near)
+                        await self._receive_exits(near)
+                        nursery.cancel_scope.cancel()
+            finally:
+                near.close()
+                await self._stop(process, patient=ready)
+        last_line = "" if ready else said.decode(errors="replace").strip().rpartition("\n")[2]
+        return last_line or f"exit code {process.returncode}"
+
+    async def _stop(self, process: trio.Process, *, patient: bool) -> None:
+        """A parent that is serving kills and reaps its workers when its socket closes."""
+        self.pid = None
+        with trio.CancelScope(shield=True):
+            with trio.move_on_after(_EXIT_SECONDS if patient else 0):
+                await process.wait()
+            if process.returncode == 0:
+                return
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()
+            # As a container's first process, the relay inherits the orphans.
+            with suppress(ChildProcessError), trio.move_on_after(_EXIT_SECONDS):
+                while True:
+                    os.waitpid(-process.pid, os.WNOHANG)  # noqa: ASYNC222
+                    await trio.sleep(0.005)
+
+    async def _send_orders(self, line: trio.socket.SocketType) -> None:
+        with suppress(OSError):
+            while True:
+                while not self._orders:
+                    await self._ordered.park()
+                order, child = self._orders.popleft()
+                passed = []
+                if order == Order.FORK:
+                    descriptor = child.far.fileno().to_bytes(4, sys.byteorder)
+                    passed.append((socket.SOL_SOCKET, socket.SCM_RIGHTS, descriptor))
+                await line.sendmsg([wire.ORDER.pack(order, child.serial)], passed)
+        # A parent that has missed an order cannot be relied on; this makes it leave.
+        with suppress(OSError):
+            line.shutdown(socket.SHUT_WR)
+
+    async def _receive_exits(self, line: trio.socket.SocketType) -> None:
+        pending = b""
+        with suppress(OSError):
+            while chunk := await line.recv(wire.EXIT.size - len(pending)):
+                pending += chunk
+                if len(pending) == wire.EXIT.size:
+                    self._forget(*wire.EXIT.unpack(pending))
+                    pending = b""
+
+    def _forget(self, serial: int, exit_code: int | None) -> None:
+        child = self.children.pop(serial)
+        child.exit_code = exit_code
+        child.far.close()
+        child.ended.set()
+
+    def _forget_all(self) -> None:
+        self._orders.clear()
+        for serial in list(self.children):
+            self._forget(serial, None)

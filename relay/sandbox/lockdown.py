@@ -1,0 +1,137 @@
+"""Takes from a process everything but its memory and the descriptors that it already holds."""
+
+import ctypes
+import errno
+import os
+import resource
+import signal
+import struct
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from relay.sandbox import seccomp
+from relay.sandbox.limits import Limits
+
+FULL = ("seccomp", "landlock", "no_new_privs", "rlimits")
+"""What EXTRACT_SANDBOX=required needs."""
+
+_SET_PDEATHSIG, _SET_DUMPABLE, _SET_SECCOMP, _SET_NO_NEW_PRIVS, _GET_NO_NEW_PRIVS = 1, 4, 22, 38, 39
+_SECCOMP_FILTER = 2
+_CAPABILITY_V3 = 0x20080522
+_LANDLOCK_CREATE, _LANDLOCK_RESTRICT = 444, 446
+# How many file rights each Landlock ABI knows; later ones have at least the last figure.
+_FILE_RIGHTS = {1: 13, 2: 14, 3: 15, 4: 15, 5: 16}
+
+
+def available() -> tuple[str, ...]:
+    """What the host offers, found without changing this process."""
+    offered = {
+        # A kernel with filters gets as far as finding that the program is a null pointer.
+        "seccomp": _machine() in seccomp.MACHINES and _prctl(_SET_SECCOMP, _SECCOMP_FILTER) == -errno.EFAULT,
+        "landlock": _landlock_abi() > 0,
+        "no_new_privs": _prctl(_GET_NO_NEW_PRIVS) >= 0,
+        "rlimits": True,
+    }
+    return tuple(name for name in FULL if offered[name])
+
+
+def lock_down(limits: Limits) -> tuple[str, ...]:
+    """Apply all that the host offers to this single-threaded process, for good. Returns what took hold."""
+    with suppress(OSError):
+        # When the host runs out of memory, a worker should go before the relay does.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    # Root could otherwise raise its limits again.
+    _libc("capset", struct.pack("=Ii", _CAPABILITY_V3, 0), bytes(24))
+    conceal()
+    _prctl(_SET_PDEATHSIG, signal.SIGKILL)
+    # In this order: Landlock needs a free descriptor, and seccomp forbids all the other steps.
+    achieved = {
+        "no_new_privs": _prctl(_SET_NO_NEW_PRIVS, 1) == 0,
+        "landlock": _landlock(),
+        "rlimits": _rlimits(limits),
+        "seccomp": _seccomp(),
+    }
+    return tuple(name for name in FULL if achieved[name])
+
+
+def conceal() -> None:
+    """Close this process's memory and environment to other processes of the same user."""
+    _prctl(_SET_DUMPABLE, 0)
+
+
+def is_linux() -> bool:
+    return sys.platform == "linux"
+
+
+def _libc(function: str, *args: int | bytes) -> int:
+    """Call Linux's C library. A failure is a negative errno, and so is any call on another system."""
+    if not is_linux():
+        return -errno.ENOSYS
+    call = getattr(ctypes.CDLL(None, use_errno=True), function)
+    result: int = call(*(ctypes.c_long(arg) if isinstance(arg, int) else arg for arg in args))
+    return -ctypes.get_errno() if result < 0 else result
+
+
+def _prctl(option: int, first: int = 0, second: int | bytes = 0) -> int:
+    return _libc("prctl", option, first, second, 0, 0)
+
+
+def _machine() -> str:
+    # A 32-bit Python on a 64-bit kernel has other call numbers.
+    return os.uname().machine if sys.maxsize > 2**32 else ""
+
+
+def _landlock_abi() -> int:
+    return _libc("syscall", _LANDLOCK_CREATE, 0, 0, 1)
+
+
+def _landlock() -> bool:
+    """A ruleset that handles every right and grants none. See landlock(7)."""
+    abi = _landlock_abi()
+    if abi < 1:
+        return False
+    files = (1 << _FILE_RIGHTS[min(abi, max(_FILE_RIGHTS))]) - 1
+    tcp = 0b11 if abi >= 4 else 0
+    signals_and_abstract_sockets = 0b11 if abi >= 6 else 0
+    rules = struct.pack("=QQQ", files, tcp, signals_and_abstract_sockets)
+    ruleset = _libc("syscall", _LANDLOCK_CREATE, rules, len(rules), 0)
+    if ruleset < 0:
+        return False
+    restricted = _libc("syscall", _LANDLOCK_RESTRICT, ruleset, 0) == 0
+    os.close(ruleset)
+    return restricted
+
+
+def _rlimits(limits: Limits) -> bool:
+    cpu = limits.cpu_seconds + limits.retire_cpu_seconds
+    wanted = {
+        resource.RLIMIT_CORE: (0, 0),
+        resource.RLIMIT_FSIZE: (0, 0),
+        # No new descriptor means no file and no socket, even without seccomp and Landlock.
+        resource.RLIMIT_NOFILE: (0, 0),
+        # SIGXCPU at the soft limit tells the pool why the worker died.
+        resource.RLIMIT_CPU: (cpu, cpu + 1),
+    }
+    # macOS maps hundreds of gigabytes into every process, so there the worker watches its own memory.
+    if is_linux():
+        wanted[resource.RLIMIT_AS] = (limits.memory, limits.memory)
+    applied = True
+    for kind, (soft, hard) in wanted.items():
+        ceiling = resource.getrlimit(kind)[1]
+        if ceiling != resource.RLIM_INFINITY:
+            soft, hard = min(soft, ceiling), min(hard, ceiling)
+        try:
+            resource.setrlimit(kind, (soft, hard))
+        except (OSError, ValueError):
+            applied = False
+    return applied
+
+
+def _seccomp() -> bool:
+    if _machine() not in seccomp.MACHINES:
+        return False
+    code = seccomp.program(_machine(), os.getpid())
+    buffer = ctypes.create_string_buffer(code)
+    header = struct.pack("HP", len(code) // seccomp.INSTRUCTION.size, ctypes.addressof(buffer))
+    return _prctl(_SET_SECCOMP, _SECCOMP_FILTER, header) == 0

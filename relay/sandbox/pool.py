@@ -1,0 +1,209 @@
+"""Runs each job in a locked-down worker that serves only its caller's identity."""
+
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import trio
+
+from relay.caller import Caller
+from relay.errors import BadArgument, RelayError, Unavailable, Unreadable
+from relay.events import Emit
+from relay.events.reading import WorkerLost
+from relay.events.sandbox import JobFailed
+from relay.extract.jobs import Job
+from relay.sandbox import lockdown, wire
+from relay.sandbox.keeper import Keeper
+from relay.sandbox.lanes import Lanes, Turn, usable_cores
+from relay.sandbox.limits import Limits
+from relay.sandbox.link import Alarm, Link, Lost
+from relay.settings.reading import ExtractSettings
+
+R = TypeVar("R")
+
+_NEXT_STEP = "Try a smaller document or another source."
+_LOSSES = {
+    "crashed": "The parser crashed on this document, which may be damaged. Try another source.",
+    "bad_reply": "The parser gave an invalid answer for this document. Try another source.",
+    "large_reply": f"This document yields more than a parser may return. {_NEXT_STEP}",
+    "memory": f"This document needs more memory than a parser may use. {_NEXT_STEP}",
+    "killed": f"The parser was killed, probably because the host ran out of memory. {_NEXT_STEP}",
+    "cpu": f"This document needs more processor time than a parser may use. {_NEXT_STEP}",
+}
+
+
+class Pool:
+    def __init__(
+        self,
+        settings: ExtractSettings,
+        emit: Emit,
+        *,
+        handlers: str = "relay.extract.handlers",
+        limits: Limits | None = None,
+    ) -> None:
+        self._emit = emit
+        self._limits = limits = limits or Limits()
+        self._size = settings.workers or min(8, max(2, usable_cores()))
+        self._max_reply = 4 * settings.max_chars + limits.reply_spare
+        self._lanes = Lanes(self._size)
+        self._keeper = Keeper(wire.Setup(handlers, settings.sandbox == "required", limits), emit)
+        # When each was last used, oldest first.
+        self._idle: dict[Link, float] = {}
+
+    @property
+    def size(self) -> int:
+        """The width of each lane; see `lanes`."""
+        return self._size
+
+    @property
+    def busy(self) -> int:
+        return len(self._lanes.running)
+
+    @property
+    def pids(self) -> tuple[int, ...]:
+        """Workers, busy or idle, that have not been reaped yet."""
+        return tuple(child.pid for child in self._keeper.children.values() if child.pid)
+
+    @property
+    def parent_pid(self) -> int | None:
+        return self._keeper.pid
+
+    async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        """Keep the workers until cancelled, then kill and reap them all."""
+        if not {"seccomp", "landlock"} & set(lockdown.available()):
+            # Either would keep a worker out of our memory. This also keeps out the operator's debugger.
+            lockdown.conceal()
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._keeper.serve, name="sandbox parent")
+                task_status.started()
+                await self._retire_idle()
+        finally:
+            while self._idle:
+                self._idle.popitem()[0].kill()
+
+    async def protections(self) -> tuple[str, ...]:
+        """What a real worker achieved. Raises Unavailable if none can be started."""
+        with trio.move_on_after(self._limits.wall_seconds):
+            link, hello = await self._spawn(None)
+            link.kill()
+            return hello.protections
+        raise _cannot_start()
+
+    async def run(self, job: Job[R], caller: Caller) -> R:
+        try:
+            request = wire.pack(job)
+        except UnicodeEncodeError:
+            raise BadArgument("bad_text", "An argument holds a lone surrogate. Send valid Unicode.") from None
+        await trio.lowlevel.checkpoint_if_cancelled()
+        turn = self._lanes.join(
+            caller.identity, "large" if job.size() > self._limits.large_bytes else "quick"
+        )
+        try:
+            with caller.deadline.share(at_most=self._limits.wall_seconds):
+                if not turn.granted.is_set():
+                    await turn.granted.wait()
+                return cast(R, await self._work(job, request, turn, caller))
+        finally:
+            self._lanes.leave(turn)
+        if not turn.granted.is_set():
+            raise Unavailable("overloaded", "Every parser stayed busy until time ran out. Try again shortly.")
+        raise Unavailable("timeout", f"Time ran out while this document was being parsed. {_NEXT_STEP}")
+
+    async def _work(self, job: Job[Any], request: list[bytes], turn: Turn, caller: Caller) -> Any:
+        give_up_at = trio.current_effective_deadline()
+        # A large job uses its worker up, so it leaves the warm ones to the small jobs.
+        link = self._reuse(turn.identity) if turn.lane == "quick" else None
+        link = link or await self._hire(turn.identity)
+        try:
+            answer = await link.ask(request, job.result, self._pace(link, turn))
+        except BaseException as error:
+            link.kill()
+            if isinstance(error, Lost):
+                self._emit(WorkerLost(reason=error.reason), caller)
+                raise _explain(error.reason) from None
+            # A caller that merely went away says nothing about the worker.
+            if trio.current_time() >= give_up_at or not caller.deadline.remaining:
+                self._emit(WorkerLost(reason="timeout"), caller)
+            raise
+        if isinstance(answer, wire.Fault):
+            link.kill()
+            self._emit(JobFailed(type(job).__name__, answer.error, answer.place), caller)
+            raise Unreadable("parser_failed", "The parser could not make sense of this. Try another source.")
+        self._release(link)
+        if isinstance(answer, wire.Failure):
+            raise wire.ERRORS[answer.kind](answer.code, answer.message)
+        return answer
+
+    def _pace(self, link: Link, turn: Turn) -> list[Alarm]:
+        now = trio.current_time()
+        if turn.lane == "large":
+            return [(now, link.demote)]
+        return [
+            (now + self._limits.quick_seconds, partial(self._lanes.step_aside, turn)),
+            (now + self._limits.demote_seconds, link.demote),
+        ]
+
+    def _reuse(self, identity: str) -> Link | None:
+        for link in [link for link in reversed(self._idle) if link.identity == identity]:
+            del self._idle[link]
+            if link.is_sound():
+                return link
+            link.kill()
+        return None
+
+    def _release(self, link: Link) -> None:
+        if link.spent:
+            link.kill()
+            return
+        self._idle[link] = trio.current_time()
+        if len(self._idle) > 2 * self._size:
+            self._retire(next(iter(self._idle)))
+
+    def _retire(self, link: Link) -> None:
+        del self._idle[link]
+        link.kill()
+
+    async def _retire_idle(self) -> None:
+        while True:
+            oldest = next(iter(self._idle.values()), trio.current_time())
+            await trio.sleep_until(oldest + self._limits.idle_seconds)
+            for link, since in list(self._idle.items()):
+                if since <= oldest:
+                    self._retire(link)
+
+    async def _hire(self, identity: str) -> Link:
+        link, hello = await self._spawn(identity)
+        if not hello.willing:
+            link.kill()
+            missing = ", ".join(name for name in lockdown.FULL if name not in hello.protections)
+            raise Unavailable(
+                "sandbox",
+                f"EXTRACT_SANDBOX is `required`, but this host does not offer {missing}. "
+                "Ask the operator to run `relay doctor`.",
+            )
+        return link
+
+    async def _spawn(self, identity: str | None) -> tuple[Link, wire.Hello]:
+        # The first order may have gone to a parent whose death had not been noticed yet.
+        for _ in range(2):
+            try:
+                link = Link(self._keeper, identity, self._max_reply)
+            except OSError:
+                break
+            try:
+                return link, await link.greet()
+            except BaseException as error:
+                link.kill()
+                if not isinstance(error, Lost):
+                    raise
+        raise _cannot_start()
+
+
+def _cannot_start() -> Unavailable:
+    return Unavailable("no_worker", "No parser could be started. Ask the operator to check the relay's log.")
+
+
+def _explain(reason: str) -> RelayError:
+    if reason == "parent_died":
+        return Unavailable("worker_lost", "The parsers were restarted during this call. Try again.")
+    return Unreadable(f"worker_{reason}", _LOSSES[reason])

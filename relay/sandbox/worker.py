@@ -1,0 +1,88 @@
+"""A worker's life: lock down, then answer one job after another."""
+
+import functools
+import operator
+import os
+import resource
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from typing import Any, BinaryIO
+
+from msgspec import msgpack, structs
+
+from relay.extract.jobs import Job
+from relay.sandbox import lockdown, wire
+from relay.sandbox.wire import Reply
+
+_SOCKET = 3
+
+
+class Worker:
+    """Built once in the parent, so that every fork finds its decoder ready."""
+
+    def __init__(self, setup: wire.Setup, handlers: Mapping[type[Job[Any]], Callable[[Any], Any]]) -> None:
+        self._setup = setup
+        self._handlers = handlers
+        jobs: Any = functools.reduce(operator.or_, handlers)
+        self._decoder = msgpack.Decoder(tuple[jobs, dict[str, int]])
+
+    def live(self, socket: int) -> None:
+        limits = self._setup.limits
+        os.dup2(socket, _SOCKET)
+        # Standard input was the parent's line to the relay; standard output is /dev/null.
+        os.dup2(1, 0)
+        os.closerange(_SOCKET + 1, 1024)
+        with open(_SOCKET, "rb", closefd=False) as requests, open(_SOCKET, "wb", closefd=False) as replies:
+            protections = lockdown.lock_down(limits)
+            willing = protections == lockdown.FULL or not self._setup.required
+            if not lockdown.is_linux():
+                threading.Thread(target=_watch_memory, args=(limits.memory,), daemon=True).start()
+            _send(replies, Reply.HELLO, False, msgpack.encode(wire.Hello(os.getpid(), protections, willing)))
+            born_with = _peak_memory()
+            while willing and (prefix := requests.read(wire.REQUEST.size)):
+                kind, payload = self._answer(requests, *wire.REQUEST.unpack(prefix))
+                spent = (
+                    _peak_memory() - born_with > limits.retire_growth
+                    or time.process_time() > limits.retire_cpu_seconds
+                )
+                _send(replies, kind, spent, payload)
+
+    def _answer(self, requests: BinaryIO, length: int) -> tuple[Reply, bytes]:
+        try:
+            job, bodies = self._decoder.decode(requests.read(length))
+            job = structs.replace(job, **{name: requests.read(size) for name, size in bodies.items()})
+            return Reply.RESULT, msgpack.encode(self._handlers[type(job)](job))
+        except MemoryError:
+            os._exit(wire.EXIT_MEMORY)
+        # A panic in a Rust library is not an Exception.
+        except BaseException as error:
+            kind, report = _report(error)
+            return kind, msgpack.encode(report)
+
+
+def _report(error: BaseException) -> tuple[Reply, Any]:
+    for name, kind in wire.ERRORS.items():
+        if isinstance(error, kind):
+            message = error.message[: wire.MAX_MESSAGE].encode(errors="replace").decode()
+            return Reply.FAILURE, {"kind": name, "code": error.code, "message": message}
+    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
+    place = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}:{line}"
+    return Reply.FAULT, wire.Fault(type(error).__name__[: wire.MAX_NAME], place[-wire.MAX_NAME :])
+
+
+def _send(replies: BinaryIO, kind: Reply, spent: bool, payload: bytes) -> None:
+    replies.write(wire.REPLY.pack(kind, spent, len(payload)) + payload)
+    replies.flush()
+
+
+def _peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def _watch_memory(limit: int) -> None:
+    while _peak_memory() <= limit:
+        time.sleep(0.05)
+    os._exit(wire.EXIT_MEMORY)
