@@ -15,6 +15,8 @@ BOMB_RATIO = 400
 """Pages inflate 3 to 30 times, and deflate cannot pass 1,032."""
 
 _SLACK_BYTES = 1_000_000
+_SLACK_CHUNKS = 20_000.0
+_MIN_MEAN_CHUNK_BYTES = 64
 _INFLATED = ("gzip", "x-gzip", "deflate")
 _UNSUPPORTED = ("br", "zstd", "compress", "x-compress")
 
@@ -45,6 +47,7 @@ class Body:
         self.peeked = b""
         self._consumed = 0
         self._produced = 0
+        self._chunks_allowed = _SLACK_CHUNKS
 
     async def peek(self, size: int) -> bytes:
         while len(self.peeked) < size and (piece := await self._next()):
@@ -65,7 +68,7 @@ class Body:
                 await make_room(min(room, len(piece)))
             kept.write(piece[:room])
             if len(piece) > room:
-                if self._codings and self._produced > max(_SLACK_BYTES, self._consumed * BOMB_RATIO):
+                if self._codings and self._produced > self._consumed * BOMB_RATIO:
                     raise Failure(
                         "encoding",
                         f"sent a decompression bomb: {self._consumed:,} compressed bytes inflated past "
@@ -77,9 +80,17 @@ class Body:
             piece = await self._next()
         return kept.getvalue(), False
 
+    async def _receive(self) -> bytes:
+        # Each chunk costs the event loop the same, however little it holds.
+        chunk = await self._reply.receive()
+        self._chunks_allowed += len(chunk) / _MIN_MEAN_CHUNK_BYTES - 1
+        if self._chunks_allowed < 0:
+            raise Failure("protocol", f"split its reply into over {_SLACK_CHUNKS:,.0f} tiny chunks")
+        return chunk
+
     async def _next(self) -> bytes:
         if not self._codings:
-            return await self._reply.receive()
+            return await self._receive()
         while True:
             if self._consumed > 2 * self._produced + _SLACK_BYTES:
                 raise Failure("encoding", "sent compressed data that inflates to nothing")
@@ -87,7 +98,7 @@ class Body:
             between = self._inflater is None or self._inflater.eof
             if len(self._pending) >= (2 if between else 1):
                 await trio.lowlevel.checkpoint()
-            elif more := await self._reply.receive():
+            elif more := await self._receive():
                 self._pending += more
                 if len(self._pending) < 2 and between:
                     continue

@@ -18,7 +18,7 @@ from relay.net.body import Body, Limit
 from relay.net.budget import Budget, Hold
 from relay.net.dialing import Dial, Failure, Resolve, look_up, system_dial, system_resolve
 from relay.net.messages import StatusReply, explain
-from relay.net.proxies import parse_proxy
+from relay.net.proxies import forwards, parse_proxy
 from relay.net.transport import Reply, Transport
 from relay.net.wire import IDLE_SECONDS
 from relay.policy.addresses import classify
@@ -116,9 +116,8 @@ class GuardedClient:
             proxy = self._route(url)
             jar = cookies.setdefault(url.origin, {})
             fields = {"cookie": "; ".join(jar.values())} if jar else {}
-            for name, value in headers.items():
-                if url.origin == chain[0].origin or name.lower() not in _PRIVATE_HEADERS:
-                    fields[name] = value
+            withheld = () if url.origin == chain[0].origin else _PRIVATE_HEADERS
+            fields |= {name: value for name, value in headers.items() if name.lower() not in withheld}
             if before_hop:
                 fields |= await before_hop(url)
             try:
@@ -136,7 +135,8 @@ class GuardedClient:
                         return await _receive(reply, tuple(chain), limit, hold)
                     if reply.status not in _REDIRECTS or not reply.headers.get("location"):
                         body = await _glance(reply, _ERROR_BODY_SECONDS)
-                        raise StatusReply(url, reply.status, reply.headers, body)
+                        forwarded = proxy is not None and forwards(proxy, url)
+                        raise StatusReply(url, reply.status, reply.headers, body, forwarded=forwarded)
                     # Reading to the end lets the next hop use the same connection.
                     await _glance(reply, _REDIRECT_BODY_SECONDS)
                 _remember(jar, reply.cookies)

@@ -31,10 +31,14 @@ _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
 
 
 class StatusReply(HttpStatusError):
-    """Also carries the headers and the start of the body, which tell a challenge page from a plain refusal."""
+    """Also carries the headers and the start of the body, which can reveal a challenge page."""
 
-    def __init__(self, url: Url, status: int, headers: dict[str, str], body: bytes) -> None:
-        if status >= 500:
+    def __init__(
+        self, url: Url, status: int, headers: dict[str, str], body: bytes, *, forwarded: bool = False
+    ) -> None:
+        if forwarded and (status in (401, 403) or status >= 500):
+            advice = f"The answer may be the proxy's own. {_AFTER_FAILURE['proxy']}"
+        elif status >= 500:
             advice = f"The fault is the site's. {_LATER}"
         elif 300 <= status < 400:
             advice = f"It gave no redirect that can be followed. {_ELSEWHERE}"

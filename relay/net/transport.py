@@ -50,13 +50,16 @@ class Reply:
             elif name in self.headers and name not in ("content-type", "location"):
                 value = f"{self.headers[name]}, {value}"
             self.headers[name] = value
+        self._response = response
         self._wire = wire
         self._chunks: AsyncIterator[bytes] = aiter(response.stream)  # type: ignore[arg-type]
 
     async def receive(self) -> bytes:
         """The next raw bytes, or none at the end."""
         try:
-            return await anext(self._chunks, b"")
+            if not (chunk := await anext(self._chunks, b"")):
+                await self._response.aclose()
+            return chunk
         except (httpcore.NetworkError, httpcore.ProtocolError):
             # httpcore has closed the wire by now, so only the peer's own end tells the two apart.
             if self._wire.hung_up:

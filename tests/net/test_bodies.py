@@ -1,0 +1,132 @@
+import gzip
+import random
+import time
+import zlib
+
+import pytest
+import trio
+
+from relay.errors import HttpStatusError, Refused, RelayError, Unreadable, UpstreamError
+from relay.net import guarded
+from tests.net.conftest import get
+
+TEXT = random.Random(1).randbytes(300_000).hex().encode()
+GZIP = {"Content-Encoding": "gzip"}
+OK = b"HTTP/1.1 200 OK\r\n"
+CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
+
+
+def raw(origin, data, hang=False):
+    def answer(exchange):
+        exchange.close_connection = True
+        exchange.wfile.write(data)
+        if hang:
+            exchange.hang()
+
+    origin.route("/", answer)
+
+
+async def until(condition):
+    with trio.fail_after(20):
+        while not condition():  # noqa: ASYNC110
+            await trio.sleep(0.005)
+
+
+@pytest.mark.parametrize(
+    ("coding", "pack"),
+    [
+        ("utf-8", bytes),
+        ("GZIP", gzip.compress),
+        ("gzip", lambda data: gzip.compress(data[:9]) + gzip.compress(data[9:]) + b"\0\0\n"),
+        ("deflate", zlib.compress),
+        ("deflate", lambda data: zlib.compress(data, wbits=-15)),
+    ],
+)
+async def test_bodies_are_whole_or_cut_exactly(client, origin, coding, pack):
+    origin.page("/", pack(TEXT), headers={"Content-Encoding": coding})
+    whole, part = await get(client, "/", most=len(TEXT)), await get(client, "/", most=len(TEXT) - 1)
+    assert (whole.body == TEXT, whole.cut, part.body == TEXT[:-1], part.cut) == (True, False, True, True)
+    with pytest.raises(Refused, match="MAX_TEST_BYTES"):
+        await get(client, "/", most=5000, cut=False)
+
+
+async def test_the_limit_sees_the_inflated_start_and_may_refuse(client, origin):
+    origin.page("/", gzip.compress(TEXT), "a/b", headers=GZIP)
+
+    def limit(kind, head):
+        assert (kind, head) == ("a/b", TEXT[:2048])
+        raise Unreadable("type", "no")
+
+    with pytest.raises(Unreadable):
+        await get(client, "/", limit=limit)
+    await until(lambda: not origin.connections)
+
+
+async def test_a_bomb_is_named(client, origin):
+    origin.page("/", gzip.compress(bytes(2**22)) * 64, headers=GZIP)
+    with pytest.raises(UpstreamError, match="bomb"):
+        await get(client, "/", most=10_000_000)
+
+
+@pytest.mark.parametrize(
+    ("code", "data"),
+    [
+        ("truncated", OK + b"Content-Length: 100\r\n\r\nabc"),
+        ("truncated", CHUNKED + b"3\r\nabc\r\n"),
+        ("truncated", OK + b"Content-Encoding: gzip\r\n\r\n" + gzip.compress(TEXT)[:5000]),
+        ("encoding", OK + b"Content-Encoding: gzip\r\n\r\nnot gzip"),
+        ("encoding", OK + b"Content-Encoding: br\r\n\r\nabc"),
+        ("too_large", OK + b"Content-Length: 9000000\r\n\r\n" + bytes(3000)),
+        ("protocol", b"SSH-2.0-server\r\n\r\n"),
+        ("protocol", CHUNKED + b"zz\r\nabc\r\n"),
+        ("protocol", CHUNKED + b"1\r\na\r\n" * 30_000),
+        ("connect", b""),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_broken_replies(client, origin, code, data):
+    raw(origin, data)
+    with pytest.raises(RelayError) as caught:
+        await get(client, "/", cut=False)
+    assert caught.value.code == code
+
+
+async def test_each_status_has_its_own_advice(client, origin):
+    advice = set()
+    for status in (304, 401, 403, 404, 429, 503):
+        origin.page("/", b"" if status == 304 else TEXT, status=status, headers={"X-Why": "because"})
+        with pytest.raises(HttpStatusError) as caught:
+            await get(client, "/")
+        assert (caught.value.status, caught.value.headers["x-why"]) == (status, "because")
+        advice.add(str(caught.value).split(". ", 1)[1])
+    assert len(advice) == 6
+    assert caught.value.body == TEXT[:65_536]
+
+
+async def test_silence_and_a_drip_are_told_apart(client, origin, monkeypatch):
+    monkeypatch.setattr(guarded, "IDLE_SECONDS", 0.6)
+
+    def drip(exchange):
+        exchange.wfile.write(OK + b"Content-Length: 100000\r\n\r\n")
+        while True:
+            exchange.wfile.write(b"x")
+            time.sleep(0.02)
+
+    origin.route("/drip", drip)
+    origin.route("/silent", lambda exchange: exchange.hang())
+    with pytest.raises(UpstreamError, match="too slowly"):
+        await get(client, "/drip")
+    with pytest.raises(UpstreamError, match="sent nothing"):
+        await get(client, "/silent")
+
+
+async def test_a_huge_announcement_holds_nobody_up_and_cancelling_closes_it(client, origin):
+    raw(origin, OK + b"Content-Length: 50000000\r\n\r\n" + bytes(3000), hang=True)
+    origin.page("/big", TEXT, headers={"Connection": "close"})
+    async with trio.open_nursery() as nursery:
+        for _ in range(20):
+            nursery.start_soon(lambda: get(client, "/", most=50_000_000))
+        await until(lambda: client.budget.held == 20 * 3000)
+        assert (await get(client, "/big", most=50_000_000)).body == TEXT
+        nursery.cancel_scope.cancel()
+    await until(lambda: not origin.connections)
