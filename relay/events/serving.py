@@ -37,3 +37,23 @@ class RateLimited(Event, frozen=True):
     method: str
     path: str
     retry_after: int
+
+
+class RequestRefused(Event, frozen=True):
+    """For its origin, or because the relay is full."""
+
+    level = "warn"
+    msg = "request refused"
+    reason: str
+    remote: str
+    method: str
+    path: str
+
+
+class ServerFault(Event, frozen=True):
+    """Names the exception and where it arose. Its text is left out, since that may quote a request."""
+
+    level = "error"
+    msg = "transport fault"
+    error: str
+    where: str

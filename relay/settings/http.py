@@ -1,10 +1,211 @@
 """Settings of the HTTP transport."""
 
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 
-from relay.settings.table import Group
+from relay.caller import LOCAL_IDENTITY
+from relay.settings import parse, tokens
+from relay.settings.table import Group, setting
+
+_TOKEN_NAMES = "MCP_AUTH_TOKEN, MCP_AUTH_TOKENS or MCP_AUTH_TOKEN_FILE"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _host(text: str) -> str:
+    with suppress(ValueError):
+        return str(ip_address(text.strip("[]")))
+    if not re.fullmatch(r"([A-Za-z0-9_-]{1,63}\.?)?(\.[A-Za-z0-9_-]{1,63})*", text):
+        raise ValueError("expected an IP address or a host name, without scheme or port")
+    return text
+
+
+def _network(text: str) -> IPv4Network | IPv6Network:
+    network = ip_network(text, strict=False)
+    if network.prefixlen == 0:
+        raise ValueError(f"{text} would let every client choose its own address; name the proxies")
+    return network
+
+
+def _unsupported(text: str) -> str:
+    if text:
+        raise ValueError("this version has no TLS or OAuth of its own; unset it and use a reverse proxy")
+    return text
 
 
 @dataclass(frozen=True)
 class HttpSettings(Group):
     """HTTP"""
+
+    mcp_port: int | None = setting(
+        "MCP_PORT", parse.optional(parse.integer(0, 65535)), "", "Serve HTTP on this port instead of stdio."
+    )
+    mcp_host: str = setting("MCP_HOST", _host, "", "The address to bind; with `MCP_PORT`, all by default.")
+    transport: str = setting(
+        "SEARXNG_MCP_TRANSPORT",
+        parse.choice("stdio", "http"),
+        "stdio",
+        "`http` serves HTTP without `MCP_PORT`, at the next two settings.",
+    )
+    local_host: str = setting("SEARXNG_MCP_HOST", _host, "127.0.0.1", "The address for that transport.")
+    local_port: int = setting("SEARXNG_MCP_PORT", parse.integer(0, 65535), "3001", "Its port.")
+    token: tokens.Table = setting(
+        "MCP_AUTH_TOKEN SEARXNG_MCP_AUTH_TOKEN",
+        tokens.single,
+        "",
+        "A bearer token of at least 32 characters, for the identity `default`.",
+        secret=True,
+    )
+    token_pairs: tokens.Table = setting(
+        "MCP_AUTH_TOKENS", tokens.pairs, "", "Comma-separated `identity:token` pairs.", secret=True
+    )
+    token_file: tokens.TokenFile | None = setting(
+        "MCP_AUTH_TOKEN_FILE", parse.optional(tokens.file), "", "A file with one `identity:token` a line."
+    )
+    health_token: bytes | None = setting(
+        "MCP_HEALTH_TOKEN",
+        parse.optional(tokens.token),
+        "",
+        "Guards `/health`, which is open without it.",
+        secret=True,
+    )
+    metrics_token: bytes | None = setting(
+        "MCP_METRICS_TOKEN",
+        parse.optional(tokens.token),
+        "",
+        "Opens `/metrics`, which is closed without it.",
+        secret=True,
+    )
+    admin_identities: tuple[str, ...] = setting(
+        "MCP_ADMIN_IDENTITIES", parse.listed(str), "", "Administrators. A sole identity is one already."
+    )
+    trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = setting(
+        "MCP_TRUSTED_PROXIES", parse.listed(_network), "", "Addresses or ranges whose `X-Forwarded-*` count."
+    )
+    stateless: bool = setting(
+        "MCP_STATELESS", parse.boolean, "false", "Issue no sessions, so that clients survive a restart."
+    )
+    session_max_age: float = setting("MCP_SESSION_MAX_AGE", parse.duration, "168h", "A session's lifetime.")
+    session_idle: float | None = setting(
+        "HTTP_SESSION_IDLE_TIMEOUT_MS",
+        parse.optional(parse.milliseconds),
+        "",
+        "Also close a session after this long with no request in flight.",
+    )
+    janitor_interval: float = setting(
+        "MCP_SESSION_JANITOR_INTERVAL", parse.duration, "15m", "How often expired sessions are swept."
+    )
+    max_sessions: int = setting("HTTP_MAX_SESSIONS", parse.integer(1), "1000", "Sessions open at once.")
+    rate: float = setting(
+        "MCP_RATE_LIMIT_RPS", parse.number(0), "5", "Tool calls a second for each identity; 0 is no limit."
+    )
+    rate_burst: int | None = setting(
+        "MCP_RATE_LIMIT_BURST",
+        parse.optional(parse.integer(1)),
+        "",
+        "Calls allowed back to back: twice the rate by default, and at least 1.",
+    )
+    rate_exempt: tuple[str, ...] = setting(
+        "MCP_RATE_LIMIT_EXEMPT", parse.listed(str), "", "Identities with no rate limit."
+    )
+    tls: str = setting(
+        "MCP_TLS_CERT MCP_TLS_KEY MCP_TLS_ACME_DOMAINS MCP_TLS_ACME_EMAIL MCP_TLS_ACME_DIRECTORY"
+        " MCP_TLS_ACME_CACHE_DIR MCP_TLS_ACME_CA_ROOTS MCP_TLS_HEALTHCHECK_INSECURE",
+        _unsupported,
+        "",
+        "Not supported: setting one stops the start.",
+    )
+    oauth: str = setting(
+        "MCP_OAUTH_ISSUER MCP_OAUTH_AUDIENCE MCP_OAUTH_JWKS_FILE MCP_OAUTH_IDENTITY_CLAIM"
+        " MCP_OAUTH_REQUIRED_SCOPE MCP_OAUTH_CA_ROOTS",
+        _unsupported,
+        "",
+        "Not supported: setting one stops the start.",
+    )
+
+    @property
+    def enabled(self) -> bool:
+        return self.mcp_port is not None or self.transport == "http"
+
+    @property
+    def host(self) -> str:
+        """Empty for all addresses."""
+        return self.mcp_host or (self.local_host if self.mcp_port is None else "")
+
+    @property
+    def port(self) -> int:
+        return self.local_port if self.mcp_port is None else self.mcp_port
+
+    @property
+    def address(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host or '*'}:{self.port}"
+
+    @property
+    def burst(self) -> int:
+        return self.rate_burst or max(1, int(2 * self.rate))
+
+    @property
+    def _table(self) -> tokens.Table:
+        return self.token + self.token_pairs + (self.token_file.table if self.token_file else ())
+
+    @cached_property
+    def identity_by_digest(self) -> Mapping[bytes, str]:
+        return dict(self._table)
+
+    @cached_property
+    def identities(self) -> frozenset[str]:
+        return frozenset(self.identity_by_digest.values() or [LOCAL_IDENTITY])
+
+    def is_admin(self, identity: str) -> bool:
+        return identity in self.admin_identities or self.identities == {identity}
+
+    def problems(self) -> Iterator[str]:
+        known = self.identity_by_digest
+        if self.enabled and not known and not is_loopback(self.host):
+            yield f"{_TOKEN_NAMES}: set one to serve on {self.address}, or set MCP_HOST=127.0.0.1"
+        if any(known[digest] != identity for digest, identity in self._table):
+            yield f"{_TOKEN_NAMES}: two identities share a token; give each its own"
+        if self.health_token in known:
+            yield "MCP_HEALTH_TOKEN: must differ from every MCP token"
+        if self.metrics_token in known:
+            yield "MCP_METRICS_TOKEN: must differ from every MCP token"
+        if self.metrics_token and self.metrics_token == self.health_token:
+            yield "MCP_METRICS_TOKEN: must differ from MCP_HEALTH_TOKEN"
+
+    def warnings(self) -> Iterator[str]:
+        if not self.enabled:
+            return
+        if not is_loopback(self.host):
+            yield "serving plain HTTP off loopback: terminate TLS in front, or tokens travel in clear"
+        if not self.identity_by_digest:
+            yield f"every program on this machine may call the relay: set {_TOKEN_NAMES} to prevent it"
+        if not self.rate:
+            yield "MCP_RATE_LIMIT_RPS is 0: neither calls nor wrong tokens are rate limited"
+        lists = {"MCP_ADMIN_IDENTITIES": self.admin_identities, "MCP_RATE_LIMIT_EXEMPT": self.rate_exempt}
+        for name, listed in lists.items():
+            if not self.identities.issuperset(listed):
+                yield f"{name} names an identity that has no token; letter case counts"
+
+    def summary(self) -> list[tuple[str, str]]:
+        """Rows for the banner."""
+        if not self.enabled:
+            return [("mode", "stdio")]
+        count = len(self.identity_by_digest)
+        return [
+            ("mode", "http"),
+            ("address", self.address),
+            ("session mode", "stateless" if self.stateless else f"stateful, at most {self.max_sessions}"),
+            ("auth", f"tokens: {count}, identities: {len(self.identities)}" if count else "none (loopback)"),
+            ("rate limit", f"{self.rate:g} a second, burst {self.burst}" if self.rate else "off"),
+            ("health auth", "token" if self.health_token else "open"),
+            ("metrics auth", "token" if self.metrics_token else "closed (no MCP_METRICS_TOKEN)"),
+        ]

@@ -1,0 +1,184 @@
+"""The MCP endpoint: Streamable HTTP with sessions, without them, and as of revision 2026-07-28."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import trio
+from mcp.server.connection import Connection
+from mcp.shared.inbound import ERROR_CODE_HTTP_STATUS, unsupported_protocol_version_rejection
+from mcp_types import DEFAULT_NEGOTIATED_VERSION
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+
+from relay.caller import Caller
+from relay.server import messages
+from relay.server.access import Access
+from relay.server.backend import Backend
+from relay.server.exchange import Exchange
+from relay.server.messages import Json, Malformed, Message
+from relay.server.protocol import Protocol, handshake_connection, modern_connection
+from relay.server.sessions import Session, Sessions
+from relay.server.web import Rejected, Request
+
+PING_SECONDS = 15.0
+_CANCELLED = -32800
+_SESSION_HEADER = "mcp-session-id"
+_VERSION_HEADER = "mcp-protocol-version"
+_CLAIMED_SESSION = re.compile(r"[!-~]{1,128}")
+
+
+class Endpoint:
+    def __init__(self, backend: Backend, access: Access, max_calls: int, stopping: trio.Event) -> None:
+        self.sessions = Sessions(backend.settings.http, backend.emit)
+        self._settings = backend.settings.http
+        self._access = access
+        self._protocol = Protocol(backend)
+        self._stopping = stopping
+        self._max_calls = max_calls
+        self._calls: Counter[str] = Counter()
+        self._quiet = trio.lowlevel.ParkingLot()
+
+    async def drained(self) -> None:
+        """Wait until every accepted call's reply has been written."""
+        while self._calls:
+            await self._quiet.park()
+
+    async def handle(self, request: Request) -> None:
+        self._access.check_origin(request)
+        identity = await self._access.identify(request)
+        version = request.headers.get(_VERSION_HEADER, DEFAULT_NEGOTIATED_VERSION)
+        modern = version not in HANDSHAKE_PROTOCOL_VERSIONS
+        sessionless = modern or self._settings.stateless
+        if request.method == "POST":
+            await self._post(request, identity, version, modern)
+        elif request.method == "GET" and not sessionless:
+            await self._stand_by(request, self._session(request, identity))
+        elif request.method == "DELETE" and not sessionless:
+            session = self._session(request, identity)
+            self.sessions.close(session, "deleted")
+            for exchange in self._protocol.running(session.caller):
+                exchange.scope.cancel()
+            await request.respond(200)
+        else:
+            raise Rejected(
+                405, "Method not allowed.", {"allow": "POST" if sessionless else "GET, POST, DELETE"}
+            )
+
+    async def _post(self, request: Request, identity: str, version: str, modern: bool) -> None:
+        if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+            raise Rejected(415, "Content-Type must be application/json.")
+        if not request.accepts("application/json"):
+            raise Rejected(406, "Accept must include application/json.")
+        message = messages.decode(await request.body())
+        session = None
+        if modern or message.modern:
+            caller = self._caller(identity)
+            if message.request_id is not None:
+                connection = modern_connection(message, request.headers)
+            elif refusal := unsupported_protocol_version_rejection(version):
+                raise Malformed(refusal.code, refusal.message, None, refusal.data)
+        elif self._settings.stateless:
+            claimed = request.headers.get(_SESSION_HEADER, "")
+            caller = self._caller(identity, claimed if _CLAIMED_SESSION.fullmatch(claimed) else "")
+            connection = Connection.from_envelope(version, None, None)
+        elif message.method == "initialize":
+            caller, connection = self._caller(identity), handshake_connection()
+        else:
+            session = self._session(request, identity)
+            caller, connection = session.caller, session.connection
+
+        with session.in_use() if session else nullcontext():
+            if message.request_id is None:
+                # Cancellations and answers still arrive during a drain, and help it along.
+                self._protocol.deliver(message, caller)
+                await request.respond(202)
+                return
+            await self._access.charge(request, caller, message.method, message.request_id)
+            if self._stopping.is_set():
+                raise _unavailable("The relay is shutting down", message)
+            # The response becomes an event stream only if the call has something to say before its reply.
+            send = request.send_event if request.accepts("text/event-stream") else None
+            exchange = Exchange(message, caller, connection, send)
+            with self._admit(request, exchange) if message.method == "tools/call" else nullcontext():
+                await self._answer(request, exchange, cancel_on_disconnect=session is None)
+
+    async def _answer(self, request: Request, exchange: Exchange, *, cancel_on_disconnect: bool) -> None:
+        # A session's client cancels by notification. For the others, hanging up is the way.
+        if cancel_on_disconnect:
+            request.link.cancel_when_gone(exchange.scope)
+        self._protocol.accept(exchange)
+        reply = await self._protocol.answer(exchange)
+        reply = reply or messages.failure(exchange.request_id, _CANCELLED, "The request was cancelled.")
+        if request.streaming:
+            await request.send_event(reply)
+            await request.stream(b"", last=True)
+            return
+        headers = {}
+        if exchange.message.method == "initialize" and "result" in reply and not self._settings.stateless:
+            session = self.sessions.open(exchange.caller, exchange.connection)
+            if session is None:
+                self._access.refused(request, "sessions_full", exchange.caller)
+                raise _unavailable("Every session is in use", exchange.message)
+            headers[_SESSION_HEADER] = session.caller.session
+        await request.respond_json(_status(exchange, reply), reply, headers)
+
+    @contextmanager
+    def _admit(self, request: Request, exchange: Exchange) -> Iterator[None]:
+        caller = exchange.caller
+        if self._calls.total() >= self._max_calls:
+            self._access.refused(request, "overloaded", caller)
+            raise _unavailable("The relay is running all the calls it can", exchange.message)
+        if self._calls[caller.identity] >= self._max_calls // 2:
+            raise self._access.limited(request, caller, 1, exchange.request_id)
+        self._calls[caller.identity] += 1
+        request.link.pins += 1
+        try:
+            yield
+        finally:
+            request.link.pins -= 1
+            self._calls[caller.identity] -= 1
+            if not self._calls[caller.identity]:
+                del self._calls[caller.identity]
+                self._quiet.unpark_all()
+
+    async def _stand_by(self, request: Request, session: Session) -> None:
+        """Hold a session's GET stream. It carries only pings: all else belongs to some request."""
+        if not request.accepts("text/event-stream"):
+            raise Rejected(406, "Accept must include text/event-stream.")
+        if session.stream:
+            session.stream.cancel()
+        session.stream = scope = trio.CancelScope()
+        request.link.cancel_when_gone(scope)
+        try:
+            with scope:
+                while True:
+                    await request.stream(b": ping\n\n")
+                    await trio.sleep(PING_SECONDS)
+        finally:
+            if session.stream is scope:
+                session.stream = None
+                session.used_at = trio.current_time()
+        await request.stream(b"", last=True)
+
+    def _caller(self, identity: str, session: str = "") -> Caller:
+        return Caller(identity=identity, session=session, admin=self._settings.is_admin(identity))
+
+    def _session(self, request: Request, identity: str) -> Session:
+        if _SESSION_HEADER not in request.headers:
+            raise Rejected(400, "Mcp-Session-Id is missing; send `initialize` first.")
+        session = self.sessions.find(request.headers[_SESSION_HEADER], identity)
+        if session is None:
+            raise Rejected(404, "Session not found; send `initialize` again.")
+        return session
+
+
+def _unavailable(reason: str, message: Message) -> Rejected:
+    return Rejected(503, f"{reason}; try again shortly.", {"retry-after": "1"}, message.request_id)
+
+
+def _status(exchange: Exchange, reply: Json) -> int:
+    """Revision 2026-07-28 repeats an error in the status. An unknown tool is no fault of the envelope."""
+    if not exchange.modern or "error" not in reply or exchange.dispatched:
+        return 200
+    return ERROR_CODE_HTTP_STATUS.get(reply["error"]["code"], 200)

@@ -1,0 +1,95 @@
+"""MCP on standard input and output."""
+
+import codecs
+import secrets
+
+import msgspec
+import trio
+from mcp_types import INVALID_REQUEST
+
+from relay.caller import Caller
+from relay.server import messages
+from relay.server.backend import Backend
+from relay.server.exchange import Exchange
+from relay.server.faults import library_logs
+from relay.server.messages import Json, Malformed
+from relay.server.pipes import LineReader, Writer, claim_stdout
+from relay.server.protocol import Protocol, handshake_connection, modern_connection
+
+MAX_REQUESTS = 256
+"""Beyond this many at once, input waits in its pipe."""
+
+
+async def serve(backend: Backend, stopping: trio.Event) -> None:
+    """Serve until input ends or `stopping` is set, then answer what was accepted and return."""
+    with library_logs(backend.emit), claim_stdout() as writer:
+        async with trio.open_nursery() as requests:
+            client = _Client(Protocol(backend), writer, requests)
+            async with trio.open_nursery() as reading:
+                reading.start_soon(client.read, reading.cancel_scope)
+                await stopping.wait()
+                reading.cancel_scope.cancel()
+            client.stop_asking()
+        if not requests.cancel_scope.cancel_called:
+            await client.write(b"")
+
+
+class _Client:
+    def __init__(self, protocol: Protocol, writer: Writer, requests: trio.Nursery) -> None:
+        self._protocol = protocol
+        self._writer = writer
+        self._requests = requests
+        self._caller = Caller(session=secrets.token_hex(16), admin=True)
+        self._connection = handshake_connection()
+        self._slots = trio.Semaphore(MAX_REQUESTS)
+
+    async def read(self, reading: trio.CancelScope) -> None:
+        reader = LineReader(0, messages.MAX_BYTES)
+        while not reader.ended:
+            for line in await reader.read():
+                try:
+                    await self._take(line)
+                except Malformed as error:
+                    await self._send(error.reply)
+        reading.cancel()
+
+    def stop_asking(self) -> None:
+        for exchange in self._protocol.running(self._caller):
+            exchange.stop_asking()
+
+    async def write(self, data: bytes) -> None:
+        try:
+            await self._writer.write(data)
+        except OSError:
+            # The client has gone, and with it the reason to work.
+            self._requests.cancel_scope.cancel()
+
+    async def _take(self, line: bytes) -> None:
+        if len(line) > messages.MAX_BYTES:
+            raise Malformed(INVALID_REQUEST, messages.TOO_LARGE)
+        if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
+            return
+        message = messages.decode(line)
+        if message.request_id is None:
+            self._protocol.deliver(message, self._caller)
+            return
+        connection = modern_connection(message) if message.modern else self._connection
+        try:
+            self._slots.acquire_nowait()
+        except trio.WouldBlock:
+            await self._slots.acquire()
+        exchange = Exchange(message, self._caller, connection, self._send)
+        self._protocol.accept(exchange)
+        if message.method == "initialize":
+            # A request sent right behind it must find the handshake done.
+            await self._answer(exchange)
+        else:
+            self._requests.start_soon(self._answer, exchange)
+
+    async def _answer(self, exchange: Exchange) -> None:
+        reply = await self._protocol.answer(exchange)
+        await (self._send(reply) if reply else self.write(b""))
+        self._slots.release()
+
+    async def _send(self, message: Json) -> None:
+        await self.write(msgspec.json.encode(message) + b"\n")

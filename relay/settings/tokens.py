@@ -1,0 +1,73 @@
+"""Bearer tokens as operators write them. Only digests are kept, and no error quotes its input."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from relay.settings import parse
+
+MIN_LENGTH = 32
+DEFAULT_IDENTITY = "default"
+
+Table = tuple[tuple[bytes, str], ...]
+"""Pairs of a token's digest and its identity."""
+
+
+@dataclass(frozen=True)
+class TokenFile:
+    path: str
+    table: Table = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.path
+
+
+def digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()
+
+
+def token(text: str) -> bytes:
+    if not re.fullmatch(r"[!-~]*", text):
+        raise ValueError("a token may hold only printable ASCII, without spaces")
+    if text.startswith(("'", '"')) or text.endswith(("'", '"')):
+        raise ValueError("write the token without quotes")
+    if len(text) < MIN_LENGTH:
+        raise ValueError(f"a token needs at least {MIN_LENGTH} characters; `openssl rand -hex 32` makes one")
+    return digest(text)
+
+
+def single(text: str) -> Table:
+    return ((token(text), DEFAULT_IDENTITY),) if text else ()
+
+
+def pairs(text: str) -> Table:
+    return _table(re.split(r"[,\n]", text), "entry") if text else ()
+
+
+def file(path: str) -> TokenFile:
+    try:
+        text = parse.read_file(path)
+    except ValueError as error:
+        # What was given as a path may be a token, pasted into the wrong variable.
+        raise ValueError(str(error).replace(path, "the file", 1)) from None
+    return TokenFile(path, _table((re.sub(r"(^|\s)#.*", "", line) for line in text.split("\n")), "line"))
+
+
+def _table(entries: Iterable[str], unit: str) -> Table:
+    table = []
+    for number, entry in enumerate(entries, 1):
+        if not entry.strip():
+            continue
+        identity, colon, secret = (part.strip() for part in entry.partition(":"))
+        try:
+            if not (identity and colon):
+                raise ValueError("expected identity:token")
+            if not identity.isprintable() or "\ufffd" in identity:
+                raise ValueError("the identity must be printable text, saved as UTF-8")
+            table.append((token(secret), identity))
+        except ValueError as error:
+            raise ValueError(f"{unit} {number}: {error}") from None
+    if not table:
+        raise ValueError("holds no identity:token pair")
+    return tuple(table)
