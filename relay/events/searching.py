@@ -27,3 +27,10 @@ class SearchCompleted(Event, frozen=True):
     results: int
     categories: str
     from_cache: bool
+
+
+class CatalogUnavailable(Event, frozen=True):
+    level = "warn"
+    msg = "searxng's list of engines could not be read"
+    error: str
+    hint: str = "let the relay reach /config, so that it can check names of engines and categories"

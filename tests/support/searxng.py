@@ -117,7 +117,8 @@ class Searxng(Origin):
         if request.headers.get_content_type() == "application/x-www-form-urlencoded":
             params |= parse_qsl(request.body.decode(), keep_blank_values=True)
         self.searches.append(params)
-        if self.limiter and (_looks_like_a_bot(request.headers) or len(self.searches) > 4):
+        allowed = 4 if "format" in request.query else 15
+        if self.limiter and (_looks_like_a_bot(request.headers) or len(self.searches) > allowed):
             return exchange.send("Too Many Requests", status=429)
         if params.get("format") != "json":
             return exchange.send("<!DOCTYPE html><title>SearXNG</title>")

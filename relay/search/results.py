@@ -1,0 +1,75 @@
+"""What is asked and what was found. Every text in an answer is one clean, bounded line."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+TimeRange = Literal["day", "week", "month", "year"]
+
+
+class Query(Struct, frozen=True):
+    text: str
+    page: int = 1
+    categories: tuple[str, ...] = ()
+    engines: tuple[str, ...] = ()
+    """When given, only these are asked, whatever the categories."""
+    language: str = "all"
+    time_range: TimeRange | None = None
+    safesearch: int = 0
+
+
+class Result(Struct, frozen=True):
+    title: str
+    url: str
+    snippet: str = ""
+    engines: tuple[str, ...] = ()
+    published: str = ""
+    """YYYY-MM-DD, in the source's own time zone."""
+    image: str = ""
+
+
+class Answer(Struct, frozen=True):
+    text: str
+    url: str = ""
+
+
+class Infobox(Struct, frozen=True):
+    title: str
+    text: str = ""
+    facts: tuple[tuple[str, str], ...] = ()
+    """Label and value."""
+    links: tuple[tuple[str, str], ...] = ()
+    """Title and URL."""
+
+
+class Failure(Struct, frozen=True):
+    engine: str
+    reason: str
+
+
+class Found(Struct, frozen=True, kw_only=True):
+    results: tuple[Result, ...] = ()
+    answers: tuple[Answer, ...] = ()
+    infoboxes: tuple[Infobox, ...] = ()
+    corrections: tuple[str, ...] = ()
+    suggestions: tuple[str, ...] = ()
+    unresponsive: tuple[Failure, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """Engines that did not run, for lack of paging or of a time filter."""
+    unknown: tuple[str, ...] = ()
+    """Engines or categories asked for that the instance does not have."""
+    unchecked: bool = False
+    """The instance's list of engines was needed for those two, and could not be had."""
+    unusable: int = 0
+    """Results left out for lack of an http or https URL."""
+    foreign: int = 0
+    """Results left out because they came from engines other than those asked for."""
+    surplus: int = 0
+    """Results, answers and infoboxes beyond the number kept."""
+    invisible: int = 0
+    """Invisible characters removed."""
+    from_cache: bool = False
+
+
+def describe(failures: tuple[Failure, ...]) -> str:
+    return "; ".join(f"{failure.engine}: {failure.reason}" for failure in failures)

@@ -1,0 +1,224 @@
+"""The client of the operator's SearXNG."""
+
+import json
+import math
+from http.cookies import SimpleCookie
+
+import msgspec
+import trio
+from msgspec.structs import replace
+
+from relay.caller import Caller
+from relay.errors import UpstreamError
+from relay.events import Emit
+from relay.events.searching import CatalogUnavailable, SearchDegraded, SearxngAnswered
+from relay.net.services import ServiceClient, ServiceReply
+from relay.search.catalog import Catalog, Plan, unchecked_plan
+from relay.search.cleaning import Cleaner
+from relay.search.replies import Json, read_reply, taken_over
+from relay.search.results import Found, Query, describe
+from relay.search.syntax import as_text, language_code, past_answerers
+from relay.settings.general import SearxngSettings
+
+MAX_REPLY_BYTES = 10_000_000
+
+_CATALOG_SECONDS = 60
+_CATALOG_PATIENCE = 5
+
+# The limiter turns away a client that accepts only JSON, or names no language.
+_HEADERS = {"Accept": "application/json, text/html;q=0.1", "Accept-Language": "en"}
+
+_LIMITER_ADVICE = (
+    "add the relay's address to botdetection.ip_lists.pass_ip in SearXNG's limiter.toml, "
+    "or set server.limiter to false in its settings.yml"
+)
+_BASE_URL_ADVICE = (
+    "The operator must set SEARXNG_URL to the address of SearXNG's front page, without /search."
+)
+_REFUSALS = {
+    401: ("searxng_auth", "The operator must check AUTH_USERNAME and AUTH_PASSWORD."),
+    403: (
+        "searxng_format",
+        "The operator must add json to search.formats in SearXNG's settings.yml and restart it; "
+        "if it is there already, a proxy in front of SearXNG refuses the relay.",
+    ),
+    404: ("searxng_url", _BASE_URL_ADVICE),
+    405: ("searxng_url", f"{_BASE_URL_ADVICE} A proxy in front of it must let POST through."),
+    429: ("searxng_limiter", f"Its limiter refuses the relay. The operator must {_LIMITER_ADVICE}."),
+}
+
+
+class Searxng:
+    def __init__(self, settings: SearxngSettings, client: ServiceClient, emit: Emit) -> None:
+        self._url = settings.url
+        self._auth = (settings.username, settings.password) if settings.username else None
+        self._tokens = ",".join(settings.tokens)
+        self._client = client
+        self._emit = emit
+        self._catalog: Catalog | None = None
+        self._catalog_expires = -math.inf
+        self._catalog_lock = trio.Lock()
+
+    async def search(self, query: Query, caller: Caller) -> Found:
+        language = language_code(query.language)
+        plan = await self._plan(query, caller)
+        form = {
+            # First, since SearXNG stops reading preferences at one that it dislikes.
+            "tokens": self._tokens,
+            # The reasons why engines failed are translated.
+            "locale": "en",
+            "format": "json",
+            "q": as_text(query.text),
+            "pageno": str(query.page),
+            "language": language,
+            "safesearch": str(query.safesearch),
+            "time_range": query.time_range or "",
+            "engines": ",".join(plan.engines),
+            "categories": ",".join(plan.categories),
+        }
+        reply, engine_answered = await self._ask(form, caller)
+        if taken_over(reply):
+            answers = reply["answers"]
+            reply, engine_answered = await self._ask(form | {"q": past_answerers(form["q"])}, caller)
+            reply["answers"] = answers
+        found = read_reply(reply, plan.engines)
+        if failures := found.unresponsive:
+            names, detail = tuple(failure.engine for failure in failures), describe(failures)
+            self._emit(SearchDegraded(names, len(names), detail, query.text, len(found.results)), caller)
+            if not (engine_answered or reply["results"] or found.answers or found.infoboxes):
+                raise UpstreamError(
+                    "engines_unresponsive",
+                    "The search did not run, because SearXNG's engines did not respond. "
+                    f"Try again later, or with other `engines` or `categories`. {detail}",
+                )
+        clean = Cleaner()
+        unknown = tuple(clean.line(name, 80) for name in plan.unknown)
+        return replace(found, skipped=plan.skipped, unknown=unknown, unchecked=plan.unchecked)
+
+    async def reachable(self) -> bool:
+        try:
+            return (await self._request("GET", "/healthz")).status == 200
+        except UpstreamError:
+            return False
+
+    async def diagnose(self) -> str:
+        """One line about a working instance; otherwise an error that says what to change."""
+        found = await self.search(Query("searxng"), Caller())
+        facts = [f"a JSON search gave {len(found.results)} results"]
+        if found.unresponsive:
+            facts.append(f"not responding: {describe(found.unresponsive)}")
+        try:
+            catalog = await self._read_catalog(self._tokens)
+        except UpstreamError:
+            facts.append("/config cannot be read: let it through, so that names of engines can be checked")
+            return "; ".join(facts)
+        enabled = sum(engine.enabled for engine in catalog.engines)
+        facts.insert(0, f"version {Cleaner().line(catalog.version, 80)} with {enabled} engines enabled")
+        if self._tokens:
+            private = len(catalog.engines) - len((await self._read_catalog("")).engines)
+            if not private:
+                raise UpstreamError(
+                    "searxng_tokens",
+                    "SEARXNG_TOKENS unlocks no engine. Compare it with the engines' `tokens` in settings.yml.",
+                )
+            facts.append(f"SEARXNG_TOKENS unlocks {private}")
+        if not enabled:
+            raise UpstreamError(
+                "searxng_engines",
+                "SearXNG offers no enabled engine. Enable one in its settings.yml, or set SEARXNG_TOKENS.",
+            )
+        if catalog.limiter.enabled:
+            facts.append(f"the limiter is on and may refuse bursts: if not yet done, {_LIMITER_ADVICE}")
+        return "; ".join(facts)
+
+    async def _plan(self, query: Query, caller: Caller) -> Plan:
+        if not (query.engines or query.categories or query.time_range or query.page > 1):
+            return Plan()
+        async with self._catalog_lock:
+            if trio.current_time() >= self._catalog_expires:
+                await self._refresh_catalog(caller)
+        return self._catalog.plan(query) if self._catalog else unchecked_plan(query)
+
+    async def _refresh_catalog(self, caller: Caller) -> None:
+        """On failure the last list stays in use."""
+        try:
+            with trio.fail_after(_CATALOG_PATIENCE):
+                self._catalog = await self._read_catalog(self._tokens)
+        except UpstreamError as error:
+            # It may only be restarting, so the next search tries again.
+            self._emit(CatalogUnavailable(error.message), caller)
+            return
+        except trio.TooSlowError:
+            # Not tried again at once, or the searches in the queue would each wait as long in turn.
+            self._emit(CatalogUnavailable(f"No answer within {_CATALOG_PATIENCE} s."), caller)
+        self._catalog_expires = trio.current_time() + _CATALOG_SECONDS
+
+    async def _read_catalog(self, tokens: str) -> Catalog:
+        # This path takes no POST; a cookie keeps the tokens out of access logs.
+        cookie = {"Cookie": f"tokens={SimpleCookie().value_encode(tokens)[1]}"} if tokens else {}
+        reply = await self._request("GET", "/config", headers=cookie)
+        if reply.status != 200:
+            raise UpstreamError(f"http_{reply.status}", f"SearXNG answered {reply.status} for /config.")
+        try:
+            return msgspec.json.decode(reply.body, type=Catalog)
+        except (ValueError, RecursionError):
+            raise UpstreamError("searxng_reply", "SearXNG's /config is not its list of engines.") from None
+
+    async def _ask(self, form: dict[str, str], caller: Caller) -> tuple[Json, bool]:
+        """A search's JSON, and whether any engine is known to have answered, even if with nothing."""
+        started = trio.current_time()
+        # A POST keeps the query and the tokens out of access logs.
+        reply = await self._request("POST", "/search", {name: value for name, value in form.items() if value})
+        self._emit(SearxngAnswered(trio.current_time() - started), caller)
+        body = _json_object(reply.body)
+        if reply.status != 200:
+            raise _refusal(reply.status, body)
+        if not isinstance(body.get("results"), list):
+            raise UpstreamError(
+                "searxng_reply",
+                f"The answer was not SearXNG's JSON; it may be a login page. {_BASE_URL_ADVICE}",
+            )
+        return body, "total_0_" in reply.headers.get("server-timing", "")
+
+    async def _request(
+        self,
+        method: str,
+        path: str,
+        form: dict[str, str] | None = None,
+        headers: dict[str, str] | None = None,
+    ) -> ServiceReply:
+        return await self._client.request(
+            "SearXNG",
+            method,
+            self._url + path,
+            form=form,
+            headers=_HEADERS | (headers or {}),
+            auth=self._auth,
+            max_bytes=MAX_REPLY_BYTES,
+        )
+
+
+def _json_object(body: bytes) -> Json:
+    # SearXNG writes with this module, which allows NaN and lone surrogates; msgspec refuses both.
+    try:
+        value = json.loads(body)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _refusal(status: int, body: Json) -> UpstreamError:
+    if status in _REFUSALS:
+        code, advice = _REFUSALS[status]
+    elif 300 <= status < 400:
+        code = "searxng_redirect"
+        advice = (
+            "The relay follows no redirect, which could carry the query elsewhere. The operator must set "
+            f"SEARXNG_URL to the final address (https, perhaps), or, if the limiter is on, {_LIMITER_ADVICE}."
+        )
+    elif status == 400:
+        code = "searxng_request"
+        advice = f"Correct the arguments: {Cleaner().line(body.get('error'), 200) or 'it gave no reason'}."
+    else:
+        code, advice = "searxng_status", "Try again; if it lasts, the operator must look at SearXNG's log."
+    return UpstreamError(code, f"SearXNG answered HTTP {status}. {advice}")

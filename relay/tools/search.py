@@ -1,0 +1,149 @@
+"""searxng_web_search: its arguments, and what was found as text."""
+
+from collections.abc import Iterator
+from typing import Annotated, LiteralString
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from relay.caller import Caller
+from relay.evidence.fence import Notice, fitting, notice
+from relay.search.results import Answer, Found, Infobox, Query, Result, TimeRange, describe
+from relay.search.searcher import Searcher
+from relay.tools.arguments import Arguments, Words
+from relay.tools.tool import Reply, Tool
+
+_MAX_RESULTS = 20
+_REMARK_CHARS = 1_200
+"""All five remarks fit in a reply even if every character takes five bytes."""
+
+
+class SearchArguments(Arguments, frozen=True, kw_only=True):
+    query: Annotated[str, Meta(max_length=2_000, description="What to search for")]
+    num_results: Annotated[int, Meta(ge=1, le=_MAX_RESULTS, description="Results to return")] = 10
+    pageno: Annotated[int, Meta(ge=1, le=100, description="Page of results")] = 1
+    categories: Annotated[
+        Words, Meta(description="Comma-separated: general (default), news, science, it, images...")
+    ] = ()
+    language: Annotated[str, Meta(max_length=35, description="A code such as en or pt-BR")] = "all"
+    time_range: Annotated[TimeRange | None, Meta(description="Only results this recent")] = None
+    safesearch: Annotated[int, Meta(ge=0, le=2, description="0 off, 1 moderate, 2 strict")] = 0
+    engines: Annotated[
+        Words,
+        Meta(description="Comma-separated names, as in results: ask only these, whatever the categories"),
+    ] = ()
+
+
+def web_search(searcher: Searcher) -> Tool[SearchArguments]:
+    async def run(arguments: SearchArguments, caller: Caller) -> Reply:
+        query = Query(
+            text=arguments.query,
+            page=arguments.pageno,
+            categories=arguments.categories,
+            engines=arguments.engines,
+            language=arguments.language,
+            time_range=arguments.time_range,
+            safesearch=arguments.safesearch,
+        )
+        return _reply(query, await searcher.search(query, caller), arguments.num_results)
+
+    return Tool(
+        name="searxng_web_search",
+        title="Search the web",
+        description=(
+            "Search the web through SearXNG. Returns titles, URLs, snippets, dates and the engines that "
+            "found each, with any direct answers. A snippet is not the page: read a URL before citing it."
+        ),
+        arguments=SearchArguments,
+        run=run,
+    )
+
+
+def _reply(query: Query, found: Found, wanted: int) -> Reply:
+    shown = replace(found, results=found.results[:wanted])
+    cut = 0
+    while fitting(content := "\n\n".join(_blocks(shown))) < len(content):
+        shown = _shorter(shown)
+        cut += 1
+    notices = list(_notices(query, found, cut))
+    if wanted < _MAX_RESULTS and not cut and (more := len(found.results) - wanted) > 0:
+        notices.append(notice("This page has {n} more results: raise num_results to see more.", n=more))
+    seen = [url for result in shown.results for url in (result.url, result.image) if url]
+    seen += (answer.url for answer in shown.answers if answer.url)
+    seen += (url for box in shown.infoboxes for _, url in box.links)
+    return Reply(content=content, notices=notices, seen=seen, data=shown)
+
+
+def _shorter(found: Found) -> Found:
+    """Without its least useful entry."""
+    if found.infoboxes:
+        return replace(found, infoboxes=found.infoboxes[:-1])
+    if len(found.answers) > 1 or not found.results:
+        return replace(found, answers=found.answers[:-1])
+    return replace(found, results=found.results[:-1])
+
+
+def _notices(query: Query, found: Found, cut: int) -> Iterator[Notice]:
+    counts: tuple[tuple[int, LiteralString], ...] = (
+        (len(found.unresponsive), "Results are incomplete: {n} of the engines did not respond."),
+        (len(found.skipped), "{n} of the engines did not run, as they lack time_range or further pages."),
+        (len(found.unknown), "{n} of the names given are unknown to this SearXNG and were ignored."),
+        (found.unusable, "Results left out for lack of an http or https URL: {n}."),
+        (found.foreign, "Results left out because other engines than those named gave them: {n}."),
+        (found.surplus + cut, "Entries left out for length: {n}."),
+        (found.invisible, "Invisible characters removed: {n}."),
+    )
+    yield from (notice(template, n=count) for count, template in counts if count)
+    if query.engines and query.categories:
+        yield notice("categories was ignored, since engines was given.")
+    if found.unchecked:
+        yield notice(
+            "SearXNG's list of engines could not be read. It may have ignored unknown names, "
+            "and skipped engines that lack time_range or further pages."
+        )
+
+
+def _blocks(found: Found) -> Iterator[str]:
+    """Every line starts with a label of ours, so outside text cannot pass for another entry."""
+    yield from map(_answer, found.answers)
+    yield from map(_infobox, found.infoboxes)
+    yield from map(_result, found.results)
+    if not found.results:
+        yield "No results found."
+    remarks = {
+        "Did you mean": "; ".join(found.corrections),
+        "Related searches": "; ".join(found.suggestions),
+        "Unresponsive engines": describe(found.unresponsive),
+        "Skipped engines": ", ".join(found.skipped),
+        "Unknown names": ", ".join(found.unknown),
+    }
+    if lines := [f"{label}: {_clipped(text)}" for label, text in remarks.items() if text]:
+        yield "\n".join(lines)
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _REMARK_CHARS else text[:_REMARK_CHARS] + "…"
+
+
+def _result(result: Result) -> str:
+    block = f"Title: {result.title or '(untitled)'}\nURL: {result.url}\nSnippet: {result.snippet}"
+    if result.engines:
+        block += f"\nEngines: {', '.join(result.engines)}"
+    if result.published:
+        block += f"\nPublished: {result.published}"
+    if result.image:
+        block += f"\nImage: {result.image}"
+    return block
+
+
+def _answer(answer: Answer) -> str:
+    return f"Answer: {answer.text}" + (f"\nSource: {answer.url}" if answer.url else "")
+
+
+def _infobox(box: Infobox) -> str:
+    lines = [f"Infobox: {box.title}"]
+    if box.text:
+        lines.append(f"Summary: {box.text}")
+    lines += (f"Fact: {label}: {value}" for label, value in box.facts)
+    lines += (f"Link: {url} ({title})" if title else f"Link: {url}" for title, url in box.links)
+    return "\n".join(lines)
