@@ -1,0 +1,195 @@
+"""The transport under our httpx clients: kept-alive connections to addresses that were checked.
+
+httpx's own pool walks every connection for every request and makes requests queue. Here an idle
+connection is one dictionary look-up away, and without one a request dials.
+"""
+
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+import httpcore
+import httpx
+import trio
+
+from relay.net import proxies
+from relay.net.dialing import CONNECT_SECONDS, Dial, Failure, Resolve, dial_any, look_up
+from relay.net.wire import Wire
+from relay.policy.urls import Url
+
+MAX_IDLE_CONNECTIONS = 100
+KEEP_ALIVE_SECONDS = 30
+
+Locate = Callable[[], Awaitable[Sequence[str]]]
+"""Gives the addresses that a direct connection may be made to."""
+
+_Key = tuple[str, str, int, Url | None]
+
+# httpx would keep cookies from one caller to the next, and parse a Location by rules other than the guard's.
+_WITHHELD = (b"set-cookie", b"set-cookie2", b"location")
+
+
+@dataclass
+class Route:
+    """A request's `route` extension."""
+
+    url: Url
+    proxy: Url | None
+    locate: Locate | None
+    patience: float | None
+
+
+class _Connection:
+    def __init__(self, key: _Key, wire: Wire, origin: httpcore.Origin) -> None:
+        self.key = key
+        self.wire = wire
+        self.http = httpcore.AsyncHTTP11Connection(origin, wire)
+
+
+class _Stream(httpx.AsyncByteStream):
+    def __init__(
+        self, response: httpcore.Response, connection: _Connection, keep: Callable[[_Connection], None]
+    ):
+        self._response = response
+        self._connection = connection
+        self._keep = keep
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return aiter(self._response.stream)  # type: ignore[arg-type]
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
+        if self._connection.http.is_idle() and not self._connection.wire.ended:
+            self._keep(self._connection)
+
+
+class Connections(httpx.AsyncBaseTransport):
+    """A connection serves only the scheme, host and port that it was located for."""
+
+    def __init__(self, resolve: Resolve, dial: Dial) -> None:
+        self._resolve = resolve
+        self._dial = dial
+        self._idle: dict[_Key, list[_Connection]] = {}
+        self._expiry: dict[_Connection, float] = {}
+        self._closed = False
+        self._tls: ssl.SSLContext | None = None
+        self._tls_lock = trio.Lock()
+
+    def close(self) -> None:
+        self._closed = True
+        self._trim(0)
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        """Raises Failure. The response's extensions hold its `wire` and all its `headers`."""
+        route: Route = request.extensions["route"]
+        url, proxy = route.url, route.proxy
+        target = str(url) if proxy and proxies.forwards(proxy, url) else url.target
+        message = httpcore.Request(
+            request.method,
+            httpcore.URL(scheme=url.scheme, host=url.host, port=url.port, target=target.encode()),
+            headers=request.headers.raw,
+            content=request.content or None,
+        )
+        key = (url.scheme, url.host, url.port, proxy)
+        connection = self._take(key)
+        while True:
+            reused = connection is not None
+            if connection is None:
+                connection = _Connection(key, await self._open(url, proxy, route.locate), message.url.origin)
+            wire = connection.wire
+            wire.expect(route.patience)
+            try:
+                response = await connection.http.handle_async_request(message)
+                break
+            except (httpcore.NetworkError, httpcore.RemoteProtocolError):
+                if wire.received:
+                    raise Failure("protocol", "did not answer in valid HTTP") from None
+                if not reused:
+                    raise Failure("connect", "closed the connection without answering") from None
+                # The peer closed an idle connection just as we used it (RFC 9112, section 9.3.1).
+                connection = None
+            except httpcore.LocalProtocolError:
+                raise Failure("protocol", "was not asked: a request header is not valid in HTTP") from None
+            except BaseException:
+                wire.close()
+                raise
+        wire.renew()
+        return httpx.Response(
+            response.status,
+            headers=[header for header in response.headers if header[0].lower() not in _WITHHELD],
+            stream=_Stream(response, connection, self._keep),
+            extensions={"wire": wire, "headers": response.headers},
+        )
+
+    async def _open(self, url: Url, proxy: Url | None, locate: Locate | None) -> Wire:
+        peer = proxy or url
+        wire = None
+        try:
+            try:
+                addresses = await (
+                    locate() if locate and not proxy else look_up(self._resolve, peer.host, peer.port)
+                )
+                wire = Wire(await dial_any(self._dial, addresses, peer.port))
+                if peer.scheme == "https":
+                    await self._secure(wire, peer.host)
+            except Failure as failure:
+                if proxy:
+                    raise Failure("proxy", f"was not reached: the proxy {failure.what}") from None
+                raise
+            if proxy and not proxies.forwards(proxy, url):
+                with trio.move_on_after(CONNECT_SECONDS) as timeout:
+                    await proxies.tunnel(wire, proxy, url)
+                if timeout.cancelled_caught:
+                    raise Failure("proxy", f"was not reached: the proxy was silent for {CONNECT_SECONDS} s")
+                if url.scheme == "https":
+                    await self._secure(wire, url.host)
+        except BaseException:
+            if wire:
+                wire.close()
+            raise
+        return wire
+
+    async def _secure(self, wire: Wire, host: str) -> None:
+        if self._tls is None:
+            async with self._tls_lock:
+                self._tls = self._tls or await trio.to_thread.run_sync(_load_trust)
+        with trio.move_on_after(CONNECT_SECONDS):
+            return await wire.secure(self._tls, host)
+        raise Failure("stalled", f"did not finish the TLS handshake within {CONNECT_SECONDS} s")
+
+    def _take(self, key: _Key) -> _Connection | None:
+        self._trim(MAX_IDLE_CONNECTIONS)
+        while key in self._idle:
+            connection = self._idle[key][-1]
+            self._forget(connection, -1)
+            if connection.wire.quiet:
+                return connection
+            connection.wire.close()
+        return None
+
+    def _keep(self, connection: _Connection) -> None:
+        self._idle.setdefault(connection.key, []).append(connection)
+        self._expiry[connection] = trio.current_time() + KEEP_ALIVE_SECONDS
+        self._trim(0 if self._closed else MAX_IDLE_CONNECTIONS)
+
+    def _trim(self, most: int) -> None:
+        while self._expiry:
+            oldest = next(iter(self._expiry))
+            if len(self._expiry) <= most and self._expiry[oldest] > trio.current_time():
+                return
+            self._forget(oldest, 0)
+            oldest.wire.close()
+
+    def _forget(self, connection: _Connection, position: int) -> None:
+        del self._expiry[connection], self._idle[connection.key][position]
+        if not self._idle[connection.key]:
+            del self._idle[connection.key]
+
+
+def _load_trust() -> ssl.SSLContext:
+    try:
+        context = httpx.create_ssl_context()
+    except OSError:
+        raise Failure("tls", "could not be verified: SSL_CERT_FILE is not a readable PEM file") from None
+    context.set_alpn_protocols(["http/1.1"])
+    return context
