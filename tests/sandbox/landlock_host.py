@@ -1,0 +1,11 @@
+"""The probes with Landlock as the only barrier, to show that it holds by itself."""
+
+from relay.sandbox import lockdown
+from tests.sandbox.probes import HANDLERS
+
+__all__ = ["HANDLERS", "preload"]
+
+
+def preload():
+    lockdown._seccomp = lambda: False
+    lockdown._rlimits = lambda limits: False

@@ -1,0 +1,67 @@
+"""A real pool that runs the probes. As a program, it is a relay with one busy worker."""
+
+import signal
+import subprocess
+from contextlib import asynccontextmanager
+
+import pytest
+import trio
+
+from relay.caller import Caller
+from relay.sandbox import lockdown
+from relay.sandbox.limits import Limits
+from relay.sandbox.pool import Pool
+from relay.settings.reading import ExtractSettings
+from tests.sandbox.probes import Probe
+from tests.support.events import Recorder
+from tests.support.waiting import until
+
+LARGE = 5_000_000
+needs_full = pytest.mark.skipif(lockdown.available() != lockdown.FULL, reason="needs seccomp and Landlock")
+
+
+@asynccontextmanager
+async def running(events=None, *, handlers="tests.sandbox.probes", workers=2, sandbox="auto", **limits):
+    defaults = {name: row.parse(row.default) for name, row in ExtractSettings.rows().items()}
+    settings = ExtractSettings(**defaults | {"workers": workers, "sandbox": sandbox})
+    # Unless a test asks for it, a loaded machine must not get a worker demoted and so retired.
+    limits = Limits(**{"demote_seconds": 60} | limits)
+    pool = Pool(settings, Recorder() if events is None else events, handlers=handlers, limits=limits)
+    with trio.fail_after(60):
+        async with trio.open_nursery() as nursery:
+            await nursery.start(pool.serve)
+            yield pool
+            nursery.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def background():
+    async with trio.open_nursery() as nursery:
+        yield nursery.start_soon
+        nursery.cancel_scope.cancel()
+
+
+async def probe(pool, name, *args, identity="ann", weight=0, **caller):
+    return await pool.run(Probe(name=name, args=args, weight=weight), Caller(identity=identity, **caller))
+
+
+def state(pid):
+    """`ps`'s letter for the process: empty if there is none, Z if it awaits reaping."""
+    return subprocess.run(
+        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
+    ).stdout.strip()[:1]
+
+
+async def main():
+    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        async with running() as pool, background() as start:
+            start(probe, pool, "spin")
+            await until(lambda: pool.pids)
+            idle = await probe(pool, "pid")
+            print(pool.parent_pid, *pool.pids, flush=True)  # noqa: T201
+            await anext(signals)
+            print(await probe(pool, "pid") == idle, pool.busy, flush=True)  # noqa: T201
+
+
+if __name__ == "__main__":
+    trio.run(main)

@@ -1,0 +1,123 @@
+import os
+from functools import partial
+
+import pytest
+import trio
+import trio.testing
+
+from relay.deadline import Deadline
+from relay.errors import Unavailable
+from relay.sandbox.lanes import Lanes, usable_cores
+from relay.sandbox.limits import MIB
+from tests.sandbox.rig import LARGE, background, probe, running
+from tests.support.waiting import until
+
+
+def demoted(pool):
+    ours = os.getpriority(os.PRIO_PROCESS, 0)
+    return [pid for pid in pool.pids if os.getpriority(os.PRIO_PROCESS, pid) >= min(ours + 1, 19)]
+
+
+async def test_a_worker_is_reused_for_its_own_identity_only():
+    async with running() as pool:
+        ann, bob, ann_again, bob_again = [await probe(pool, "pid", identity=name) for name in "abab"]
+    assert ann == ann_again != bob == bob_again
+
+
+async def test_idle_workers_are_bounded_and_the_oldest_go():
+    async with running(workers=1) as pool:
+        pids = [await probe(pool, "pid", identity=name) for name in "abcde"]
+        await until(lambda: list(pool.pids) == pids[-2:])
+
+
+@pytest.mark.parametrize(
+    ("limits", "call", "weight"),
+    [
+        ({"idle_seconds": 0.05}, ("pid",), 0),
+        ({}, ("pid",), LARGE),
+        ({"retire_growth": 10 * MIB}, ("hoard", 30 * MIB), 0),
+        ({"retire_cpu_seconds": 0}, ("spin", 0.01), 0),
+    ],
+    ids=["idle", "large", "grown", "cpu"],
+)
+async def test_retirement(limits, call, weight, events):
+    async with running(events, **limits) as pool:
+        worker = await probe(pool, *call, weight=weight)
+        await until(lambda: not pool.pids)
+        assert await probe(pool, "pid") != worker
+    assert not events
+
+
+async def test_one_callers_large_jobs_hold_up_neither_small_jobs_nor_other_callers():
+    async with running() as pool, background() as start:
+        for _ in range(10):
+            start(partial(probe, pool, "sleep", weight=LARGE))
+        await until(lambda: len(demoted(pool)) == 2)
+        assert await probe(pool, "text", 1) == "x"
+        assert pool.busy == pool.size == 2
+        assert await probe(pool, "text", 1, identity="bob", weight=LARGE) == "x"
+
+
+async def test_small_jobs_that_prove_slow_step_aside_and_lose_priority():
+    async with running(demote_seconds=0.05) as pool, background() as start:
+        for weight in (LARGE, LARGE, 0, 0):
+            start(partial(probe, pool, "sleep", weight=weight))
+        await until(lambda: len(demoted(pool)) == 4)
+        assert await probe(pool, "text", 1) == "x"
+
+
+async def test_a_flood_of_slow_jobs_is_bounded_and_leaves_room_for_others():
+    async with running() as pool, background() as start:
+        for _ in range(30):
+            start(probe, pool, "sleep")
+        await until(lambda: len(pool.pids) == 5)
+        assert await probe(pool, "text", 1, identity="bob") == "x"
+        with pytest.raises(Unavailable, match="stayed busy"):
+            await probe(pool, "pid", deadline=Deadline(trio.current_time() + 0.1))
+        assert pool.busy == 5
+
+
+async def test_identities_take_turns():
+    order = []
+    async with running(workers=1, quick_seconds=60) as pool, trio.open_nursery() as calls:
+
+        async def call(identity):
+            await probe(pool, "pid", identity=identity)
+            order.append(identity)
+
+        async with background() as start:
+            start(partial(probe, pool, "sleep", identity="blocker"))
+            await until(lambda: pool.busy)
+            for identity in "aaaabb":
+                calls.start_soon(call, identity)
+                await trio.testing.wait_all_tasks_blocked()
+    assert "".join(order) == "ababaa"
+
+
+def test_the_whole_is_bounded_however_many_identities_call():
+    lanes = Lanes(2)
+    for identity in range(50):
+        turn = lanes.join(str(identity), "quick")
+        if turn.granted.is_set():
+            lanes.step_aside(turn)
+    assert len(lanes.running) == 7
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, 16),
+        ({"cpu.max": "max 100000\n"}, 16),
+        ({"cpu.max": "250000 100000\n"}, 3),
+        ({"slice/cpu.max": "400000 100000\n", "slice/unit/cpu.max": "max 100000\n"}, 4),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 16),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+    ],
+)
+def test_usable_cores_follow_the_control_group(files, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(16), raising=False)
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in {"proc/self/cgroup": "0::/slice/unit\n", **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert usable_cores(tmp_path) == expected
