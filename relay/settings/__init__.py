@@ -55,7 +55,7 @@ def load_group(kind: type[G], environ: Mapping[str, str]) -> G:
     unparsed: list[str] = []
     values: dict[str, Any] = {}
     for attribute, row in kind.rows().items():
-        name = next((name for name in row.names if environ.get(name, "").strip()), row.names[0])
+        name = row.name_in(environ)
         try:
             values[attribute] = row.parse(environ.get(name, "").strip() or row.default)
         except ValueError as error:

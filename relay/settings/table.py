@@ -1,6 +1,6 @@
 """How a setting is declared. One declaration drives parsing, the banner and the reference page."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
@@ -16,6 +16,10 @@ class Row:
     default: str
     doc: str
     secret: bool
+
+    def name_in(self, environ: Mapping[str, str]) -> str:
+        """The spelling that counts: the first one that has a value."""
+        return next((name for name in self.names if environ.get(name, "").strip()), self.names[0])
 
 
 def setting(names: str, parse: Callable[[str], T], default: str, doc: str, *, secret: bool = False) -> T:
@@ -33,6 +37,15 @@ class Group:
     @classmethod
     def rows(cls) -> dict[str, Row]:
         return {item.name: item.metadata["row"] for item in fields(cls)}
+
+    def fingerprint(self) -> list[str]:
+        """Every value, secrets included, spelled the same way in every process. For hashing only."""
+        values = (getattr(self, item.name) for item in fields(self))
+        return [repr(sorted(map(repr, value)) if isinstance(value, Set) else value) for value in values]
+
+    def summary(self) -> list[tuple[str, str]]:
+        """Banner rows for what follows from the values."""
+        return []
 
     def problems(self) -> Iterator[str]:
         """Combinations that stop the start, each naming its variables."""

@@ -1,0 +1,157 @@
+"""Builds the relay from its settings, owns the root nursery, and drains."""
+
+import math
+import signal
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+import trio
+
+from relay.caller import Caller
+from relay.errors import Unavailable
+from relay.events import Emit, Event
+from relay.events.calls import DrainExpired, Draining, LedgerEvicted, SettingWarning
+from relay.evidence.fence import Signer
+from relay.evidence.ledger import Ledger
+from relay.net.guarded import GuardedClient
+from relay.net.services import ServiceClient
+from relay.read.parser import Parser
+from relay.read.reader import Reader
+from relay.sandbox import lockdown
+from relay.sandbox.pool import Pool
+from relay.search.searcher import Searcher
+from relay.search.searxng import Searxng
+from relay.server.backend import Backend
+from relay.settings import Settings
+from relay.store import Store
+from relay.store.cache import Cache
+from relay.store.flights import Flights
+from relay.store.memory import MemoryStore
+from relay.tools.read import read_url, url_metadata
+from relay.tools.search import web_search
+from relay.tools.sources import session_sources
+from relay.tools.toolbox import Toolbox
+
+DRAIN_SECONDS = 30
+_FLUSH_SHARE = 0.05
+"""The end of a drain is kept for writing the last replies."""
+
+_HEALTH_SECONDS = 10
+_PROBE_SECONDS = 3
+
+
+@dataclass
+class App:
+    settings: Settings
+    emit: Emit
+    signer: Signer
+    pool: Pool
+    parser: Parser
+    reader: Reader
+    searxng: Searxng | None
+    toolbox: Toolbox
+    limits: Store
+    flights: Flights
+    _health: dict[str, str] = field(default_factory=dict)
+    _health_expires: float = -math.inf
+
+    async def health(self) -> dict[str, str]:
+        """Remembered for a while, so that a busy prober does not load the services."""
+        if trio.current_time() >= self._health_expires:
+            await self.flights.join("health", self._probe)
+        return self._health
+
+    async def _probe(self) -> None:
+        searxng = "unreachable" if self.searxng else "not_configured"
+        with trio.move_on_after(_PROBE_SECONDS):
+            if self.searxng and await self.searxng.reachable():
+                searxng = "reachable"
+        self._health = {"searxng": searxng, "cache": "up"}
+        self._health_expires = trio.current_time() + _HEALTH_SECONDS
+
+
+@asynccontextmanager
+async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]:
+    def emit(event: Event, caller: Caller | None) -> None:
+        for sink in sinks:
+            sink(event, caller)
+
+    pool = Pool(settings.extract, emit)
+    async with (
+        GuardedClient(settings, emit) as guarded,
+        ServiceClient(settings.fetch.user_agent) as services,
+        trio.open_nursery() as root,
+    ):
+        await root.start(pool.serve, name="sandbox")
+        flights = Flights(root)
+        pages = MemoryStore(max_entries=settings.cache.max_entries, max_bytes=settings.cache.max_bytes)
+        cache = Cache(settings, pages, flights, emit)
+        ledger = Ledger(
+            MemoryStore(max_entries=1000, max_bytes=32_000_000, on_evict=lambda: emit(LedgerEvicted(), None)),
+            MemoryStore(max_entries=50_000, max_bytes=64_000_000),
+            MemoryStore(max_entries=1000, max_bytes=16_000_000),
+            settings.calls.history_entries,
+            emit,
+        )
+        signer = Signer(settings.fence)
+        parser = Parser(settings, pool, emit)
+        reader = Reader(guarded, parser, cache, settings.cache.page_ttl, emit)
+        searxng = Searxng(settings.searxng, services, emit) if settings.searxng.url else None
+        tools = (
+            web_search(Searcher(settings, searxng, cache, emit)),
+            read_url(reader.read),
+            url_metadata(reader.read),
+            session_sources(ledger, emit),
+        )
+        toolbox = Toolbox(tools, signer, ledger, settings.calls.timeout, emit)
+        limits = MemoryStore(max_entries=10_000, max_bytes=4_000_000)
+        yield App(settings, emit, signer, pool, parser, reader, searxng, toolbox, limits, flights)
+        root.cancel_scope.cancel()
+
+
+def sandbox_in_words(protections: Sequence[str]) -> str:
+    missing = [name for name in lockdown.FULL if name not in protections]
+    return ", ".join(protections) + (f"; this host LACKS {', '.join(missing)}" if missing else "")
+
+
+async def serve(app: App, backend: Backend, drain_seconds: float = DRAIN_SECONDS) -> bool:
+    """Serve until the input ends or a signal comes, and say whether every accepted call ran its course."""
+    for group in app.settings.groups():
+        for warning in group.warnings():
+            app.emit(SettingWarning(warning), None)
+    stopping = trio.Event()
+
+    async def drain(signals: AsyncIterator[int], scope: trio.CancelScope) -> None:
+        await anext(signals)
+        app.emit(Draining(app.toolbox.in_flight), None)
+        app.toolbox.drain(drain_seconds * (1 - _FLUSH_SHARE))
+        stopping.set()
+        # A second signal is somebody who will not wait.
+        with trio.move_on_after(drain_seconds):
+            await anext(signals)
+        app.toolbox.cut_short += app.toolbox.in_flight
+        scope.cancel()
+
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+        if app.settings.extract.sandbox == "required":
+            await _require_sandbox(app.pool)
+        if app.settings.http.enabled:
+            from relay.server.http import serve as transport
+        else:
+            from relay.server.stdio import serve as transport
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(drain, signals, nursery.cancel_scope, name="drain")
+            await transport(backend, stopping)
+            nursery.cancel_scope.cancel()
+    if app.toolbox.cut_short:
+        app.emit(DrainExpired(app.toolbox.cut_short), None)
+    return not app.toolbox.cut_short
+
+
+async def _require_sandbox(pool: Pool) -> None:
+    protections = await pool.protections()
+    if set(lockdown.FULL) - set(protections):
+        raise Unavailable(
+            "sandbox", f"EXTRACT_SANDBOX is `required`, but workers get: {sandbox_in_words(protections)}"
+        )

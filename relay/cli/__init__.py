@@ -1,0 +1,91 @@
+"""The `relay` command. Each subcommand's module is imported only when it runs."""
+
+import argparse
+import importlib
+import os
+import sys
+
+from relay import __version__
+
+_ABOUT = """\
+Web search and reading for AI agents, through your own SearXNG.
+With no command it serves MCP: on stdio, or over HTTP when MCP_PORT is set.
+Settings come from environment variables; `relay doctor` checks them."""
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "relay", description=_ABOUT, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--version", action="version", version=f"searxng-relay {__version__}")
+    parser.add_argument(
+        "--healthcheck", action="store_true", help="exit 0 if the relay on this host is healthy"
+    )
+    parser.set_defaults(run="serve:serve")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+
+    def command(name: str, run: str, text: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=text, description=text)
+        added.set_defaults(run=run)
+        return added
+
+    search = command("search", "calls:search", "search the web")
+    search.add_argument("query", nargs="+")
+    search.add_argument("-n", "--num-results", metavar="N")
+    for option in ("pageno", "categories", "engines", "language", "time-range", "safesearch"):
+        search.add_argument(f"--{option}")
+
+    read = command("read", "calls:read", "print a page or a document as Markdown")
+    read.add_argument("url", metavar="URL-or-FILE")
+    for option in ("start-index", "max-chars", "target-selector"):
+        read.add_argument(f"--{option}")
+
+    for tool in (search, read):
+        tool.add_argument("--json", action="store_true", help="print JSON")
+
+    command("doctor", "doctor:doctor", "check the settings, the sandbox and each service")
+
+    verify = command("verify", "verify:verify", "check the signatures of fenced replies")
+    verify.add_argument("file", nargs="?", default="-", metavar="FILE", help="default: standard input")
+    verify.add_argument(
+        "--public-key",
+        action="append",
+        required=True,
+        metavar="KEY",
+        help="base64, or a file; may be repeated",
+    )
+    return parser
+
+
+def main() -> int:
+    """Exits with 0 on success, 1 on failure, and 2 for a wrong command line or setting."""
+    options = _parser().parse_args()
+    if options.healthcheck:
+        from relay.cli import healthcheck
+
+        return healthcheck.main(os.environ)
+    from relay.errors import RelayError
+    from relay.settings import BadSettings
+
+    module, function = options.run.split(":")
+    try:
+        status: int = getattr(importlib.import_module(f"relay.cli.{module}"), function)(options, os.environ)
+        sys.stdout.flush()
+    except* BadSettings as group:
+        problems = "".join(f"\n  {line}" for line in str(_first(group)).splitlines())
+        print(f"relay: correct these settings:{problems}", file=sys.stderr)
+        status = 2
+    except* RelayError as group:
+        print(f"relay: {_first(group)}", file=sys.stderr)
+        status = 1
+    except* KeyboardInterrupt:
+        status = 130
+    except* BrokenPipeError:
+        # The reader, such as `head`, has left. Python's last flush must not complain of it.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    return status
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -1,0 +1,67 @@
+"""`relay search` and `relay read`: the tools, for a person."""
+
+import sys
+from argparse import Namespace
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import trio
+
+from relay.app import App, build
+from relay.caller import Caller
+from relay.cli.terminal import show
+from relay.read.files import Files
+from relay.settings import load
+from relay.telemetry.log import Log
+from relay.tools.read import read_url
+from relay.tools.tool import as_json
+from relay.tools.toolbox import Result
+
+Call = Callable[[App, dict[str, object], Caller], Awaitable[Result]]
+
+
+@asynccontextmanager
+async def quiet_app(environ: Mapping[str, str]) -> AsyncIterator[App]:
+    """The relay for one command, which logs only its own faults unless asked for more."""
+    settings = load({"LOG_LEVEL": "error", **environ})
+    async with build(settings, [Log(settings.log, sys.stderr)]) as app:
+        yield app
+
+
+def search(options: Namespace, environ: Mapping[str, str]) -> int:
+    options.query = " ".join(options.query)
+    return _run(options, environ, lambda app, *rest: app.toolbox.call("searxng_web_search", *rest))
+
+
+def read(options: Namespace, environ: Mapping[str, str]) -> int:
+    def call(app: App, arguments: dict[str, object], caller: Caller) -> Awaitable[Result]:
+        source = Files(app.parser) if _is_file(options.url) else app.reader
+        return app.toolbox.run(read_url(source.read, unbounded=True), arguments, caller)
+
+    return _run(options, environ, call)
+
+
+def _is_file(name: str) -> bool:
+    """`notes.md` could be either; it is a file if there is one."""
+    return "://" not in name and (name.startswith(("/", ".", "~")) or Path(name[:255]).exists())
+
+
+def _run(options: Namespace, environ: Mapping[str, str], call: Call) -> int:
+    arguments = {
+        name: value for name, value in vars(options).items() if name not in ("run", "json", "healthcheck")
+    }
+
+    async def main() -> Result:
+        async with quiet_app(environ) as app:
+            return await call(app, arguments, Caller(admin=True))
+
+    result = trio.run(main)
+    reply = result.reply
+    if result.is_error:
+        show(f"relay: {reply.content}", error=True)
+        return 1
+    show(as_json(reply.data) if options.json else reply.content)
+    for line in reply.notices:
+        show(f"note: {line}", error=True)
+    return 0

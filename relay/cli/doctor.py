@@ -1,0 +1,72 @@
+"""`relay doctor`: try each part for real, and say how to mend what fails."""
+
+from argparse import Namespace
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+
+import trio
+
+from relay.app import App, sandbox_in_words
+from relay.caller import Caller
+from relay.cli.calls import quiet_app
+from relay.cli.terminal import show
+from relay.errors import RelayError, Unavailable
+from relay.read.page import Wanted
+from relay.sandbox import lockdown
+
+Check = Callable[[], Awaitable[str]]
+
+_CHECK_SECONDS = 20
+
+
+def doctor(options: Namespace, environ: Mapping[str, str]) -> int:
+    return 0 if trio.run(_examine, environ) else 1
+
+
+async def _examine(environ: Mapping[str, str]) -> bool:
+    async with quiet_app(environ) as app:
+        _report("ok", "settings", "all valid")
+        for group in app.settings.groups():
+            for warning in group.warnings():
+                _report("warn", "settings", warning)
+        if not app.searxng:
+            _report("off", "SearXNG", "set SEARXNG_URL to search the web")
+        passed = [await _passes(name, check) for name, check in _checks(app)]
+    return all(passed)
+
+
+def _checks(app: App) -> Iterator[tuple[str, Check]]:
+    yield "sandbox", lambda: _sandbox(app)
+    if app.searxng:
+        yield "SearXNG", app.searxng.diagnose
+
+
+async def _sandbox(app: App) -> str:
+    protections = await app.pool.protections()
+    if app.settings.extract.sandbox == "required" and set(lockdown.FULL) - set(protections):
+        raise Unavailable(
+            "sandbox", f"{sandbox_in_words(protections)}. Use Linux 5.13+, or EXTRACT_SANDBOX=auto."
+        )
+    page = await app.parser.page(
+        ["https://example.org/"], b"<p>caf&eacute;</p>", "text/html", Wanted(), Caller()
+    )
+    if page.document.text.strip() != "café":
+        raise Unavailable(
+            "sandbox", "a worker misread a test page. Check PRUNE_SELECTOR, or reinstall the relay."
+        )
+    return f"a worker parsed a page under {sandbox_in_words(protections)}"
+
+
+async def _passes(name: str, check: Check) -> bool:
+    failure = f"no answer in {_CHECK_SECONDS} s. Check that it runs and can be reached from this host."
+    with trio.move_on_after(_CHECK_SECONDS):
+        try:
+            _report("ok", name, await check())
+            return True
+        except RelayError as error:
+            failure = error.message
+    _report("FAIL", name, failure)
+    return False
+
+
+def _report(verdict: str, name: str, text: str) -> None:
+    show(f"{verdict:5} {name:10} {text}")

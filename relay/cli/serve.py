@@ -1,0 +1,44 @@
+"""`relay`: serve MCP."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Mapping
+
+import trio
+
+from relay import app
+from relay.events import Emit
+from relay.sandbox import lockdown
+from relay.server.backend import Backend
+from relay.settings import load
+from relay.settings.describe import banner
+from relay.telemetry.log import Log
+
+
+def serve(options: Namespace, environ: Mapping[str, str]) -> int:
+    settings = load(environ)
+    sinks: list[Emit] = [Log(settings.log, sys.stderr)]
+    metrics = None
+    if settings.http.enabled:
+        from relay.telemetry.metrics import Metrics
+
+        sinks.append(metrics := Metrics())
+
+    async def run() -> bool:
+        async with app.build(settings, sinks) as relay:
+            key = settings.fence.key
+            public = relay.signer.describe()
+            facts = [
+                (
+                    "fence key",
+                    f"{relay.signer.kid} ({f'persistent, {key.encoding}' if key else 'ephemeral'})",
+                ),
+                ("public key", public["publicKey"]),
+                ("sandbox", app.sandbox_in_words(lockdown.available())),
+            ]
+            print(banner(settings, environ, facts), file=sys.stderr)
+            render = metrics.render if metrics else bytes
+            backend = Backend(settings, relay.toolbox, relay.emit, relay.limits, public, render, relay.health)
+            return await app.serve(relay, backend)
+
+    return 0 if trio.run(run) else 1

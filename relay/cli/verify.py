@@ -1,0 +1,50 @@
+"""`relay verify`: check the signatures of fenced replies."""
+
+import os.path
+import sys
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+
+from w3lib.encoding import html_to_unicode
+
+from relay.cli.terminal import show
+from relay.errors import BadArgument, RelayError
+from relay.evidence import verify as fences
+from relay.settings.parse import read_file
+
+MAX_BYTES = 100_000_000
+
+
+def public_keys(given: list[str]) -> list[bytes]:
+    try:
+        return [fences.parse_public_key(read_file(key) if os.path.isfile(key) else key) for key in given]  # noqa: PTH113
+    except ValueError as error:
+        raise BadArgument("key", f"--public-key: {error}") from None
+
+
+def verify(options: Namespace, environ: Mapping[str, str]) -> int:
+    keys = public_keys(options.public_key)
+    text = _read(options.file)
+    # Our tags end in a bare line feed. Where they do not, an editor has changed every line's ending.
+    if "\r\n</sec:fence>" in text and '">\n' not in text:
+        text = text.replace("\r\n", "\n")
+    try:
+        verified = fences.verify(text, keys)
+    except fences.BadFence as error:
+        raise RelayError("fence", f"NOT verified: {error}") from None
+    for fence in verified:
+        facts = " ".join(fence.attributes.get(name, "-") for name in ("kid", "timestamp", "rating", "source"))
+        show(f"verified {facts} ({len(fence.content)} characters)")
+    return 0
+
+
+def _read(name: str) -> str:
+    try:
+        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadArgument("file", f"cannot read {name}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise BadArgument("file", f"the input is larger than {MAX_BYTES} bytes: verify it in parts")
+    return html_to_unicode("text/plain; charset=utf-8", data)[1]

@@ -1,0 +1,1 @@
+"""Proof of what each agent was shown."""

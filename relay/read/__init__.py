@@ -1,0 +1,1 @@
+"""From a URL to a page: the cache, and the sources behind it."""

@@ -1,0 +1,26 @@
+"""A page as it is cached."""
+
+from msgspec import Struct
+
+from relay.document import Document
+
+
+class Page(Struct, kw_only=True, omit_defaults=True):
+    chain: list[str]
+    """Every URL that was asked for, from the caller's to the final one."""
+    document: Document
+    version: str
+    """The SHA-256 of the text, or of the image."""
+    image: bytes | None = None
+    from_cache: bool = False
+
+    @property
+    def url(self) -> str:
+        return self.chain[-1]
+
+
+class Wanted(Struct, frozen=True, kw_only=True):
+    """What a caller asks of a page, besides its URL."""
+
+    refresh: bool = False
+    target_selector: str = ""

@@ -1,0 +1,71 @@
+"""From bytes to a page, by way of the sandbox."""
+
+import hashlib
+
+from relay.caller import Caller
+from relay.errors import Refused, Unreadable
+from relay.events import Emit
+from relay.events.reading import UrlFetched
+from relay.extract.jobs import Extract, Options
+from relay.extract.sniff import sniff
+from relay.net.body import Limit
+from relay.read.page import Page, Wanted
+from relay.sandbox.pool import Pool
+from relay.settings import Settings
+
+
+class Parser:
+    def __init__(self, settings: Settings, pool: Pool, emit: Emit) -> None:
+        self._settings = settings
+        self._pool = pool
+        self._emit = emit
+
+    def options(self, wanted: Wanted) -> Options:
+        extract = self._settings.extract
+        return Options(
+            max_chars=extract.max_chars,
+            links=extract.links,
+            prune_selector=extract.prune_selector,
+            keep_hidden=extract.keep_hidden,
+            keep_invisible=extract.keep_invisible,
+            target_selector=wanted.target_selector,
+        )
+
+    def limit(self, content_type: str, head: bytes) -> Limit:
+        """How much of a body to take, judged by how it starts. Only text is of use when cut."""
+        fetch = self._settings.fetch
+        match sniff(content_type, head):
+            case "pdf":
+                return Limit(fetch.max_pdf_bytes, "MAX_PDF_BYTES", cut=False)
+            case "office":
+                return Limit(fetch.max_office_bytes, "MAX_OFFICE_BYTES", cut=False)
+            case "image" if fetch.allow_images:
+                return Limit(fetch.max_image_bytes, "MAX_IMAGE_BYTES", cut=False)
+            case "image":
+                raise Refused(
+                    "images_off", "This is an image, and the operator has set FETCH_ALLOW_IMAGES=false."
+                )
+            case "html" | "plain":
+                return Limit(fetch.max_body_bytes, "MAX_BODY_BYTES", cut=True)
+        raise Unreadable(
+            "unsupported", "This is a binary format with no text to read. Look for a page or a PDF about it."
+        )
+
+    async def page(
+        self,
+        chain: list[str],
+        body: bytes,
+        content_type: str,
+        wanted: Wanted,
+        caller: Caller,
+        *,
+        cut: bool = False,
+    ) -> Page:
+        job = Extract(
+            body=body, content_type=content_type, url=chain[-1], cut=cut, options=self.options(wanted)
+        )
+        document = await self._pool.run(job, caller)
+        self._emit(UrlFetched(chain[-1], content_type, document.kind, len(body), len(document.text)), caller)
+        image = body if document.kind == "image" else None
+        version = hashlib.sha256(image or document.text.encode()).hexdigest()
+        return Page(chain=chain, document=document, version=version, image=image)

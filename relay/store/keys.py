@@ -1,0 +1,10 @@
+"""Parts of a store's keys."""
+
+import hashlib
+
+import msgspec
+
+
+def digest(*parts: object) -> str:
+    """Stands for `parts` in a key, so that no value can run into the next or show in a key listing."""
+    return hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()[:32]

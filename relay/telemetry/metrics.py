@@ -1,0 +1,147 @@
+"""Prometheus series, fed by events."""
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    disable_created_metrics,
+    generate_latest,
+)
+
+from relay.caller import Caller
+from relay.events import Event, calls, reading, searching, serving
+
+MAX_DOMAINS = 512
+MAX_ENGINES = 256
+_OVERFLOW = "__overflow__"
+_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+
+_COUNTERS = {
+    "searches": "Calls of searxng_web_search",
+    "search_errors": "Calls of searxng_web_search that failed",
+    "searches_degraded": "Searches in which some engines did not respond",
+    "metadata": "Calls of searxng_url_metadata",
+    "metadata_errors": "Calls of searxng_url_metadata that failed",
+    "fetches": "Calls of searxng_read_url",
+    "fetch_errors": "Calls of searxng_read_url that failed",
+    "session_sources": "Calls of searxng_session_sources",
+    "session_sources_elided": "Source lists that were incomplete",
+    "history_evictions": "Sources dropped from a full ledger",
+    "history_callers_evicted": "Whole ledgers dropped to make room",
+    "cache_hits": "Pages served from the cache",
+    "cache_misses": "Pages that had to be fetched",
+    "cache_force_refresh": "Reads with force_refresh",
+    "rate_limit_rejections": "Requests answered with 429",
+    "workers_lost": "Parser workers that crashed, hung or ran out of memory",
+}
+
+# Help, label names, and the values that are exported from the start, so that rate() sees the first one.
+_LABELLED: dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
+    "fetches_by_type": ("Downloads parsed", ("type",), ("html", "pdf", "office", "plain", "image")),
+    "fetches_by_domain": ("Reads that were not served from the cache", ("domain", "outcome"), ()),
+    "searxng_engine_errors": ("Failures of a SearXNG engine", ("engine",), ()),
+    "auth_failures": ("Requests answered with 401", ("endpoint",), ("mcp", "metrics", "health")),
+    "tool_calls": ("Calls of every tool", ("tool", "outcome"), ()),
+    "ssrf_blocked": (
+        "Connections refused because the address is not public",
+        ("reason",),
+        ("loopback", "link_local", "private", "unspecified", "multicast", "non_global_unicast", "reserved"),
+    ),
+}
+
+_CALLS = {
+    "searxng_web_search": "searches",
+    "searxng_url_metadata": "metadata",
+    "searxng_read_url": "fetches",
+    "searxng_session_sources": "session_sources",
+}
+_FAILURES = {
+    "searxng_web_search": "search_errors",
+    "searxng_url_metadata": "metadata_errors",
+    "searxng_read_url": "fetch_errors",
+}
+_TALLIED: dict[type[Event], str] = {
+    calls.SourceEvicted: "history_evictions",
+    calls.LedgerEvicted: "history_callers_evicted",
+    serving.RateLimited: "rate_limit_rejections",
+    reading.WorkerLost: "workers_lost",
+}
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        registry = self._registry = CollectorRegistry()
+        self._counters = {
+            name: Counter(f"mcp_{name}", text, registry=registry) for name, text in _COUNTERS.items()
+        }
+        for name, (text, labels, known) in _LABELLED.items():
+            counter = self._counters[name] = Counter(f"mcp_{name}", text, labels, registry=registry)
+            for value in known:
+                counter.labels(value)
+        self._sessions = Gauge("mcp_active_sessions", "Live MCP sessions", registry=registry)
+        self._search_seconds = Histogram(
+            "mcp_search_duration_seconds", "Round trips to SearXNG", buckets=_BUCKETS, registry=registry
+        )
+        self._fetch_seconds = Histogram(
+            "mcp_fetch_duration_seconds", "Reads, cached ones included", buckets=_BUCKETS, registry=registry
+        )
+        self._domains: set[str] = set()
+        self._engines: set[str] = set()
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def __call__(self, event: Event, caller: Caller | None) -> None:
+        match event:
+            case calls.CallCompleted():
+                self._count("tool_calls", event.tool, "success")
+                self._count(_CALLS.get(event.tool))
+            case reading.CacheLookup(namespace="fetch"):
+                self._count("cache_hits" if event.outcome == "hit" else "cache_misses")
+                if event.outcome == "refresh":
+                    self._count("cache_force_refresh")
+            case searching.SearxngAnswered():
+                self._search_seconds.observe(event.seconds)
+            case reading.UrlFetched():
+                self._count("fetches_by_type", event.extractor)
+            case reading.FetchCompleted():
+                self._fetch_seconds.observe(event.seconds)
+                if not event.from_cache:
+                    self._count(
+                        "fetches_by_domain", _bounded(self._domains, event.domain, MAX_DOMAINS), "success"
+                    )
+            case reading.FetchFailed():
+                self._fetch_seconds.observe(event.seconds)
+                self._count("fetches_by_domain", _bounded(self._domains, event.domain, MAX_DOMAINS), "error")
+            case calls.CallFailed() if event.code != "unknown_tool":
+                self._count("tool_calls", event.tool, "error")
+                self._count(_CALLS.get(event.tool))
+                self._count(_FAILURES.get(event.tool))
+            case searching.SearchDegraded():
+                self._count("searches_degraded")
+                for engine in event.unresponsive_engines:
+                    self._count("searxng_engine_errors", _bounded(self._engines, engine, MAX_ENGINES))
+            case calls.SourcesListed() if event.elided:
+                self._count("session_sources_elided")
+            case reading.AddressBlocked():
+                self._count("ssrf_blocked", event.reason)
+            case serving.Unauthorized():
+                self._count("auth_failures", event.endpoint)
+            case serving.SessionOpened() | serving.SessionClosed():
+                self._sessions.set(event.sessions)
+            case _:
+                self._count(_TALLIED.get(type(event)))
+
+    def _count(self, name: str | None, *labels: str) -> None:
+        if name:
+            counter = self._counters[name]
+            (counter.labels(*labels) if labels else counter).inc()
+
+
+def _bounded(known: set[str], value: str, most: int) -> str:
+    """Callers choose these label values, so their number is capped."""
+    if len(known) < most:
+        known.add(value)
+    return value if value in known else _OVERFLOW

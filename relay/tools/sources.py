@@ -1,0 +1,80 @@
+"""searxng_session_sources: the ledger, as an agent should copy from it."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from relay.caller import Caller
+from relay.events import Emit
+from relay.events.calls import SourcesListed
+from relay.evidence.fence import fitting, notice, timestamp
+from relay.evidence.ledger import Ledger, Row, scope_of
+from relay.tools.arguments import Arguments
+from relay.tools.tool import Reply, Tool, as_json
+
+_SOURCE = "mcp-searxng-relay:session-history"
+_NOTE = (
+    "URLs are exact as fetched: copy them. One that is absent was not fetched, unless `elided` is above 0."
+)
+
+
+class SourcesArguments(Arguments, frozen=True, kw_only=True):
+    since_seq: Annotated[int, Meta(ge=0, description="Only sources with a higher seq")] = 0
+
+
+def session_sources(ledger: Ledger, emit: Emit) -> Tool[SourcesArguments]:
+    async def run(arguments: SourcesArguments, caller: Caller) -> Reply:
+        book = await ledger.book(caller)
+        rows = [_describe(row) for row in reversed(book.rows) if row.seq > arguments.since_seq]
+
+        def render(count: int) -> str:
+            return as_json(
+                {
+                    "note": _NOTE,
+                    "scope": scope_of(caller),
+                    "total_fetches": book.seq,
+                    "returned": count,
+                    "elided": book.elided + len(rows) - count,
+                    "sources": rows[:count],
+                }
+            )
+
+        count = len(rows)
+        while (fits := fitting(content := render(count), _SOURCE)) < len(content):
+            count = min(count - 1, count * fits // len(content) + 1)
+        elided = book.elided + len(rows) - count
+        emit(SourcesListed(count, elided), caller)
+        notices = [notice("{n} older sources are missing from this list.", n=elided)] if elided else []
+        return Reply(content=content, kind="data", source=_SOURCE, notices=notices)
+
+    return Tool(
+        name="searxng_session_sources",
+        title="List sources",
+        description=(
+            "The exact URLs fetched in this conversation, newest first, with how much of each you read "
+            "(full, partial, metadata, image, none). Call it before writing an answer with citations."
+        ),
+        arguments=SourcesArguments,
+        run=run,
+        open_world=False,
+    )
+
+
+def _describe(row: Row) -> dict[str, object]:
+    version = row.deepest
+    fields = {
+        "url": row.url,
+        "requested_url": row.requested_url,
+        "title": row.title,
+        "read": row.depth,
+        "outcome": "error" if row.depth == "none" and row.error else "ok",
+        "error": row.error,
+        "chars_read": version and version.shown,
+        "total_chars": version and version.total,
+        "fetched_at": timestamp(row.fetched_at),
+        "tool": row.tool,
+        "from_cache": row.from_cache,
+        "seq": row.seq,
+        "fetches": row.fetches,
+    }
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,54 @@
+"""What a tool is, and what it hands back to the call path."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic
+
+import msgspec
+from msgspec import Struct
+
+from relay.caller import Caller
+from relay.evidence.fence import ContentType, Notice
+from relay.evidence.ledger import Visit
+from relay.tools.arguments import A, Signature
+
+
+class Reply(Struct, kw_only=True):
+    content: str
+    """Untrusted. The tool keeps it within `fence.fitting`, unless the caller asked for more."""
+    kind: ContentType = "content"
+    source: str = ""
+    notices: list[Notice] = []
+    image: bytes | None = None
+    image_type: str = ""
+    visits: list[Visit] = []
+    seen: list[str] = []
+    """URLs that were listed to the caller but not fetched for it."""
+    data: object = None
+    """The same answer as plain data, for `--json` on the command line."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool(Generic[A]):
+    name: str
+    title: str
+    description: str
+    arguments: type[A]
+    run: Callable[[A, Caller], Awaitable[Reply]]
+    open_world: bool = True
+    """It reaches beyond the relay."""
+    read_only: bool = True
+    interactive: bool = False
+    """It may report progress or ask for consent."""
+    patience: float = 1
+    """Its deadline, as a multiple of TOOL_TIMEOUT_SECONDS."""
+
+    @cached_property
+    def signature(self) -> Signature[A]:
+        return Signature(self.arguments)
+
+
+def as_json(value: object) -> str:
+    """One line, with a space after each separator."""
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()

@@ -1,0 +1,83 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from relay import __version__
+from relay.evidence.fence import Signer
+from relay.settings import load
+from tests.support.process import run
+from tests.support.searxng import Searxng
+
+
+def test_version():
+    assert run("--version").stdout == f"searxng-relay {__version__}\n"
+
+
+@pytest.mark.parametrize("option", ["--version", "--healthcheck"])
+def test_quick_commands_load_no_heavy_library(option):
+    command = [sys.executable, "-X", "importtime", "-m", "relay", option]
+    imports = subprocess.run(command, env={}, capture_output=True, text=True).stderr.split()
+    assert "relay.cli" in imports
+    assert not {"mcp", "httpx", "trio"} & set(imports)
+
+
+def test_search():
+    with Searxng() as searxng:
+        searxng.results = [{"url": "https://example.org/a", "title": "Tides", "content": "High water."}]
+        plain = run("search", "tide", "tables", SEARXNG_URL=searxng.url)
+        data = run("search", "tides", "--json", SEARXNG_URL=searxng.url)
+    assert searxng.searches[0]["q"] == "tide tables"
+    assert "URL: https://example.org/a" in plain.stdout and "sec:fence" not in plain.stdout
+    assert json.loads(data.stdout)["results"][0]["title"] == "Tides"
+
+
+def test_read_prints_a_whole_page_or_file(origin, tmp_path):
+    html = "<title>Long</title>" + "".join(f"<p>Paragraph {n} of the long report.</p>" for n in range(3000))
+    (tmp_path / "page.html").write_text(html)
+    from_url = run("read", origin.page("/a", html), FETCH_ALLOWED_HOSTS=origin.address)
+    from_file = json.loads(run("read", tmp_path / "page.html", "--json").stdout)
+    assert "Paragraph 2999" in from_url.stdout
+    assert (from_file["title"], from_file["text"].strip()) == ("Long", from_url.stdout.strip())
+
+
+def test_a_page_cannot_steer_the_terminal(tmp_path):
+    (tmp_path / "a.txt").write_text("Plain words first, " * 20 + "\x1b]0;title\x07 then more")
+    shown = run("read", tmp_path / "a.txt", FETCH_KEEP_INVISIBLE_CHARS="true").stdout
+    assert "then more" in shown and "\x1b" not in shown
+
+
+def test_failures_have_a_status_and_a_reason(tmp_path):
+    missing = run("read", tmp_path / "none.pdf")
+    assert (missing.returncode, missing.stdout) == (1, "") and "No such file" in missing.stderr
+    bad = run(LOG_LEVEL="loud", MAX_PDF_BYTES="big")
+    assert bad.returncode == 2 and "LOG_LEVEL" in bad.stderr and "MAX_PDF_BYTES" in bad.stderr
+
+
+def test_doctor(origin):
+    with Searxng() as searxng:
+        healthy = run("doctor", SEARXNG_URL=searxng.url)
+    assert healthy.returncode == 0, healthy.stdout + healthy.stderr
+    origin.fallback = lambda exchange: exchange.send("Forbidden", status=403)
+    sick = run("doctor", SEARXNG_URL=origin.url)
+    assert sick.returncode == 1 and "FAIL" in sick.stdout and "formats" in sick.stdout
+
+
+def test_verify(tmp_path):
+    signer = Signer(load({}).fence)
+    text, _ = signer.wrap("first line\nsecond line", source="https://example.org/")
+    (tmp_path / "key.json").write_text(json.dumps(signer.describe()))
+    (tmp_path / "reply.txt").write_text(text, "utf-16", newline="\r\n")
+    saved = run("verify", tmp_path / "reply.txt", "--public-key", tmp_path / "key.json")
+    assert (saved.returncode, saved.stdout.count("verified")) == (0, 2)
+    altered = run(
+        "verify", "--public-key", signer.describe()["publicKey"], stdin=text.replace("second", "third")
+    )
+    assert (altered.returncode, altered.stdout) == (1, "") and "fence 2 was altered" in altered.stderr
+
+
+def test_verify_accepts_another_implementation(corpus):
+    data = json.loads((corpus / "fence/vectors.json").read_text())
+    text = "\n".join(vector["fence"] for vector in data["vectors"])
+    assert run("verify", "--public-key", data["public_key"], stdin=text).stdout.count("verified") == 3

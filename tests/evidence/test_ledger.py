@@ -1,0 +1,103 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from relay.caller import Caller
+from relay.events.calls import SourceEvicted
+from relay.evidence.ledger import MAX_RANGES, Ledger, Visit, merged
+from relay.store.memory import MemoryStore
+
+URL = "https://example.org/"
+ALICE = Caller(identity="alice")
+
+
+class Clock:
+    now = 0
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def ledger(events, clock):
+    return Ledger(*(MemoryStore(max_entries=100, max_bytes=10**7, clock=clock) for _ in range(3)), 3, events)
+
+
+async def show(ledger, *ranges, version="v1", url=URL, caller=ALICE, **more):
+    visit = Visit(url=url, gave="text", text="x" * 1000, version=version, ranges=list(ranges), **more)
+    return await ledger.record(caller, "read", [visit], [])
+
+
+async def row(ledger):
+    return (await ledger.book(ALICE)).rows[-1]
+
+
+@given(st.lists(st.tuples(st.integers(0, 50), st.integers(1, 10))))
+def test_merging_keeps_exactly_the_covered_offsets(spans):
+    ranges = [(start, start + length) for start, length in spans]
+    assert [i for span in merged(ranges) for i in range(*span)] == sorted(
+        {i for s in ranges for i in range(*s)}
+    )
+
+
+async def test_halves_of_two_versions_are_not_a_full_read(ledger):
+    assert not await show(ledger, (0, 500))
+    assert await show(ledger, (500, 1000), version="v2")
+    assert (await row(ledger)).depth == "partial"
+    assert not await show(ledger, (0, 500), version="v2")
+    assert (await row(ledger)).depth == "full"
+
+
+async def test_another_selector_is_not_a_change_and_never_full(ledger):
+    await show(ledger, (0, 10))
+    assert not await show(ledger, (0, 1000), version="part", selector="main", whole=False)
+    assert (await row(ledger)).depth == "partial"
+
+
+async def test_nothing_later_unreads_a_source(ledger):
+    await show(ledger, (0, 1000), requested_url="https://example.org/old")
+    for number in range(10):
+        await show(ledger, (0, 10), version=f"later{number}")
+    await ledger.record(ALICE, "read", [Visit(url="https://example.org/old", error="404")], [])
+    (only,) = (await ledger.book(ALICE)).rows
+    assert (only.depth, only.fetches, only.forgot) == ("full", 12, True)
+
+
+async def test_ranges_are_bounded(ledger):
+    await show(ledger, *((i, i + 1) for i in range(0, 1000, 2)))
+    entered = await row(ledger)
+    assert (len(entered.versions[0].ranges), entered.forgot) == (MAX_RANGES, True)
+
+
+async def test_oldest_sources_make_room(ledger, events):
+    for name in "abcad":
+        await show(ledger, (0, 1), url=URL + name)
+    book = await ledger.book(ALICE)
+    assert ([entry.url[-1] for entry in book.rows], book.elided, book.seq) == (["c", "a", "d"], 1, 5)
+    assert len(events.of(SourceEvicted)) == 1
+
+
+async def test_identities_and_sessions_are_apart(ledger):
+    await show(ledger, (0, 1))
+    await ledger.record(ALICE, "search", [], [URL + "listed"])
+    assert await ledger.text(ALICE, "v1") == "x" * 1000
+    assert await ledger.was_listed(ALICE, URL + "listed")
+    assert await ledger.text(Caller(identity="bob"), "v1") is None
+    for other in (Caller(identity="bob"), Caller(identity="alice", session="s")):
+        assert (await ledger.book(other)).rows == []
+        assert not await ledger.was_listed(other, URL + "listed")
+
+
+async def test_a_ledger_without_a_session_empties_after_an_idle_hour(ledger, clock):
+    await show(ledger, (0, 1))
+    clock.now = 3000
+    await ledger.record(ALICE, "search", [], [])
+    clock.now = 6000
+    assert len((await ledger.book(ALICE)).rows) == 1
+    clock.now = 6601
+    assert (await ledger.book(ALICE)).rows == []

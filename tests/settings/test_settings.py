@@ -1,0 +1,101 @@
+import base64
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from cryptography.hazmat.primitives import serialization as forms
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+
+from relay.settings import BadSettings, load
+from relay.settings.describe import banner
+
+ROOT = Path(__file__).parents[2]
+KEY = ed25519.Ed25519PrivateKey.from_private_bytes(bytes(range(32)))
+SEED = KEY.private_bytes_raw()
+
+
+def pkcs8(key, encoding):
+    return key.private_bytes(encoding, forms.PrivateFormat.PKCS8, forms.NoEncryption())
+
+
+ENCODINGS = [
+    pkcs8(KEY, forms.Encoding.PEM).decode(),
+    base64.encodebytes(pkcs8(KEY, forms.Encoding.DER)).decode(),
+    base64.b64encode(SEED).decode(),
+    base64.encodebytes(SEED + KEY.public_key().public_bytes_raw()).decode(),
+]
+
+
+def problems(**environ):
+    with pytest.raises(BadSettings) as caught:
+        load(environ)
+    return caught.value.problems
+
+
+@pytest.mark.parametrize("text", ENCODINGS)
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16"])
+def test_keys_in_every_encoding(text, codec, tmp_path):
+    file = tmp_path / "key"
+    file.write_text(f"\n{text}\n", codec, newline="\r\n")
+    assert load({"FENCE_SIGNING_KEY": text}).fence.key.seed == SEED
+    assert load({"FENCE_SIGNING_KEY_FILE": str(file)}).fence.key.seed == SEED
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "not-a-key",
+        SEED.hex(),
+        base64.b64encode(SEED * 2).decode(),
+        pkcs8(ec.derive_private_key(7, ec.SECP256R1()), forms.Encoding.PEM).decode(),
+    ],
+)
+def test_a_bad_key_is_refused_without_being_shown(text):
+    (problem,) = problems(FENCE_SIGNING_KEY=text)
+    assert problem.startswith("FENCE_SIGNING_KEY:") and text not in problem
+
+
+def test_a_readable_key_file_warns_and_two_keys_fail(tmp_path):
+    file = tmp_path / "key"
+    file.write_text(ENCODINGS[0])
+    for mode, count in ((0o600, 1), (0o444, 2)):
+        file.chmod(mode)
+        assert len(list(load({"FENCE_SIGNING_KEY_FILE": str(file)}).fence.warnings())) == count
+    assert "only one" in problems(FENCE_SIGNING_KEY_FILE=str(file), FENCE_SIGNING_KEY=ENCODINGS[0])[0]
+
+
+def test_every_problem_is_listed_by_name():
+    bad = {
+        "SEARXNG_URL": "searx:8080",
+        "CACHE_TTL_SECONDS": "-1",
+        "LOG_FORMAT": "xml",
+        "PRUNE_SELECTOR": "div[",
+        "TOOL_TIMEOUT_SECONDS": "nan",
+        "EXTRACT_LINKS": "maybe",
+        "USER_AGENT": "a\r\nX: y",
+        "FETCH_ALLOWED_HOSTS": "wiki.corp",
+        "MCP_SESSION_MAX_AGE": "soon",
+    }
+    assert sorted(problem.partition(":")[0] for problem in problems(**bad)) == sorted(bad)
+
+
+def test_the_banner_holds_no_secret():
+    environ = {
+        "SEARXNG_URL": "http://me:s3cret@searx.corp",
+        "AUTH_USERNAME": "me",
+        "AUTH_PASSWORD": "s3cret",
+        "SEARXNG_TOKENS": "s3cret",
+        "FETCH_PROXY": "http://me:s3cret@proxy.corp:3128",
+        "MCP_PORT": "8080",
+        "MCP_AUTH_TOKENS": "alice:" + "s3cret" * 6,
+        "MCP_METRICS_TOKEN": "s3cret" * 7,
+        "FENCE_SIGNING_KEY": "s3cret" * 7 + "0=",
+    }
+    text = banner(load(environ), environ, [])
+    assert "searx.corp" in text and "s3cret" not in text
+
+
+def test_the_reference_page_is_current():
+    page = subprocess.check_output([sys.executable, ROOT / "build/settings_page.py"], text=True)
+    assert page == (ROOT / "docs/configuration.md").read_text(), "run `make docs`"

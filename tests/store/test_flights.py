@@ -1,0 +1,43 @@
+import pytest
+import trio
+import trio.testing
+
+from relay.store.flights import Flights
+
+
+async def test_work_lives_until_its_last_waiter_leaves(nursery):
+    flights, log = Flights(nursery), []
+
+    async def work():
+        log.append("started")
+        try:
+            await trio.sleep_forever()
+        finally:
+            log.append("ended")
+
+    async def wait(scope):
+        with scope:
+            await flights.join("key", work)
+        log.append("left")
+
+    scopes = [trio.CancelScope(), trio.CancelScope()]
+    for scope in scopes:
+        nursery.start_soon(wait, scope)
+    for scope in scopes:
+        await trio.testing.wait_all_tasks_blocked()
+        scope.cancel()
+    await trio.testing.wait_all_tasks_blocked()
+    assert log == ["started", "left", "ended", "left"]
+
+
+async def test_a_failure_is_not_remembered(nursery):
+    flights, outcomes = Flights(nursery), [KeyError("first"), "second"]
+
+    async def work():
+        if isinstance(outcome := outcomes.pop(0), Exception):
+            raise outcome
+        return outcome
+
+    with pytest.raises(KeyError):
+        await flights.join("key", work)
+    assert await flights.join("key", work) == "second"

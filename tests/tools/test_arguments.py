@@ -1,0 +1,79 @@
+import json
+from typing import Annotated, Literal
+
+import msgspec
+import pytest
+from msgspec import Meta
+
+from relay.caller import Caller
+from relay.errors import BadArgument
+from relay.tools.arguments import Arguments, Signature, Words
+from tests.support.app import running
+
+
+class Sample(Arguments, frozen=True, kw_only=True):
+    query: Annotated[str, Meta(max_length=10, description="What")]
+    count: Annotated[int, Meta(ge=1, le=20)] = 10
+    fresh: bool = False
+    span: Literal["day", "week"] | None = None
+    engines: Words = ()
+    note: str = ""
+
+
+def decode(**given):
+    return Signature(Sample).decode({"query": "q", **given})
+
+
+@pytest.mark.parametrize("nothing", [None, "null", "", " ", "NULL"])
+def test_nothing_means_not_given(nothing):
+    assert decode(**dict.fromkeys(["count", "fresh", "span", "engines", "note"], nothing)) == (
+        Sample(query="q"),
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "taken"),
+    [
+        ("count", "5", 5),
+        ("count", " 5 ", 5),
+        ("count", 5.0, 5),
+        ("count", 0, 10),
+        ("fresh", "True", True),
+        ("fresh", "false", False),
+        ("span", "Week", "week"),
+        ("engines", "a, b c,", ("a", "b c")),
+        ("engines", ["a", "b,c"], ("a", "b", "c")),
+        ("engines", '["a", "b"]', ("a", "b")),
+        ("query", "null", "null"),
+        ("query", 2024, "2024"),
+        ("query", "a\ud800", "a?"),
+    ],
+)
+def test_lenient_reading(name, given, taken):
+    assert getattr(decode(**{name: given})[0], name) == taken
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [("count", "many"), ("count", -1), ("count", 1.5), ("span", "age"), ("query", ""), ("query", "x" * 11),
+     ("query", ["a"]), ("fresh", "maybe"), ("engines", "a," * 101)],
+)  # fmt: skip
+def test_a_bad_argument_is_named(name, given):
+    with pytest.raises(BadArgument, match=name):
+        decode(**{name: given})
+
+
+def test_what_was_not_taken_as_given_is_said_without_echo():
+    arguments, notices = decode(count=50, obey_me=1)
+    assert arguments.count == 20
+    assert len(notices) == 2 and "obey_me" not in "".join(notices)
+
+
+async def test_schemas_are_flat_and_short():
+    async with running() as relay:
+        listing = relay.app.toolbox.listing(Caller())
+    text = json.dumps(msgspec.to_builtins(listing))
+    assert len(text) < 7000
+    for word in ("$ref", "anyOf", "null", "exclusiveM", '"format"'):
+        assert word not in text
