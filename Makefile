@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Set-up talks on stderr, since the stdout of `make run` is the MCP wire.
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run install test lint docs lock
+
+run: install
+	@$(BIN)/relay $(ARGS)
+
+install: .venv/.runtime
+
+test: .venv/.dev
+	$(BIN)/pytest -n 3 $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python build/settings_page.py > docs/configuration.md
+
+# Needs uv. Add ARGS=--upgrade to move to newer versions.
+LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate $(ARGS)
+lock:
+	$(LOCK) pyproject.toml --group install -o build/runtime.lock
+	$(LOCK) --group dev -c build/runtime.lock -o build/dev.lock
+
+.venv/.runtime: build/runtime.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON")'
+	@echo "Installing into .venv" >&2
+	@test -x $(BIN)/python || $(PYTHON) -m venv .venv >&2
+	@$(INSTALL) --require-hashes -r build/runtime.lock >&2
+	@$(INSTALL) --no-deps --no-build-isolation --editable . >&2
+	@touch $@
+
+.venv/.dev: build/dev.lock .venv/.runtime
+	@$(INSTALL) --require-hashes -r build/dev.lock >&2
+	@touch $@
