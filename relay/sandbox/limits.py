@@ -11,7 +11,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     cpu_seconds: int = 60
     """What one job can count on."""
     wall_seconds: float = 120
-    """For a job whose caller has no deadline."""
+    """Ends a job that nobody cancels."""
     reply_spare: int = 16 * MIB
     """Room in a reply besides MAX_EXTRACTED_CHARS of text."""
 

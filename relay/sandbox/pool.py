@@ -90,6 +90,7 @@ class Pool:
         raise _cannot_start()
 
     async def run(self, job: Job[R], caller: Caller) -> R:
+        """Cancelling kills the worker. The deadline is the caller's scope: a job can serve several calls."""
         try:
             request = wire.pack(job)
         except UnicodeEncodeError:
@@ -99,14 +100,12 @@ class Pool:
             caller.identity, "large" if job.size() > self._limits.large_bytes else "quick"
         )
         try:
-            with caller.deadline.share(at_most=self._limits.wall_seconds):
-                if not turn.granted.is_set():
-                    await turn.granted.wait()
+            if not turn.granted.is_set():
+                await turn.granted.wait()
+            with trio.move_on_after(self._limits.wall_seconds):
                 return cast(R, await self._work(job, request, turn, caller))
         finally:
             self._lanes.leave(turn)
-        if not turn.granted.is_set():
-            raise Unavailable("overloaded", "Every parser stayed busy until time ran out. Try again shortly.")
         raise Unavailable("timeout", f"Time ran out while this document was being parsed. {_NEXT_STEP}")
 
     async def _work(self, job: Job[Any], request: list[bytes], turn: Turn, caller: Caller) -> Any:

@@ -38,7 +38,7 @@ class Worker:
         with open(_SOCKET, "rb", closefd=False) as requests, open(_SOCKET, "wb", closefd=False) as replies:
             protections = lockdown.lock_down(limits)
             willing = protections == lockdown.FULL or not self._setup.required
-            if not lockdown.is_linux():
+            if not (lockdown.is_linux() and "rlimits" in protections):
                 threading.Thread(target=_watch_memory, args=(limits.memory,), daemon=True).start()
             _send(replies, Reply.HELLO, False, msgpack.encode(wire.Hello(os.getpid(), protections, willing)))
             born_with = _peak_memory()

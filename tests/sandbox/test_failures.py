@@ -102,10 +102,24 @@ async def test_a_lone_surrogate_is_a_bad_argument():
 async def test_the_deadline_kills_a_hung_worker(events):
     async with running(events) as pool:
         worker = await probe(pool, "pid")
-        error = await failure(probe(pool, "sleep", deadline=Deadline(trio.current_time() + 0.1)))
-        assert (type(error), error.code, pool.busy) == (Unavailable, "timeout", 0)
+        deadline = Deadline(trio.current_time() + 0.1)
+        with deadline.share() as scope:
+            await probe(pool, "sleep", deadline=deadline)
+        assert (scope.cancelled_caught, pool.busy) == (True, 0)
         await until(lambda: not state(worker))
     assert events.of(WorkerLost) == [WorkerLost(reason="timeout")]
+
+
+async def test_a_hung_job_that_nobody_cancels_still_ends():
+    async with running(wall_seconds=0.5) as pool:
+        error = await failure(probe(pool, "sleep"))
+        assert (type(error), error.code, pool.busy) == (Unavailable, "timeout", 0)
+        await until(lambda: not pool.pids)
+
+
+async def test_a_shared_job_outlives_the_deadline_of_the_call_that_began_it():
+    async with running() as pool:
+        assert await probe(pool, "text", 1, deadline=Deadline(trio.current_time())) == "x"
 
 
 async def test_cancellation_kills_the_worker_and_blames_nobody(events):

@@ -5,8 +5,6 @@ import pytest
 import trio
 import trio.testing
 
-from relay.deadline import Deadline
-from relay.errors import Unavailable
 from relay.sandbox.lanes import Lanes, usable_cores
 from relay.sandbox.limits import MIB
 from tests.sandbox.rig import LARGE, background, probe, running
@@ -72,8 +70,9 @@ async def test_a_flood_of_slow_jobs_is_bounded_and_leaves_room_for_others():
             start(probe, pool, "sleep")
         await until(lambda: len(pool.pids) == 5)
         assert await probe(pool, "text", 1, identity="bob") == "x"
-        with pytest.raises(Unavailable, match="stayed busy"):
-            await probe(pool, "pid", deadline=Deadline(trio.current_time() + 0.1))
+        with trio.move_on_after(0.1) as queued:
+            await probe(pool, "pid")
+        assert queued.cancelled_caught
         assert pool.busy == 5
 
 
