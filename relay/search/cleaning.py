@@ -4,7 +4,9 @@ import html
 import re
 from urllib.parse import quote
 
+from relay.errors import BadArgument
 from relay.extract.invisible import strip_invisible
+from relay.policy.urls import parse_url
 
 MAX_URL_CHARS = 2_000
 
@@ -12,8 +14,7 @@ _TAG = re.compile(r"<(/?)([a-z][a-z0-9]*+)((?:[\s/][^<>]*+)?)>", re.IGNORECASE)
 _BREAKS = frozenset(("br", "hr", "p", "div", "li", "tr", "td", "th", "dt", "dd"))
 # With its semicolon only: `?a=1&copy=2` holds no copyright sign.
 _ENTITY = re.compile(r"&#?\w{1,32};")
-_WEB_URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^/?#@\\\s]+)([/?#].*)?", re.IGNORECASE | re.DOTALL)
-_URL_PUNCTUATION = "%/:?#[]@!$&'()*+,;=|^{}"
+_WEB_URL = re.compile(r"\s*https?://", re.IGNORECASE)
 
 
 class Cleaner:
@@ -55,18 +56,13 @@ def _without_tags(text: str) -> str:
 
 
 def web_url(value: object) -> str:
-    """An http or https URL as one visible word, less any user name and password; empty if it is none."""
-    if not isinstance(value, str) or len(value) > MAX_URL_CHARS:
+    """An http or https URL in visible ASCII, less any user name and password; empty if it is none."""
+    if not isinstance(value, str) or not _WEB_URL.match(value):
         return ""
-    match = _WEB_URL.fullmatch(value.strip())
-    if not match or not _is_visible(match[2]):
+    try:
+        url = str(parse_url(value))
+    except BadArgument:
         return ""
-    scheme, host, rest = match.groups("")
-    if not _is_visible(rest):
-        rest = quote(rest, _URL_PUNCTUATION, errors="replace")
-    url = scheme.lower() + host + rest
+    if fragment := value.strip().partition("#")[2][:MAX_URL_CHARS]:
+        url += "#" + quote(fragment, "%/:?@!$&'()*+,;=", errors="replace")
     return url if len(url) <= MAX_URL_CHARS else ""
-
-
-def _is_visible(text: str) -> bool:
-    return text.isprintable() and " " not in text and (text.isascii() or not strip_invisible(text)[1])

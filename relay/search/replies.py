@@ -42,12 +42,25 @@ def read_reply(reply: Json, only: tuple[str, ...] = ()) -> Found:
     answers = [item if isinstance(item, dict) else {"answer": item} for item in _list(reply, "answers")]
     answers = [item for item in answers if item.get("engine") != _SELF_INFO]
     boxes = _objects(reply, "infoboxes")
+    corrections, suggestions = (sorted(_strings(reply, key)) for key in ("corrections", "suggestions"))
+    bounded: list[tuple[list[Any], int]] = [
+        (usable, _MAX_RESULTS),
+        (answers, _MAX_ANSWERS),
+        (boxes, _MAX_INFOBOXES),
+        (corrections, _MAX_ITEMS),
+        (suggestions, _MAX_ITEMS),
+        *(
+            (_objects(box, key), _MAX_ITEMS)
+            for box in boxes[:_MAX_INFOBOXES]
+            for key in ("attributes", "urls")
+        ),
+    ]
     return Found(
         results=tuple(_result(url, item, clean) for url, item in usable[:_MAX_RESULTS]),
         answers=tuple(answer for item in answers[:_MAX_ANSWERS] if (answer := _answer(item, clean)).text),
         infoboxes=tuple(_infobox(item, clean) for item in boxes[:_MAX_INFOBOXES]),
-        corrections=_lines(sorted(_strings(reply, "corrections")), clean),
-        suggestions=_lines(sorted(_strings(reply, "suggestions")), clean),
+        corrections=_lines(corrections, clean),
+        suggestions=_lines(suggestions, clean),
         unresponsive=tuple(
             Failure(clean.line(pair[0], _NAME_CHARS), clean.line(pair[1], _NAME_CHARS))
             for pair in _list(reply, "unresponsive_engines")[:_MAX_FAILURES]
@@ -55,7 +68,7 @@ def read_reply(reply: Json, only: tuple[str, ...] = ()) -> Found:
         ),
         unusable=len(asked_for) - len(usable),
         foreign=len(listed) - len(asked_for),
-        surplus=len(usable[_MAX_RESULTS:] + answers[_MAX_ANSWERS:] + boxes[_MAX_INFOBOXES:]),
+        surplus=sum(len(items[most:]) for items, most in bounded),
         invisible=clean.invisible,
     )
 

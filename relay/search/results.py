@@ -65,7 +65,7 @@ class Found(Struct, frozen=True, kw_only=True):
     foreign: int = 0
     """Results left out because they came from engines other than those asked for."""
     surplus: int = 0
-    """Results, answers and infoboxes beyond the number kept."""
+    """Results, answers, facts and the like beyond the number kept."""
     invisible: int = 0
     """Invisible characters removed."""
     from_cache: bool = False

@@ -119,7 +119,7 @@ class Searxng:
             if not private:
                 raise UpstreamError(
                     "searxng_tokens",
-                    "SEARXNG_TOKENS unlocks no engine. Compare it with the engines' `tokens` in settings.yml.",
+                    "SEARXNG_TOKENS unlocks no engine. Compare it with the `tokens` lists in settings.yml.",
                 )
             facts.append(f"SEARXNG_TOKENS unlocks {private}")
         if not enabled:
@@ -168,7 +168,7 @@ class Searxng:
         """A search's JSON, and whether any engine is known to have answered, even if with nothing."""
         started = trio.current_time()
         # A POST keeps the query and the tokens out of access logs.
-        reply = await self._request("POST", "/search", {name: value for name, value in form.items() if value})
+        reply = await self._request("POST", "/search", [field for field in form.items() if field[1]])
         self._emit(SearxngAnswered(trio.current_time() - started), caller)
         body = _json_object(reply.body)
         if reply.status != 200:
@@ -184,7 +184,7 @@ class Searxng:
         self,
         method: str,
         path: str,
-        form: dict[str, str] | None = None,
+        form: list[tuple[str, str]] | None = None,
         headers: dict[str, str] | None = None,
     ) -> ServiceReply:
         return await self._client.request(

@@ -71,7 +71,7 @@ def _reply(query: Query, found: Found, wanted: int) -> Reply:
     seen = [url for result in shown.results for url in (result.url, result.image) if url]
     seen += (answer.url for answer in shown.answers if answer.url)
     seen += (url for box in shown.infoboxes for _, url in box.links)
-    return Reply(content=content, notices=notices, seen=seen, data=shown)
+    return Reply(content=content, notices=notices, seen=[url.partition("#")[0] for url in seen], data=shown)
 
 
 def _shorter(found: Found) -> Found:
