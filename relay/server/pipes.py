@@ -21,7 +21,10 @@ class LineReader:
 
     async def read(self) -> list[bytes]:
         """The lines completed by the next input. One over the limit is cut, to a length still over it."""
-        await (trio.lowlevel.wait_readable(self._fd) if self._waits else trio.lowlevel.checkpoint())
+        if self._waits:
+            await trio.lowlevel.wait_readable(self._fd)
+        else:
+            await trio.lowlevel.checkpoint()
         try:
             data = os.read(self._fd, 65536)
         except BlockingIOError:
@@ -50,7 +53,7 @@ class Writer:
         self._queued += data
         while self._queued:
             try:
-                del self._queued[: os.write(self._fd, self._queued)]  # noqa: ASYNC232
+                del self._queued[: os.write(self._fd, self._queued)]
             except BlockingIOError:
                 async with self._waiting:
                     if self._queued:

@@ -53,7 +53,7 @@ class Sessions:
         # A session may last for days, so of a handshake of any size it keeps only what is used.
         capabilities = connection.client_capabilities
         modes = capabilities.elicitation if capabilities else None
-        kept = modes and {mode: {} for mode in ("form", "url") if getattr(modes, mode) is not None}
+        kept: object = modes and {mode: {} for mode in ("form", "url") if getattr(modes, mode) is not None}
         connection = Connection.from_envelope(connection.protocol_version, None, {"elicitation": kept})
         now = trio.current_time()
         session = Session(replace(caller, session=secrets.token_hex(16)), connection, now, now)
