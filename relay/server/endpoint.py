@@ -111,8 +111,7 @@ class Endpoint:
         reply = await self._protocol.answer(exchange)
         reply = reply or messages.failure(exchange.request_id, _CANCELLED, "The request was cancelled.")
         if request.streaming:
-            await request.send_event(reply)
-            await request.stream(b"", last=True)
+            await request.send_event(reply, last=True)
             return
         headers = {}
         if exchange.message.method == "initialize" and "result" in reply and not self._settings.stateless:

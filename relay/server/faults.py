@@ -29,7 +29,7 @@ def library_logs(emit: Emit) -> Iterator[None]:
 
     handler = logging.Handler(logging.ERROR)
     handler.addFilter(divert)
-    loggers = [logging.getLogger(name) for name in ("mcp", "hypercorn")]
+    loggers = [logging.getLogger(name) for name in ("mcp", "hypercorn", "trio")]
     for logger in loggers:
         logger.addHandler(handler)
         logger.propagate = False

@@ -146,8 +146,8 @@ class Protocol:
     async def _run(self, name: str, arguments: Json, caller: Caller) -> Json:
         try:
             result = await self._backend.toolbox.call(name, arguments, caller)
-        except UnknownTool:
-            raise MCPError(INVALID_PARAMS, f"Unknown tool {name[:100]!r}; tools/list names them.") from None
+        except UnknownTool as error:
+            raise MCPError(INVALID_PARAMS, str(error)) from None
         content = [{"type": "text", "text": result.text}]
         if result.image is not None:
             data = base64.b64encode(result.image).decode()

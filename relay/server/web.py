@@ -71,8 +71,10 @@ class Request:
         headers = {"content-type": "application/json", **(headers or {})}
         await self.respond(status, msgspec.json.encode(value), headers)
 
-    async def send_event(self, message: Json) -> None:
-        await self.stream(b"event: message\ndata: %b\n\n" % msgspec.json.encode(message))
+    async def send_event(self, message: Json, *, last: bool = False) -> None:
+        # A call's deadline must not cut a write short, or its reply is lost. Writes have their own limit.
+        with trio.CancelScope(shield=not last):
+            await self.stream(b"event: message\ndata: %b\n\n" % msgspec.json.encode(message), last=last)
 
     async def stream(self, data: bytes, *, last: bool = False) -> None:
         """Add to an event stream, which the first call opens."""

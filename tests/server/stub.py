@@ -22,6 +22,7 @@ NAMES = [
     "ask",
     "big",
     "crash",
+    "late",
     "test_simple_text",
     "test_image_content",
     "test_error_handling",
@@ -43,7 +44,7 @@ class Tools:
 
     async def call(self, name, arguments, caller):
         if name not in NAMES:
-            raise UnknownTool(name)
+            raise UnknownTool("Unknown tool.")
         self.in_flight += 1
         try:
             text = await self._run(name, arguments, caller)
@@ -69,6 +70,9 @@ class Tools:
                 return json.dumps(caller.consent and [await caller.consent(q) for q in ("First?", "Second?")])
             case "big":
                 return "é" * arguments["size"]
+            case "late":
+                with trio.move_on_after(0):
+                    await caller.progress(1, None, "out of time")
             case "crash":
                 raise RuntimeError(arguments)
             case "test_tool_with_progress" if caller.progress:

@@ -233,6 +233,15 @@ async def test_a_drain_answers_accepted_calls_and_waits_for_nothing_else(serving
             await until(site.stopped.is_set)
 
 
+async def test_progress_at_a_deadline_does_not_cost_the_reply(serving):
+    async with serving(MCP_STATELESS="true") as site:
+        response = await site.post(rpc("tools/call", {"name": "late", "_meta": {"progressToken": 1}}))
+        assert response.headers["content-type"] == "text/event-stream"
+        assert '"text":"done"' in response.text
+        plain = await site.post(rpc("tools/call", {"name": "whoami", "_meta": {"progressToken": 1}}))
+        assert plain.headers["content-type"] == "application/json"
+
+
 async def test_a_fault_reveals_no_argument(serving, events, caplog):
     async with serving() as site:
         response = await site.post(*modern(call("crash", password="hunter2")))

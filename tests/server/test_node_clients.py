@@ -18,11 +18,17 @@ from tests.support.searxng import Searxng
 
 pytestmark = pytest.mark.skipif(not os.environ.get("RELAY_NODE_TOOLS"), reason="RELAY_NODE_TOOLS is not set")
 
-COMMON = ["tools-list", "dns-rebinding-protection", "server-sse-multiple-streams"]
+COMMON = ["tools-list", "dns-rebinding-protection"]
 SCENARIOS = {
-    "stateful": [*COMMON, "server-initialize", "ping", "server-session-lifecycle"],
+    "stateful": [
+        *COMMON,
+        "server-initialize",
+        "ping",
+        "server-session-lifecycle",
+        "server-sse-multiple-streams",
+    ],
     "stateless": [*COMMON, "server-initialize", "ping"],
-    "2026": [*COMMON, "server-stateless", "http-header-validation", "caching"],
+    "2026": [*COMMON, "server-stateless", "http-header-validation", "caching", "server-sse-multiple-streams"],
 }
 CALLS = ["tools-call-simple-text", "tools-call-image", "tools-call-error", "tools-call-with-progress"]
 NOT_APPLICABLE = {
@@ -83,9 +89,9 @@ def inspect(folder, server, era, tool, **arguments):
 
 @pytest.mark.parametrize(("transport", "era"), [("stdio", "legacy"), ("http", "legacy"), ("http", "modern")])
 def test_inspector(tmp_path, origin, transport, era):
-    page = origin.serve("/page", "<h1>Widgets</h1><p>A widget has nine teeth.</p>")
+    page = origin.page("/page", "<h1>Widgets</h1><p>A widget has nine teeth.</p>")
     with Searxng() as searxng:
-        settings = {"SEARXNG_URL": searxng.url(""), "FETCH_ALLOWED_HOSTS": f"127.0.0.1:{origin.port}"}
+        settings = {"SEARXNG_URL": searxng.url, "FETCH_ALLOWED_HOSTS": origin.address}
         with process.serving_http(**settings) as served:
             command, *arguments = process.COMMAND
             server = {
