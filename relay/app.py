@@ -1,5 +1,6 @@
 """Builds the relay from its settings, owns the root nursery, and drains."""
 
+import gc
 import math
 import signal
 from collections.abc import AsyncIterator, Sequence
@@ -140,6 +141,8 @@ async def serve(app: App, backend: Backend, drain_seconds: float = DRAIN_SECONDS
             from relay.server.http import serve as transport
         else:
             from relay.server.stdio import serve as transport
+        gc.freeze()
+        gc.enable()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(drain, signals, nursery.cancel_scope, name="drain")
             await transport(backend, stopping)

@@ -1,6 +1,7 @@
 """The `relay` command. Each subcommand's module is imported only when it runs."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -68,6 +69,9 @@ def main() -> int:
     from relay.settings import BadSettings
 
     module, function = options.run.split(":")
+    # Imports make many objects and no garbage. `app.serve` turns the collector on again.
+    if module == "serve":
+        gc.disable()
     try:
         status: int = getattr(importlib.import_module(f"relay.cli.{module}"), function)(options, os.environ)
         sys.stdout.flush()

@@ -39,8 +39,6 @@ class Tool(Generic[A]):
     open_world: bool = True
     """It reaches beyond the relay."""
     read_only: bool = True
-    interactive: bool = False
-    """It may report progress or ask for consent."""
     patience: float = 1
     """Its deadline, as a multiple of TOOL_TIMEOUT_SECONDS."""
 

@@ -87,12 +87,6 @@ class Toolbox:
             for tool in self._tools.values()
         ]
 
-    def schema(self, name: str) -> dict[str, Any] | None:
-        return self._tools[name].signature.schema if name in self._tools else None
-
-    def interactive(self, name: str) -> bool:
-        return name in self._tools and self._tools[name].interactive
-
     def drain(self, seconds: float) -> None:
         """Have every call, running or still to come, answer within `seconds`."""
         self._closes_at = trio.current_time() + seconds
