@@ -88,7 +88,7 @@ class ExtractSettings(Group):
         "EXTRACT_WORKERS",
         parse.optional(parse.integer(1, 256)),
         "",
-        "Parsers busy at once on small documents, and as many on large ones. Default: the cores, from 2 to 8.",
+        "Parsers busy at once on small documents, and on large ones. Default: the cores, from 2 to 8.",
     )
     sandbox: str = setting(
         "EXTRACT_SANDBOX",

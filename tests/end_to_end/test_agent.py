@@ -1,0 +1,34 @@
+import json
+
+import pytest
+
+from tests.support.client import connected
+from tests.support.process import TOKEN
+from tests.support.searxng import Searxng
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+async def test_an_agent_searches_reads_and_lists_its_sources(origin, transport, mode):
+    url = origin.page("/tides", "<title>Tides</title><main><p>High water is at noon.</p></main>")
+    with Searxng() as searxng:
+        searxng.results = [{"url": url, "title": "Tides", "content": "When the water is high."}]
+        settings = {"SEARXNG_URL": searxng.url, "FETCH_ALLOWED_HOSTS": origin.address, "LOG_FORMAT": "json"}
+        async with connected(transport, {"mode": mode}, **settings) as agent:
+            tools = await agent.client.list_tools()
+            found = await agent.call("searxng_web_search", query="tides", num_results="5", language=None)
+            page = await agent.call("searxng_read_url", url=url)
+            sources = await agent.call("searxng_session_sources")
+            log = agent.log_file.read_text()
+    assert len(tools.model_dump_json(by_alias=True, exclude_none=True)) < 7000
+    assert f"URL: {url}" in found.content
+    assert "High water is at noon." in page.content
+    assert [(row["url"], row["read"]) for row in sources.json["sources"]] == [(url, "full")]
+    sessionless = (transport, mode) == ("http", "auto")
+    assert sources.json["scope"] == ("identity" if sessionless else "session")
+    calls = [json.loads(line) for line in log.splitlines() if '"call completed"' in line]
+    identity = "default" if transport == "http" else "local"
+    assert [(call["identity"], bool(call["session_id"])) for call in calls] == [
+        (identity, not sessionless)
+    ] * 3
+    assert TOKEN not in log
