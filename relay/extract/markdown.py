@@ -1,8 +1,185 @@
-"""The Markdown writer."""
+"""The one Markdown writer. Readers of every format hand it inline Markdown and say where that stands."""
 
 import re
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from msgspec import Struct
+
+# Every line repeats the indentation of all its containers, so deeper ones are written at this depth.
+MAX_NESTING = 10
+MAX_SPANNED_COLUMNS = 100
+# A spanning cell is repeated so that each row reads by itself, unless it is longer than this.
+MAX_REPEATED_CHARS = 200
+
+_SPECIAL = re.compile(r"[\\*_`<\]~&]")
+_SYNTAX = re.compile(
+    r"""\\(?=[!-/:-@\[-`{-~])
+    | (?<!\w)<(?=/?[A-Za-z][^<>]{0,200}>|!--)
+    | \](?=\()
+    | &(?=\#?\w{1,30};)
+    | (?<!\*)\*(?=\*{0,2}[^\s*](?:[^*]{0,200}[^\s*])?\*)
+    | (?<!\w)_(?=_{0,2}[^\s_](?:[^_]{0,200}[^\s_])?_{1,3}(?!\w))
+    | `(?=[^`]{0,200}`)
+    | ~(?=~\S)""",
+    re.VERBOSE,
+)
+_LINE_SYNTAX = re.compile(r"^(?=(?:#{1,6}|[-+*]) |>|```|~~~|[-=]+$|[*_]{3,}$)", re.MULTILINE)
+_SHORT_SCRIPT = re.compile(r"[-−+]?\d+|\w|[-−+]")
+_UNSAFE_IN_URL = re.compile(r"[\s<>\\]")
+
+
+def escape(text: str) -> str:
+    """Escape only what would read as markup, so that ordinary text can be quoted as it is."""
+    return _SYNTAX.sub(r"\\\g<0>", text) if _SPECIAL.search(text) else text
+
+
+def paragraph(inline: str) -> str:
+    """Keep lines from opening a heading, a quote, a bullet or a fence. Numbered lines mean what they say."""
+    if "\n" in inline or not inline[:1].isalnum():
+        return _LINE_SYNTAX.sub(r"\\", inline)
+    return inline
+
+
+def heading(level: int, inline: str) -> str:
+    return f"{'#' * level} {' '.join(inline.split())}"
+
+
+def _backticks(code: str, at_least: int) -> str:
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", code))])
 
 
 def code_block(code: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", code))])
+    fence = _backticks(code, 3)
     return f"{fence}{language}\n{code}\n{fence}"
+
+
+def code_span(code: str) -> str:
+    if "`" not in code:
+        return f"`{code}`"
+    fence = _backticks(code, 1)
+    return f"{fence} {code} {fence}"
+
+
+def script(sign: str, inline: str) -> str:
+    """A superscript (`sign` is ^) or a subscript (_)."""
+    return sign + inline if _SHORT_SCRIPT.fullmatch(inline) else f"{sign}({inline})"
+
+
+def link(label: str, url: str) -> str:
+    if label.count("[") != label.count("]"):
+        label = re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", label)
+    url = _UNSAFE_IN_URL.sub(lambda match: quote(match[0]), url)
+    if ")" in url or "(" in url:
+        balanced = re.fullmatch(r"[^()]*+(?:\([^()]*+\)[^()]*+)*+", url)
+        url = url if balanced else url.replace("(", "%28").replace(")", "%29")
+    return f"[{label}]({url})"
+
+
+class Cell(Struct):
+    inline: str
+    header: bool = False
+    columns: int = 1
+    rows: int = 1
+
+
+def table(rows: Sequence[Sequence[Cell]], max_chars: int) -> str:
+    """A pipe table in which every value stands under its own heading.
+
+    It ends with the row that passes `max_chars`.
+    """
+    grid = _grid(rows, max_chars)
+    width = max(map(len, grid), default=0)
+    if not width:
+        return ""
+    head = 0
+    while head < len(grid) - 1 and _is_header(rows[head]):
+        head += 1
+        # A heading across the whole table, below the column names, opens a group of rows.
+        if len(rows[head]) == 1 and rows[head][0].columns >= width:
+            break
+    names: list[dict[str, None]] = [{} for _ in range(width)]
+    for row in grid[:head]:
+        for name, text in zip(names, row, strict=False):
+            name[text] = None
+    lines = [[" / ".join(filter(None, name)) for name in names], ["---"] * width]
+    lines += (row for row in grid[head:] if any(row))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _is_header(row: Sequence[Cell]) -> bool:
+    return any(cell.header for cell in row) and all(cell.header or not cell.inline for cell in row)
+
+
+def _grid(rows: Sequence[Sequence[Cell]], max_chars: int) -> list[list[str]]:
+    grid: list[list[str]] = []
+    # For each column that a cell from above reaches into: its text, and the first row that it leaves free.
+    hanging: dict[int, tuple[str, int]] = {}
+    size = 0
+    for number, row in enumerate(rows):
+        hanging = {column: held for column, held in hanging.items() if held[1] > number}
+        line: list[str] = []
+        for cell in row:
+            while len(line) in hanging:
+                line.append(hanging[len(line)][0])
+            text = cell.inline.replace("|", "\\|").replace("\n", "<br>")
+            repeat = text if len(text) <= MAX_REPEATED_CHARS else "(same)"
+            start = len(line)
+            line.append(text)
+            # A lone cell across the row is a title or a note, not a value of each column.
+            alone = len(row) == 1 and not hanging
+            line += ["" if alone else repeat] * (min(cell.columns, MAX_SPANNED_COLUMNS - start) - 1)
+            if cell.rows > 1:
+                hanging.update(dict.fromkeys(range(start, len(line)), (repeat, number + cell.rows)))
+        line += (hanging.get(column, ("",))[0] for column in range(len(line), max(hanging, default=-1) + 1))
+        grid.append(line)
+        size += sum(map(len, line)) + 3 * len(line) if any(line) else 0
+        if size > max_chars:
+            break
+    return grid
+
+
+class Container:
+    """A list item, whose `marker` is like "- " or "3. ", or a quote, whose marker is "> "."""
+
+    __slots__ = ("indent", "marker", "opened", "outer")
+
+    def __init__(self, marker: str, parent: "Container | None") -> None:
+        self.marker = marker
+        self.indent = marker if marker == "> " else " " * len(marker)
+        self.opened = False
+        self.outer: tuple[Container, ...] = (*parent.outer, parent)[: MAX_NESTING - 1] if parent else ()
+
+
+class Writer:
+    """Joins blocks into a document. Callers stop adding once `room` is negative."""
+
+    def __init__(self, max_chars: int) -> None:
+        self.room = max_chars
+        self._parts: list[str] = []
+        self._last: tuple[Container, ...] = ()
+
+    def add(self, block: str, container: Container | None = None) -> None:
+        if not block:
+            return
+        chain = (*container.outer, container) if container else ()
+        gap = "\n\n"
+        if chain:
+            shared = [each for each in chain if each.opened]
+            fresh = chain[len(shared) :]
+            if fresh and fresh[0].marker != "> " and any(each.marker != "> " for each in self._last):
+                gap = "\n"
+            elif shared:
+                gap = "\n" + "".join(each.indent for each in shared).rstrip() + "\n"
+            first = "".join(each.indent if each.opened else each.marker for each in chain)
+            block = first + block[: self.room + 1].replace(
+                "\n", "\n" + "".join(each.indent for each in chain)
+            )
+            for each in fresh:
+                each.opened = True
+        self._last = chain
+        self._parts.append(gap + block if self._parts else block)
+        self.room -= len(self._parts[-1])
+
+    def text(self) -> str:
+        return "".join(self._parts)

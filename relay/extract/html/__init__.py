@@ -1,16 +1,47 @@
-"""A web page as Markdown."""
+"""A web page as Markdown: parse it, cut it into blocks, choose among them, write them."""
 
-from lxml import etree
-from w3lib.encoding import html_to_unicode
-
-from relay.document import Document, Metadata
+from relay.document import Document
+from relay.extract.html.blocks import Block, Page
+from relay.extract.html.choose import choose
+from relay.extract.html.inline import Inline, absolute
+from relay.extract.html.layout import Layout
+from relay.extract.html.metadata import read_metadata
+from relay.extract.html.tree import Element, parse, select
+from relay.extract.html.visible import visible_page
 from relay.extract.jobs import Extract
 
 
 def read_html(job: Extract) -> Document:
-    source = html_to_unicode(job.content_type, job.body)[1] + "<p>"
-    root = etree.fromstring(source.encode(), etree.HTMLParser(encoding="utf-8"))
-    title = root.findtext(".//title") or ""
-    etree.strip_elements(root, "head", "script", "style", with_tail=False)
-    text = " ".join(" ".join(root.itertext()).split())
-    return Document(kind="html", text=text, metadata=Metadata(title=title))
+    options = job.options
+    root = parse(job.body, job.content_type, job.url)
+    matches = select(root, options.target_selector, "target_selector")
+    # The parser leaves some of a page's content in its head, where a browser would have begun the body.
+    targets = {root if each.tag == "body" else each for each in matches}
+    page, hidden = visible_page(
+        root,
+        pruned=select(root, options.prune_selector, "PRUNE_SELECTOR"),
+        targets=targets,
+        keep_hidden=options.keep_hidden,
+    )
+    selected = _inside(page, targets) if targets else []
+    declared = next((href for each in root.iter("base") if (href := each.get("href"))), "")
+    base = absolute(job.url, declared) or job.url
+    layout = Layout(page, Inline(base, options.links, options.max_chars), options.max_chars)
+    return Document(
+        kind="html",
+        text=layout.write(selected or choose(page)),
+        metadata=read_metadata(root, page, job.url, base),
+        hidden_removed=hidden,
+        selected=0 < len(selected) < len(page.blocks),
+        selector_missed=bool(options.target_selector.strip()) and not selected,
+    )
+
+
+def _inside(page: Page, targets: set[Element]) -> list[Block]:
+    blocks: list[Block] = []
+    done = 0
+    for node in page.nodes:
+        if node.start >= done and node.element in targets:
+            blocks += page.blocks[node.start : node.end]
+            done = node.end
+    return blocks

@@ -1,0 +1,144 @@
+"""The inline Markdown of a block. Only blocks that are kept pay for escaping and for resolving links."""
+
+import re
+from urllib.parse import urljoin
+
+from relay.extract import markdown
+from relay.extract.html.blocks import Block
+from relay.extract.html.tree import Element
+
+MAX_URL_CHARS = 2000
+
+_STYLES = {"b": "**", "strong": "**", "i": "*", "em": "*", "s": "~~", "del": "~~", "strike": "~~"}
+_VERBATIM = frozenset({"code", "kbd", "samp", "tt", "math"})
+_ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
+# Superscripts that read right without a sign: note marks, ordinals and trade marks.
+_PLAIN_SCRIPT = re.compile(r"\[.*|st|nd|rd|th|er|ème|[®™©*†‡°]+")
+_PERMALINKS = ("#", "¶", "§", "🔗")
+_WORD = re.compile(r"\w")
+# Stands for <br> until white space has been collapsed. The parser lets no NUL through.
+_BREAK = "\x00"
+
+
+def absolute(base: str, reference: str) -> str:
+    """An http(s) URL of bounded length, or an empty string."""
+    reference = reference.strip()
+    if not _ORIGIN.match(reference):
+        origin = _ORIGIN.match(base)
+        if origin and reference.startswith("/") and not reference.startswith("//") and "/." not in reference:
+            reference = origin[0] + reference
+        else:
+            try:
+                reference = urljoin(base, reference) if reference else ""
+            except ValueError:
+                return ""
+            if not _ORIGIN.match(reference):
+                return ""
+    return reference if len(reference) <= MAX_URL_CHARS else ""
+
+
+class Inline:
+    def __init__(self, base: str, links: bool, max_chars: int) -> None:
+        self._base = base
+        # Once the targets alone would fill the document, later ones lie beyond its cut.
+        self._room = max_chars if links else 0
+        self._linked: set[Element] = set()
+
+    def markdown(self, block: Block, without: str = "") -> str:
+        """`without` names a style, such as `**`, that the block's place implies already."""
+        if not block.marks:
+            return markdown.escape(block.text)
+        pieces = block.pieces
+        out: list[str] = []
+        stack: list[tuple[str, Element | None, int]] = []
+        styles = [without]
+        verbatim = done = 0
+        closes = [(len(pieces), "", None)] * (1 + len(block.marks))
+        for index, tag, element in (*block.marks, *closes):
+            if index > done:
+                text = "".join(pieces[done:index])
+                out.append(text if verbatim else markdown.escape(text))
+                done = index
+            if tag == "br":
+                out.append(_BREAK)
+            elif tag == "img":
+                if element is not None and not verbatim:
+                    out.append(self._image(element, any(entry[0] == "a" for entry in stack)))
+            elif tag:
+                stack.append((tag, element, len(out)))
+                styles.append(_STYLES.get(tag, tag))
+                verbatim += tag in _VERBATIM
+            elif not stack:
+                break
+            else:
+                tag, element, start = stack.pop()
+                style = styles.pop()
+                verbatim -= tag in _VERBATIM
+                if tag in ("sup", "sub") or not (verbatim or style in styles):
+                    self._close(tag, element, out, start, pieces[index] if index < len(pieces) else "")
+        text = " ".join("".join(out).split())
+        if _BREAK in text:
+            return "\n".join(filter(None, map(str.strip, text.split(_BREAK))))
+        return text
+
+    def _close(self, tag: str, element: Element | None, out: list[str], start: int, after: str) -> None:
+        """Wrap `out[start:]`, leaving its outer white space outside."""
+        whole = "".join(out[start:])
+        inner = whole.strip().strip(_BREAK + " \n\t\r\xa0")
+        if not inner or element is None:
+            return
+        before, _, behind = whole.partition(inner)
+        del out[start:]
+        style = _STYLES.get(tag)
+        if (
+            style
+            and not before
+            and out
+            and out[-1].endswith(style)
+            and out[-1][-len(style) - 1 :][0] not in "*\\"
+        ):
+            # Touching runs of one style are one run.
+            out[-1] = out[-1][: -len(style)]
+            inner += style
+        elif style:
+            inner = style + inner + style if style == "~~" or _WORD.search(inner) else inner
+        else:
+            inner = self._wrap(tag, element, inner, behind or after)
+        out.append(before + inner + behind)
+
+    def _wrap(self, tag: str, element: Element, inner: str, after: str) -> str:
+        if tag == "a":
+            href = element.get("href", "")
+            if href.startswith("#"):
+                return "" if inner in _PERMALINKS else inner
+            # A link around several blocks is written once.
+            url = "" if element in self._linked else self._target(href)
+            self._linked.add(element)
+            return markdown.link(inner.replace(_BREAK, " "), url) if url else inner
+        if tag == "math":
+            displayed = element.get("display") == "block" or "display" in element.get("type", "")
+            return f"$${inner}$$" if displayed else f"${inner}$"
+        if tag in _VERBATIM:
+            return markdown.code_span(inner)
+        if tag == "q":
+            return f"“{inner}”"
+        if tag == "rt":
+            return f"({inner})"
+        if tag == "sup" and _PLAIN_SCRIPT.fullmatch(inner):
+            return inner
+        sign = "^" if tag == "sup" else "_"
+        ambiguous = after[:1].isdigit() or (inner[-1].isalpha() and after[:1].isalpha())
+        return f"{sign}({inner})" if ambiguous else markdown.script(sign, inner)
+
+    def _image(self, element: Element, in_link: bool) -> str:
+        description = markdown.escape(element.get("alt", "").strip())
+        # Emoji are often drawn as images.
+        if not _WORD.search(description):
+            return description
+        url = "" if in_link else self._target(element.get("data-src") or element.get("src", ""))
+        return f" !{markdown.link(description, url)} " if url else f" ![{description}] "
+
+    def _target(self, reference: str) -> str:
+        url = absolute(self._base, reference) if self._room > 0 else ""
+        self._room -= len(url)
+        return url

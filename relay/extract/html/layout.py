@@ -1,0 +1,185 @@
+"""Hands the chosen blocks to the Markdown writer, as headings, items, quotes, code and tables."""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby, islice
+
+from msgspec import Struct
+
+from relay.extract import markdown
+from relay.extract.html.blocks import HEADINGS, Block, Node, Page
+from relay.extract.html.inline import Inline
+from relay.extract.markdown import Cell, Container, Writer
+
+_LANGUAGE = re.compile(r"(?:\b(?:language|lang|highlight(?:-source)?)-|brush:\s*)([\w+#]{1,20})")
+_NUMBER = re.compile(r"\s*(-?\d{1,9})")
+# Without headings to say otherwise, a table with a cell this long lays out a page.
+_LAYOUT_CELL_CHARS = 1000
+
+
+class _Place(Struct, frozen=True):
+    container: Container | None = None
+    unit: Node | None = None
+    """The heading, code block or data table whose blocks are written together."""
+    cell: Node | None = None
+
+
+def _number(node: Node, attribute: str, default: int) -> int:
+    match = _NUMBER.match(node.element.get(attribute, ""))
+    return int(match[1]) if match else default
+
+
+class Layout:
+    def __init__(self, page: Page, inline: Inline, max_chars: int) -> None:
+        self._page = page
+        self._inline = inline
+        self._writer = Writer(max_chars)
+        self._places: dict[Node | None, _Place] = {None: _Place()}
+        self._markers: dict[Node, str] = {}
+
+    def write(self, blocks: Iterable[Block]) -> str:
+        """The Markdown, ending with the first block that passes `max_chars`."""
+        writer = self._writer
+        for unit, group in groupby(blocks, lambda block: self._place(block.node).unit or block):
+            if isinstance(unit, Block):
+                text = markdown.paragraph(self._inline.markdown(unit))
+                writer.add(text, self._places[unit.node].container)
+            else:
+                self._write_unit(unit, list(group))
+            if writer.room < 0:
+                break
+        return writer.text()
+
+    def _place(self, node: Node) -> _Place:
+        places = self._places
+        if node not in places:
+            unplaced = [node]
+            while (outer := unplaced[-1].context) not in places and outer is not None:
+                unplaced.append(outer)
+            for each in reversed(unplaced):
+                places[each] = self._enter(each, places[each.context])
+        return places[node]
+
+    def _enter(self, node: Node, outer: _Place) -> _Place:
+        tag = node.tag
+        if outer.unit is not None:
+            if outer.unit.tag != "table":
+                return outer
+            if outer.cell is None:
+                return _Place(outer.container, outer.unit, node) if tag in ("td", "th") else outer
+            return outer
+        if tag == "li":
+            return _Place(Container(self._marker(node), outer.container))
+        if tag == "blockquote":
+            return _Place(Container("> ", outer.container))
+        if tag in ("ul", "ol") and node.context and node.context.tag in ("ul", "ol"):
+            # A list directly inside a list belongs to the item before it.
+            items = self._page.members[node.context]
+            item = next(
+                (each for each in reversed(items[:1000]) if each.tag == "li" and each.end == node.start), None
+            )
+            return self._places.get(item, outer) if item else outer
+        # A heading that was never closed holds the rest of the page.
+        is_heading = tag in HEADINGS and node.end - node.start <= 3
+        if is_heading or tag == "pre" or (tag == "table" and self._holds_data(node)):
+            return _Place(outer.container, node)
+        return outer
+
+    def _marker(self, item: Node) -> str:
+        owner = item.context
+        if owner is None or owner.tag != "ol":
+            return "- "
+        if item not in self._markers:
+            items = [each for each in self._page.members[owner] if each.tag == "li"]
+            step = 1 if owner.element.get("reversed") is None else -1
+            number = _number(owner, "start", 1 if step > 0 else len(items))
+            for each in items:
+                number = _number(each, "value", number)
+                self._markers[each] = f"{number}. "
+                number += step
+        return self._markers[item]
+
+    def _rows(self, table: Node) -> list[list[Node]]:
+        members = self._page.members
+        rows = (members.get(row, ()) for row in members.get(table, ()) if row.tag == "tr")
+        return [[cell for cell in row if cell.tag in ("td", "th")] for row in rows]
+
+    def _holds_data(self, table: Node) -> bool:
+        rows = self._rows(table)
+        if table.element.get("role") in ("presentation", "none"):
+            return False
+        if sum(map(bool, rows)) < 2 or max(map(len, rows)) < 2:
+            return False
+        cells = [cell for row in rows for cell in row]
+        if sum(cell.tag == "th" for cell in cells) > 1 or table.element.find("thead") is not None:
+            return True
+        members, blocks = self._page.members, self._page.blocks
+        return not any(
+            any(each.tag in ("table", "pre", "h1", "h2") for each in members.get(cell, ()))
+            or cell.end - cell.start > 20
+            or sum(len(block.text) for block in blocks[cell.start : cell.end]) > _LAYOUT_CELL_CHARS
+            for cell in cells
+        )
+
+    def _write_unit(self, unit: Node, blocks: list[Block]) -> None:
+        container = self._places[unit].container
+        if unit.tag == "table":
+            self._write_table(unit, blocks, container)
+        elif unit.tag == "pre":
+            lines = ("".join(block.pieces).removesuffix("\n") for block in blocks)
+            code = "\n".join(lines).replace("\xa0", " ").lstrip("\n").rstrip()
+            self._writer.add(code and markdown.code_block(code, _language(unit)), container)
+        else:
+            text = " ".join(self._inline.markdown(block, without="**") for block in blocks).strip()
+            self._writer.add(text and markdown.heading(int(unit.tag[1]), text), container)
+
+    def _write_table(self, table: Node, blocks: list[Block], container: Container | None) -> None:
+        lines: dict[Node | None, list[str]] = {}
+        started: set[Node] = set()
+        room = self._writer.room
+        for block in blocks:
+            node, cell = block.node, self._places[block.node].cell
+            text = self._inline.markdown(block, without="**" if cell and cell.tag == "th" else "")
+            owner = node if node.tag in ("li", "td", "th") else node.context
+            held = lines.setdefault(cell, [])
+            if owner and owner.tag == "li" and owner not in started:
+                started.add(owner)
+                text = self._marker(owner) + text
+            if held and owner and owner is not cell and owner.context in started and owner.tag != "li":
+                # The rows of a table inside a cell become lines.
+                held[-1] += "; " + text
+            elif text:
+                held.append(text)
+            if owner and owner is not cell and owner.context and owner.context.tag == "tr":
+                started.add(owner.context)
+            room -= len(text)
+            if room < 0:
+                break
+        for caption in lines.pop(None, ()):
+            self._writer.add(markdown.paragraph(caption), container)
+        rows = self._rows(table)
+        grid = [[self._cell(cell, "\n".join(lines.get(cell, ())), len(rows)) for cell in row] for row in rows]
+        if not any(cell.header for cell in grid[0]) and _is_bold(grid[0]):
+            for each in grid[0]:
+                each.header = True
+        if lines:
+            self._writer.add(markdown.table(grid, self._writer.room), container)
+
+    def _cell(self, cell: Node, text: str, row_count: int) -> Cell:
+        section = cell.parent and cell.parent.parent
+        header = cell.tag == "th" or (section is not None and section.tag == "thead")
+        return Cell(text, header, _number(cell, "colspan", 1), _number(cell, "rowspan", 1) or row_count)
+
+
+def _is_bold(row: list[Cell]) -> bool:
+    return all(cell.inline.startswith("**") and cell.inline.endswith("**") for cell in row if cell.inline)
+
+
+def _language(pre: Node) -> str:
+    element = pre.element
+    for each in (*islice(element.iter("code"), 1), element, *islice(element.iterancestors(), 2)):
+        declared = each.get("data-language") or each.get("data-lang")
+        match = _LANGUAGE.search(f"lang-{declared}" if declared else each.get("class", ""))
+        if match:
+            return "" if match[1] in ("default", "none") else match[1].lower()
+    return ""

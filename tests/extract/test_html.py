@@ -1,0 +1,118 @@
+import json
+
+import pytest
+
+from relay.errors import BadArgument, Unreadable
+from tests.extract.support import ARTICLE, URL, read
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "<p hidden>SECRET</p>",
+        "<p style='DISPLAY : None !important'>SECRET</p>",
+        "<p style='position:absolute;left:-9999px'>SECRET</p>",
+        "<p style='font-size:0'>SECRET</p>",
+        "<p style='opacity:0'>SECRET</p>",
+        "<p style='color:#fff;background:#fff'>SECRET</p>",
+        "<style>a{color:red} /* } */ .x, #y {visibility: hidden}</style><p class='a x'>SECRET</p>",
+        "<style>@media print{a{color:red}} div p#y{display:none}</style><div><p id=y>SECRET</div>",
+        "<div hidden><article><h1>SECRET</h1></article></div>",
+    ],
+)
+def test_hidden_notes_are_removed_and_counted(note):
+    html = f"<p>{ARTICLE}</p>{note}"
+    document = read(html)
+    assert (document.text, document.hidden_removed) == (ARTICLE.strip(), 1)
+    assert "SECRET" in read(html, keep_hidden=True).text
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        "<div hidden id='S:1'>KEPT</div>",
+        "<div role=tabpanel hidden>KEPT</div>",
+        "<button aria-controls=p>More</button><div id=p hidden>KEPT</div>",
+        "<div class=accordion-body style='display:none'>KEPT</div>",
+        "<details><summary>More</summary>KEPT</details>",
+        "<style>@media print{.x{display:none}}</style><p class=x>KEPT",
+        "<style>.x{display:none}@media(min-width:9em){.x{display:block}}</style><p class=x>KEPT",
+        "<style>.a .x{display:none}</style><p class=x>KEPT",
+        "<section id=related-work>KEPT</section>",
+        "<div id=gdpr-scope>KEPT</div>",
+    ],
+)
+def test_what_a_person_can_see_stays(part):
+    document = read(f"<p>{ARTICLE}</p>{part}")
+    assert "KEPT" in document.text
+    assert document.hidden_removed == 0
+
+
+@pytest.mark.parametrize("shell", ["<noscript><p>{}</p></noscript>", "<div hidden><main>{}</main></div>"])
+def test_a_shell_gives_up_its_content(shell):
+    assert ARTICLE.strip() in read("<p>Loading</p>" + shell.format(ARTICLE)).text
+
+
+def test_deep_nesting_loses_nothing_and_hides_as_usual():
+    html = "<div>" * 5000 + "deep<o:p a:b=1>er</o:p><p hidden>no</p>" + "</div>" * 5000 + "<p>after"
+    assert read(html).text == "deeper\n\nafter"
+
+
+def test_absurd_nesting_is_refused():
+    with pytest.raises(Unreadable, match="deep"):
+        read("<div>" * 30_000)
+
+
+PAGE = f"<nav>Home</nav><main><p>{ARTICLE}<p class=ad>Buy <b id=n>now</b></main><footer>Legal</footer>"
+
+
+def test_furniture_goes_unless_the_body_is_asked_for():
+    assert read(PAGE, prune_selector=".ad").text == ARTICLE.strip()
+    whole = read(PAGE, target_selector="body")
+    assert whole.text.startswith("Home")
+    assert whole.text.endswith("Legal")
+    assert not whole.selected
+
+
+def test_target_selector():
+    found, missed = read(PAGE, target_selector="footer, #n"), read(PAGE, target_selector="#none")
+    assert (found.text, found.selected, found.selector_missed) == ("now\n\nLegal", True, False)
+    assert (missed.text, missed.selected, missed.selector_missed) == (read(PAGE).text, False, True)
+
+
+@pytest.mark.parametrize("selector", ["p[", "p::before", "x|p", "p" * 2000])
+def test_a_bad_selector_is_named(selector):
+    with pytest.raises(BadArgument, match="target_selector"):
+        read(PAGE, target_selector=selector)
+
+
+@pytest.mark.parametrize("html", ["<p>word" * 500, "<table><tr><th>a<th>b" + "<tr><td>1<td>2" * 500])
+def test_max_chars_cuts_the_same_text_and_says_so(html):
+    whole, part = read(html), read(html, max_chars=100)
+    assert (part.text, part.cut, whole.cut) == (whole.text[:100], True, False)
+
+
+@pytest.mark.parametrize(
+    ("html", "title"),
+    [
+        ("<title>T</title><meta name=twitter:title content=W><meta property=og:title content=O>", "O"),
+        ("<title>Tides | Port News</title>", "Tides"),
+        ("<title>Tides - a primer</title>", "Tides - a primer"),
+        ("<body><svg><title>Icon</title></svg><h1>Head</h1>", "Head"),
+        ("<p>a", URL),
+        (f"<title>{'x' * 999}</title>", "x" * 299 + "…"),
+    ],
+)
+def test_title_cascade(html, title):
+    assert read(html).metadata.title == title
+
+
+def test_json_ld():
+    article = {"@type": "NewsArticle", "headline": "A &amp; B\u200b", "author": [{"@id": "#a"}, "Port desk"]}
+    article |= {"datePublished": "2024-03-05", "keywords": "sea, tide", "image": {"url": "/i.png"}}
+    data = json.dumps({"@graph": [article, {"@id": "#a", "name": "Editors"}]})
+    document = read(f"<html lang=en><script type=application/ld+json>{data}</script>")
+    found = document.metadata
+    assert (found.title, found.author, found.date) == ("A & B", "Editors, Port desk", "2024-03-05")
+    assert (found.tags, found.image, found.language) == (["sea", "tide"], "https://example.org/i.png", "en")
+    assert document.invisible_removed == 1
