@@ -6,6 +6,13 @@ from msgspec import Struct, field
 
 Kind = Literal["html", "pdf", "office", "plain", "image"]
 
+Source = Literal[
+    "direct", "firecrawl", "crawl4ai", "wayback", "github", "llms_txt", "kiwix", "hister", "youtube", "reddit"
+]
+
+TIERS: dict[Source, str] = {"firecrawl": "tier1", "crawl4ai": "tier2", "direct": "tier3", "wayback": "tier4"}
+"""The names that statistics, telemetry and `tier_skip` use. A fast path goes by its own."""
+
 
 class Metadata(Struct, kw_only=True, omit_defaults=True):
     title: str = ""
@@ -37,3 +44,9 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     """The text is only the part of the page that `target_selector` matched."""
     selector_missed: bool = False
     """`target_selector` matched nothing, so the text is what it would be without one."""
+    wall: Literal["", "challenge", "consent", "script"] = ""
+    """What the site sent instead of the page."""
+    links: list[str] | None = None
+    """Every http(s) link on the page, navigation included, if the job asked for them."""
+    json_ld_article: bool = False
+    og_title: bool = False

@@ -57,3 +57,15 @@ class DrainExpired(Event, frozen=True):
     level = "error"
     msg = "drain window expired with calls in flight"
     calls: int
+
+
+class FileReloaded(Event, frozen=True):
+    msg = "file reloaded"
+    path: str
+
+
+class FileRejected(Event, frozen=True):
+    level = "error"
+    msg = "file not reloaded: its last good content stays in force"
+    path: str
+    error: str

@@ -43,6 +43,7 @@ class FetchCompleted(Event, frozen=True):
     kind: Literal["text", "image"]
     from_cache: bool
     seconds: float
+    source: str = "direct"
 
 
 class FetchFailed(Event, frozen=True):

@@ -27,6 +27,23 @@ class SearchCompleted(Event, frozen=True):
     results: int
     categories: str
     from_cache: bool
+    profile: str = ""
+    expand: bool = False
+    seconds: float = 0
+
+
+class SearchRequested(Event, frozen=True):
+    level = "debug"
+    msg = "search requested"
+    query: str
+    profile: str
+    expand: bool
+
+
+class DomainsSeen(Event, frozen=True):
+    level = "debug"
+    msg = "domains in search results"
+    domains: tuple[str, ...]
 
 
 class CatalogUnavailable(Event, frozen=True):

@@ -38,6 +38,7 @@ class Extract(Job[Document], frozen=True, kw_only=True):
     cut: bool = False
     """The download stopped at a size limit."""
     options: Options = Options()
+    list_links: bool = False
 
     def size(self) -> int:
         return len(self.body)

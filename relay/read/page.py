@@ -24,3 +24,6 @@ class Wanted(Struct, frozen=True, kw_only=True):
 
     refresh: bool = False
     target_selector: str = ""
+    wait_for_selector: str = ""
+    profile: str = ""
+    """The domain profile whose blocks apply."""

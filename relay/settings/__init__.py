@@ -4,12 +4,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
+from relay.settings.crawl import CrawlSettings
 from relay.settings.egress import EgressSettings
+from relay.settings.fast_paths import FastPathSettings
 from relay.settings.fence import FenceSettings
 from relay.settings.general import CacheSettings, CallSettings, LogSettings, SearxngSettings
 from relay.settings.http import HttpSettings
+from relay.settings.llm import LlmSettings
+from relay.settings.ranking import RankingSettings
 from relay.settings.reading import ExtractSettings, FetchSettings
+from relay.settings.sources import SourceSettings
 from relay.settings.table import Group
+from relay.settings.telemetry import TelemetrySettings
+from relay.settings.tls import TlsSettings
+from relay.settings.valkey import ValkeySettings
 
 G = TypeVar("G", bound=Group)
 
@@ -24,13 +32,21 @@ class BadSettings(Exception):
 class Settings:
     searxng: SearxngSettings
     http: HttpSettings
+    tls: TlsSettings
     calls: CallSettings
+    ranking: RankingSettings
+    llm: LlmSettings
     fetch: FetchSettings
     egress: EgressSettings
     extract: ExtractSettings
+    sources: SourceSettings
+    fast_paths: FastPathSettings
+    crawl: CrawlSettings
     cache: CacheSettings
+    valkey: ValkeySettings
     fence: FenceSettings
     log: LogSettings
+    telemetry: TelemetrySettings
 
     def groups(self) -> Iterator[Group]:
         return (getattr(self, item.name) for item in fields(self))

@@ -1,0 +1,63 @@
+"""Events of the sources that a page can come from."""
+
+from typing import Literal
+
+from relay.document import Source
+from relay.events import Event
+
+
+class FetchRequested(Event, frozen=True):
+    level = "debug"
+    msg = "fetch requested"
+    url: str
+
+
+class SourceTried(Event, frozen=True):
+    level = "debug"
+    msg = "source tried"
+    url: str
+    domain: str
+    source: Source
+    outcome: Literal["ok", "failed", "absent", "refused"]
+    """`absent` (the page does not exist) and `refused` (by policy) say nothing against the source."""
+    reason: str
+    """An error's code."""
+    seconds: float
+
+
+class SourceSkipped(Event, frozen=True):
+    msg = "source skipped"
+    url: str
+    domain: str
+    source: Source
+    reason: Literal["low_success_rate", "operator_override"]
+
+
+class RobotsChecked(Event, frozen=True):
+    level = "debug"
+    msg = "robots.txt checked"
+    domain: str
+    present: bool
+    allowed: bool
+
+
+class RobotsRefused(Event, frozen=True):
+    msg = "skipped_robots"
+    url: str
+    reason: str
+
+
+class LlmsTxtProbed(Event, frozen=True):
+    level = "debug"
+    msg = "llms-full.txt probed"
+    domain: str
+    present: bool
+    size_bytes: int
+
+
+class PageSampled(Event, frozen=True):
+    level = "debug"
+    msg = "page metadata sampled"
+    domain: str
+    json_ld_article: bool
+    og_title: bool

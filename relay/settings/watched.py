@@ -1,0 +1,42 @@
+"""A file of the operator's that takes effect when it changes."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from relay.events import Emit
+from relay.events.calls import FileRejected, FileReloaded
+from relay.settings.parse import read_file
+
+T = TypeVar("T")
+
+
+class Watched(Generic[T]):
+    """`parse` takes the file's text and raises ValueError. Only at the start does that stop anything."""
+
+    def __init__(self, path: str, parse: Callable[[str], T]) -> None:
+        self._path = Path(path).expanduser().absolute()
+        self._parse = parse
+        self._seen = self._stamp()
+        self._value = parse(read_file(path))
+
+    def __repr__(self) -> str:
+        return str(self._path)
+
+    def current(self, emit: Emit) -> T:
+        """The last good content. Costs one stat, so an edit counts from the very next call."""
+        if (stamp := self._stamp()) != self._seen:
+            self._seen = stamp
+            try:
+                self._value = self._parse(read_file(self._path))
+                emit(FileReloaded(str(self._path)), None)
+            except ValueError as error:
+                emit(FileRejected(str(self._path), str(error)), None)
+        return self._value
+
+    def _stamp(self) -> tuple[int, ...]:
+        try:
+            status = self._path.stat()
+        except OSError:
+            return ()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
