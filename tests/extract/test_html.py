@@ -3,6 +3,8 @@ import json
 import pytest
 
 from relay.errors import BadArgument, Unreadable
+from relay.extract.html import read_html
+from relay.extract.jobs import Extract
 from tests.extract.support import ARTICLE, URL, read
 
 
@@ -116,3 +118,14 @@ def test_json_ld():
     assert (found.title, found.author, found.date) == ("A & B", "Editors, Port desk", "2024-03-05")
     assert (found.tags, found.image, found.language) == (["sea", "tide"], "https://example.org/i.png", "en")
     assert document.invisible_removed == 1
+    assert (document.json_ld_article, document.og_title) == (True, False)
+
+
+def test_links_are_listed_on_request():
+    html = (
+        "<meta property=og:title content=T><nav><a href=/a#top><img src=x></a><a href=/a>A</a></nav>"
+        f"<p>{ARTICLE}<a href=b>B</a><a href=#c>C</a><a href=mailto:x@example.org>D</a><a hidden href=e>E</a>"
+    )
+    document = read_html(Extract(body=html.encode(), url=URL, list_links=True))
+    assert document.links == ["https://example.org/a", "https://example.org/docs/b"]
+    assert (document.json_ld_article, document.og_title, read(html).links) == (False, True, None)

@@ -5,6 +5,7 @@ from relay.extract.html.blocks import Block, Page
 from relay.extract.html.choose import choose
 from relay.extract.html.inline import Inline, absolute
 from relay.extract.html.layout import Layout
+from relay.extract.html.links import list_links
 from relay.extract.html.metadata import read_metadata
 from relay.extract.html.tree import Element, parse, select
 from relay.extract.html.visible import visible_page
@@ -17,9 +18,10 @@ def read_html(job: Extract) -> Document:
     matches = select(root, options.target_selector, "target_selector")
     # The parser leaves some of a page's content in its head, where a browser would have begun the body.
     targets = {root if each.tag == "body" else each for each in matches}
+    pruned = select(root, options.prune_selector, "PRUNE_SELECTOR")
     page, hidden = visible_page(
         root,
-        pruned=select(root, options.prune_selector, "PRUNE_SELECTOR"),
+        pruned=pruned,
         targets=targets,
         keep_hidden=options.keep_hidden,
     )
@@ -27,10 +29,14 @@ def read_html(job: Extract) -> Document:
     declared = next((href for each in root.iter("base") if (href := each.get("href"))), "")
     base = absolute(job.url, declared) or job.url
     layout = Layout(page, Inline(base, options.links, options.max_chars), options.max_chars)
+    said = read_metadata(root, page, job.url, base)
     return Document(
         kind="html",
         text=layout.write(selected or choose(page)),
-        metadata=read_metadata(root, page, job.url, base),
+        metadata=said.metadata,
+        json_ld_article=said.json_ld_article,
+        og_title=said.og_title,
+        links=list_links(root, set(page.left_out).difference(pruned), base) if job.list_links else None,
         hidden_removed=hidden,
         selected=0 < len(selected) < len(page.blocks),
         selector_missed=bool(options.target_selector.strip()) and not selected,

@@ -23,7 +23,13 @@ _DATES = ("article:published_time", "datepublished", "citation_publication_date"
 _MORE_DATES = ("dc.date", "dc.date.issued", "dcterms.date", "dcterms.created", "pubdate")
 
 
-def read_metadata(root: Element, page: Page, url: str, base: str) -> Metadata:
+class Declared(msgspec.Struct):
+    metadata: Metadata
+    json_ld_article: bool
+    og_title: bool
+
+
+def read_metadata(root: Element, page: Page, url: str, base: str) -> Declared:
     tags: dict[str, list[str]] = {}
     for element in root.iter("meta"):
         name = (
@@ -62,7 +68,7 @@ def read_metadata(root: Element, page: Page, url: str, base: str) -> Metadata:
         linked("author") or tags.get("citation_author") or [meta("author", "article:author", "dc.creator")]
     )
     keywords = tags.get("article:tag") or linked("keywords") or [meta("keywords", "news_keywords")]
-    return Metadata(
+    metadata = Metadata(
         title=first("headline") or meta("og:title", "twitter:title") or _title(root, page, site) or url,
         author=", ".join(dict.fromkeys(name for name in authors if not name.startswith("http"))),
         description=meta("og:description", "description", "twitter:description") or first("description"),
@@ -75,6 +81,7 @@ def read_metadata(root: Element, page: Page, url: str, base: str) -> Metadata:
         categories=tags.get("article:section") or linked("articleSection"),
         tags=[word for each in keywords for word in each.split(",")],
     )
+    return Declared(metadata, bool(_ARTICLE.search(str(subject.get("@type")))), "og:title" in tags)
 
 
 def _entities(root: Element) -> Iterator[dict[str, Any]]:
