@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from relay.document import Document
+from relay.document import Document, Source
 
 
 class Page(Struct, kw_only=True, omit_defaults=True):
@@ -13,6 +13,9 @@ class Page(Struct, kw_only=True, omit_defaults=True):
     """The SHA-256 of the text, or of the image."""
     image: bytes | None = None
     from_cache: bool = False
+    source: Source = "direct"
+    private: bool = False
+    """Read with the operator's own login, so it is served only to the admin who read it."""
 
     @property
     def url(self) -> str:

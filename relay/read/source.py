@@ -1,0 +1,25 @@
+"""What the reader asks of a source that knows a better way to some pages."""
+
+from typing import Protocol
+
+from relay.caller import Caller
+from relay.document import Source
+from relay.policy.urls import Url
+from relay.read.page import Page, Wanted
+
+
+class FastPath(Protocol):
+    @property
+    def name(self) -> Source: ...
+
+    @property
+    def stored(self) -> bool:
+        """It serves a copy made earlier, so `force_refresh` skips it."""
+
+    def claims(self, url: Url, caller: Caller) -> bool: ...
+
+    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None:
+        """None is a miss. A RelayError is a failure: the next source is tried, and the reply says so.
+
+        Only `gate.Forbidden` is final.
+        """
