@@ -17,6 +17,7 @@ from relay.evidence.fence import Signer
 from relay.evidence.ledger import Ledger
 from relay.net.guarded import GuardedClient
 from relay.net.services import ServiceClient
+from relay.read.excerpts import Excerpter
 from relay.read.parser import Parser
 from relay.read.reader import Reader
 from relay.sandbox import lockdown
@@ -25,11 +26,12 @@ from relay.search.searcher import Searcher
 from relay.search.searxng import Searxng
 from relay.server.backend import Backend
 from relay.settings import Settings
+from relay.settings.general import tool_names
 from relay.store import Store
 from relay.store.cache import Cache
 from relay.store.flights import Flights
 from relay.store.memory import MemoryStore
-from relay.tools.read import read_url, url_metadata
+from relay.tools.read import fetch_url, read_url, url_metadata
 from relay.tools.search import web_search
 from relay.tools.sources import session_sources
 from relay.tools.toolbox import Toolbox
@@ -51,6 +53,7 @@ class App:
     parser: Parser
     reader: Reader
     searxng: Searxng | None
+    ledger: Ledger
     toolbox: Toolbox
     limits: Store
     flights: Flights
@@ -99,16 +102,22 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
         parser = Parser(settings, pool, emit)
         reader = Reader(guarded, parser, cache, settings.cache.page_ttl, emit)
         searxng = Searxng(settings.searxng, services, emit) if settings.searxng.url else None
+        excerpter = Excerpter(pool)
         tools = (
             web_search(Searcher(settings, searxng, cache, emit)),
-            read_url(reader.read),
+            read_url(reader.read, excerpter),
+            fetch_url(reader.read, excerpter),
             url_metadata(reader.read),
             session_sources(ledger, emit),
         )
-        toolbox = Toolbox(tools, signer, ledger, settings.calls.timeout, emit)
+        toolbox = Toolbox(tools, _offered(settings), signer, ledger, settings.calls.timeout, emit)
         limits = MemoryStore(max_entries=10_000, max_bytes=4_000_000)
-        yield App(settings, emit, signer, pool, parser, reader, searxng, toolbox, limits, flights)
+        yield App(settings, emit, signer, pool, parser, reader, searxng, ledger, toolbox, limits, flights)
         root.cancel_scope.cancel()
+
+
+def _offered(settings: Settings) -> frozenset[str]:
+    return tool_names(settings.calls.tools)
 
 
 def sandbox_in_words(protections: Sequence[str]) -> str:

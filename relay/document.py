@@ -40,6 +40,10 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     """Passages left out because a person looking at the page would not see them."""
     invisible_removed: int = 0
     """Invisible characters left out."""
+    boilerplate_chars: int = 0
+    """Visible text, not counting links, that was left out as navigation, comments, teasers and the like."""
+    from_json_ld: bool = False
+    """The page shows next to nothing without its scripts, so the text is the article in its JSON-LD."""
     selected: bool = False
     """The text is only the part of the page that `target_selector` matched."""
     selector_missed: bool = False
@@ -50,3 +54,24 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     """Every http(s) link on the page, navigation included, if the job asked for them."""
     json_ld_article: bool = False
     og_title: bool = False
+
+
+class Heading(Struct, array_like=True):
+    """With the offsets of its section, subsections included."""
+
+    level: int
+    title: str
+    start: int
+    stop: int
+
+
+class Passage(Struct, array_like=True):
+    start: int
+    stop: int
+    place: str
+    """Its page and its headings."""
+
+    @property
+    def label(self) -> str:
+        """The line above it in a reply."""
+        return f"[offset {self.start}{', ' if self.place else ''}{self.place}]\n"

@@ -38,8 +38,18 @@ def _parser() -> argparse.ArgumentParser:
 
     read = command("read", "calls:read", "print a page or a document as Markdown")
     read.add_argument("url", metavar="URL-or-FILE")
-    for option in ("start-index", "max-chars", "target-selector"):
+    for option in (
+        "query",
+        "section",
+        "pages",
+        "start-index",
+        "max-chars",
+        "target-selector",
+        "wait-for-selector",
+    ):
         read.add_argument(f"--{option}")
+    for option in ("outline", "force-refresh"):
+        read.add_argument(f"--{option}", action="store_true")
 
     for tool in (search, read):
         tool.add_argument("--json", action="store_true", help="print JSON")

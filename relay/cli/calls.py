@@ -11,6 +11,7 @@ import trio
 from relay.app import App, build
 from relay.caller import Caller
 from relay.cli.terminal import show
+from relay.read.excerpts import Excerpter
 from relay.read.files import Files
 from relay.settings import load
 from relay.telemetry.log import Log
@@ -31,13 +32,15 @@ async def quiet_app(environ: Mapping[str, str]) -> AsyncIterator[App]:
 
 def search(options: Namespace, environ: Mapping[str, str]) -> int:
     options.query = " ".join(options.query)
-    return _run(options, environ, lambda app, *rest: app.toolbox.call("searxng_web_search", *rest))
+    return _run(
+        options, environ, lambda app, *rest: app.toolbox.run(app.toolbox.tools["searxng_web_search"], *rest)
+    )
 
 
 def read(options: Namespace, environ: Mapping[str, str]) -> int:
     def call(app: App, arguments: dict[str, object], caller: Caller) -> Awaitable[Result]:
         source = Files(app.parser) if _is_file(options.url) else app.reader
-        return app.toolbox.run(read_url(source.read, unbounded=True), arguments, caller)
+        return app.toolbox.run(read_url(source.read, Excerpter(app.pool), unbounded=True), arguments, caller)
 
     return _run(options, environ, call)
 

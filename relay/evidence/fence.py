@@ -54,9 +54,14 @@ def escape(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
+def content_bytes(source: str = "") -> int:
+    """What is left of REPLY_BYTES for the content, as it goes on the wire."""
+    return REPLY_BYTES - _FRAME_BYTES - len(_source_attribute(source).encode())
+
+
 def fitting(text: str, source: str = "") -> int:
     """How many leading characters of `text` keep a whole reply within REPLY_BYTES."""
-    room = REPLY_BYTES - _FRAME_BYTES - len(_source_attribute(source).encode())
+    room = content_bytes(source)
     head = text[:room].encode()[:room].decode(errors="ignore")
     if not _needs_escaping(head):
         return len(head)

@@ -7,10 +7,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from relay.extract.jobs import Extract, Job
+from relay.extract.jobs import Extract, FindPassages, Job, Outline
+from relay.extract.outline import outline
+from relay.extract.passages import find_passages
 from relay.extract.read import extract
 
-HANDLERS: dict[type[Job[Any]], Callable[[Any], Any]] = {Extract: extract}
+HANDLERS: dict[type[Job[Any]], Callable[[Any], Any]] = {
+    Extract: extract,
+    FindPassages: find_passages,
+    Outline: outline,
+}
 
 # What our libraries import only on first use.
 _LAZY = ("_strptime", "unicodedata", "lxml._elementpath", "charset_normalizer.md", "charset_normalizer.cd")

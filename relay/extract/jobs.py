@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from msgspec import Struct
 
-from relay.document import Document
+from relay.document import Document, Heading, Passage
 
 R = TypeVar("R")
 
@@ -42,3 +42,27 @@ class Extract(Job[Document], frozen=True, kw_only=True):
 
     def size(self) -> int:
         return len(self.body)
+
+
+class Outline(Job[list[Heading]], frozen=True, kw_only=True):
+    result = list[Heading]
+    text: str
+
+    def size(self) -> int:
+        return len(self.text)
+
+
+class FindPassages(Job[list[Passage]], frozen=True, kw_only=True):
+    """In document order. With their labels they take at most `max_chars`, and `max_bytes` in a fence."""
+
+    result = list[Passage]
+    text: str
+    paged: bool
+    query: str
+    max_chars: int
+    max_bytes: int
+    within: list[tuple[int, int]]
+    """The ranges to look in."""
+
+    def size(self) -> int:
+        return len(self.text)

@@ -1,6 +1,6 @@
 """Settings of SearXNG, the cache, calls and logs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from relay.settings import parse
@@ -53,10 +53,41 @@ class CacheSettings(Group):
         return self.ttl if self.fetch_ttl is None else self.fetch_ttl
 
 
+_RELAY_TOOLS = ("searxng_web_search", "searxng_read_url", "searxng_url_metadata", "searxng_session_sources")
+_RESEARCH_TOOLS = ("search_and_fetch", "crawl_site", "search_and_summarize")
+_DEFAULT_TOOLS = (*_RELAY_TOOLS, *_RESEARCH_TOOLS)
+_OTHER_TOOLS = ("search", "fetch_url", "clear_cache", "domain_stats")
+ALL_TOOLS = (*_DEFAULT_TOOLS, *_OTHER_TOOLS)
+_PRESETS = {
+    "default": _DEFAULT_TOOLS,
+    "relay": _RELAY_TOOLS,
+    "searxng-mcp": (*_RESEARCH_TOOLS, *_OTHER_TOOLS),
+    "all": ALL_TOOLS,
+}
+
+
+def tool_names(words: Iterable[str]) -> frozenset[str]:
+    """The tools that some names and presets stand for."""
+    valid = parse.choice(*_PRESETS, *ALL_TOOLS)
+    return frozenset(name for word in map(valid, words) for name in _PRESETS.get(word, (word,)))
+
+
+def _tools(text: str) -> tuple[str, ...]:
+    if not (words := parse.listed(str.lower)(text)) or not tool_names(words):
+        raise ValueError("expected tool names or presets, separated by commas")
+    return words
+
+
 @dataclass(frozen=True)
 class CallSettings(Group):
     """Calls"""
 
+    tools: tuple[str, ...] = setting(
+        "MCP_TOOLS",
+        _tools,
+        "default",
+        "The tools to offer: names, and the presets `default`, `relay`, `searxng-mcp` and `all`.",
+    )
     timeout: float = setting("TOOL_TIMEOUT_SECONDS", parse.number(0.1, 3600), "30", "A call's deadline.")
     history_entries: int = setting(
         "MCP_HISTORY_ENTRIES", parse.integer(1, 10_000), "50", "Sources remembered for each conversation."

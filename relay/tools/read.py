@@ -1,4 +1,4 @@
-"""searxng_read_url and searxng_url_metadata."""
+"""searxng_read_url, its second signature fetch_url, and searxng_url_metadata."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated
@@ -7,51 +7,121 @@ import msgspec
 from msgspec import Meta
 
 from relay.caller import Caller
-from relay.errors import BadArgument
 from relay.evidence.fence import fitting, notice
+from relay.read.excerpts import Excerpter
 from relay.read.page import Page, Wanted
-from relay.tools.arguments import UrlArguments
-from relay.tools.pages import caveats, visit, window_end
+from relay.tools.arguments import UrlArguments, Words
+from relay.tools.pages import caveats, visit
 from relay.tools.tool import Reply, Tool, as_json
+from relay.tools.views import View, look
 
 Load = Callable[[str, Wanted, Caller], Awaitable[Page]]
 
 MAX_CHARS = 100_000
+_DEFAULT_TOKENS = 2_000
+_CHARS_PER_TOKEN = 4
 
 
 class MetadataArguments(UrlArguments, frozen=True, kw_only=True):
     force_refresh: Annotated[bool, Meta(description="Skip the cache")] = False
 
 
+_Start = Annotated[int, Meta(ge=0, description="Offset to read from")]
+_Target = Annotated[str, Meta(max_length=500, description="CSS selector to return; `body` is the whole page")]
+_WaitFor = Annotated[str, Meta(max_length=500, description="CSS selector that a renderer waits for")]
+
+
 class ReadArguments(MetadataArguments, frozen=True, kw_only=True):
-    start_index: Annotated[
-        int, Meta(ge=0, description="Offset to continue from, as the last reply gave it")
-    ] = 0
-    max_chars: (
-        Annotated[int, Meta(ge=1, le=MAX_CHARS, description="Default: as much as fits 40 KB")] | None
-    ) = None
-    target_selector: Annotated[
-        str, Meta(max_length=500, description="CSS selector of the part to return; `body` for the whole page")
-    ] = ""
+    query: Annotated[str, Meta(max_length=2_000, description="Return only the passages that answer this")] = (
+        ""
+    )
+    outline: Annotated[bool, Meta(description="Return the headings")] = False
+    section: Annotated[str, Meta(max_length=500, description="Only under this heading")] = ""
+    pages: Annotated[Words, Meta(description="Only these PDF pages, as 3,7-9")] = ()
+    start_index: _Start = 0
+    max_chars: Annotated[int, Meta(ge=1, le=MAX_CHARS, description="Default: what fits 40 KB")] | None = None
+    target_selector: _Target = ""
+    wait_for_selector: _WaitFor = ""
 
 
-def read_url(load: Load, *, unbounded: bool = False) -> Tool[ReadArguments]:
+class FetchArguments(UrlArguments, frozen=True, kw_only=True):
+    domain_profile: Annotated[str, Meta(max_length=100, description="A named set of domain rules")] = ""
+    max_tokens: Annotated[int, Meta(ge=1, le=10_000, description="About 4 characters each")] = _DEFAULT_TOKENS
+    start_index: _Start = 0
+    target_selector: _Target = ""
+    wait_for_selector: _WaitFor = ""
+
+
+def read_url(load: Load, excerpter: Excerpter, *, unbounded: bool = False) -> Tool[ReadArguments]:
     """`unbounded` lifts the default window, for a person at a terminal."""
 
     async def run(arguments: ReadArguments, caller: Caller) -> Reply:
-        wanted = Wanted(refresh=arguments.force_refresh, target_selector=arguments.target_selector)
-        page = await load(arguments.url, wanted, caller)
-        return _image(page) if page.image else _window(page, arguments, unbounded)
+        wanted = Wanted(
+            refresh=arguments.force_refresh,
+            target_selector=arguments.target_selector,
+            wait_for_selector=arguments.wait_for_selector,
+        )
+        view = View(
+            start=arguments.start_index,
+            max_chars=arguments.max_chars,
+            bounded=not (arguments.max_chars or unbounded),
+            query=arguments.query,
+            outline=arguments.outline,
+            section=arguments.section,
+            pages=arguments.pages,
+        )
+        return await _show(await load(arguments.url, wanted, caller), wanted, view, excerpter, caller)
 
     return Tool(
         name="searxng_read_url",
         title="Read a URL",
         description=(
-            "Read a web page's main content, a PDF or a text file as Markdown, or view an image. "
-            "A long text comes in windows; the reply says how to continue."
+            "Read a web page's main content, or a PDF, Office or text file, as Markdown; or view an image. "
+            "For a long one, give `query`, or get the `outline` and then a `section`."
         ),
         arguments=ReadArguments,
         run=run,
+    )
+
+
+def fetch_url(load: Load, excerpter: Excerpter) -> Tool[FetchArguments]:
+    async def run(arguments: FetchArguments, caller: Caller) -> Reply:
+        wanted = Wanted(
+            profile=arguments.domain_profile,
+            target_selector=arguments.target_selector,
+            wait_for_selector=arguments.wait_for_selector,
+        )
+        view = View(
+            start=arguments.start_index,
+            max_chars=arguments.max_tokens * _CHARS_PER_TOKEN,
+            bounded=arguments.max_tokens <= _DEFAULT_TOKENS,
+        )
+        return await _show(await load(arguments.url, wanted, caller), wanted, view, excerpter, caller)
+
+    return Tool(
+        name="fetch_url",
+        title="Fetch a URL",
+        description="Read a web page's main content, or a PDF, Office or text file, as Markdown.",
+        arguments=FetchArguments,
+        run=run,
+    )
+
+
+async def _show(page: Page, wanted: Wanted, view: View, excerpter: Excerpter, caller: Caller) -> Reply:
+    if page.image:
+        return _image(page)
+    shown = await look(page, view, excerpter, caller)
+    return Reply(
+        content=shown.content,
+        source=page.url,
+        notices=caveats(page) + shown.notices,
+        visits=[visit(page, "metadata" if view.outline else "text", shown.ranges, wanted.target_selector)],
+        data={
+            **_metadata(page),
+            "total_chars": len(page.document.text),
+            "ranges": shown.ranges,
+            "text": shown.content,
+        },
     )
 
 
@@ -94,38 +164,4 @@ def _image(page: Page) -> Reply:
         image_type=kind,
         visits=[visit(page, "image")],
         data={"url": page.url, "image_type": kind, "bytes": len(page.image), "sha256": page.version},
-    )
-
-
-def _window(page: Page, arguments: ReadArguments, unbounded: bool) -> Reply:
-    text, start = page.document.text, arguments.start_index
-    total = len(text)
-    if start and start >= total:
-        raise BadArgument(
-            "past_end",
-            f"start_index {start} is past the end: the text has {total} characters. Start again from 0.",
-        )
-    stop = min(total, start + (arguments.max_chars or total))
-    if not (arguments.max_chars or unbounded):
-        stop = window_end(text, start, stop, page.url)
-    notices = caveats(page)
-    if stop < total:
-        notices.append(
-            notice(
-                "Showing chars {start}-{stop} of {total}; call again with start_index={stop} to continue.",
-                start=start,
-                stop=stop,
-                total=total,
-            )
-        )
-    elif start:
-        notices.append(notice("Showing chars {start}-{total} of {total}: the end.", start=start, total=total))
-    if not text:
-        notices.append(notice("The page has no text."))
-    return Reply(
-        content=text[start:stop],
-        source=page.url,
-        notices=notices,
-        visits=[visit(page, "text", [(start, stop)] if text else [], arguments.target_selector)],
-        data={**_metadata(page), "start_index": start, "total_chars": total, "text": text[start:stop]},
     )

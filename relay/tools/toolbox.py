@@ -3,7 +3,7 @@
 import math
 import secrets
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import trio
@@ -59,9 +59,16 @@ class Toolbox:
     )
 
     def __init__(
-        self, tools: Iterable[Tool[Any]], signer: Signer, ledger: Ledger, timeout: float, emit: Emit
+        self,
+        tools: Iterable[Tool[Any]],
+        offered: Set[str],
+        signer: Signer,
+        ledger: Ledger,
+        timeout: float,
+        emit: Emit,
     ) -> None:
-        self._tools = {tool.name: tool for tool in tools}
+        self.tools = {tool.name: tool for tool in tools}
+        self._offered = {name: tool for name, tool in self.tools.items() if name in offered}
         self._signer = signer
         self._ledger = ledger
         self._timeout = timeout
@@ -84,7 +91,7 @@ class Toolbox:
                 tool.signature.schema,
                 {"readOnlyHint": tool.read_only, "openWorldHint": tool.open_world},
             )
-            for tool in self._tools.values()
+            for tool in self._offered.values()
         ]
 
     def drain(self, seconds: float) -> None:
@@ -94,11 +101,11 @@ class Toolbox:
             deadline.shorten(seconds)
 
     async def call(self, name: str, arguments: Mapping[str, object], caller: Caller) -> Result:
-        if name not in self._tools:
-            message = f"Unknown tool. This relay has: {', '.join(self._tools)}."
+        if name not in self._offered:
+            message = f"Unknown tool. This relay has: {', '.join(self._offered)}."
             self._emit(CallFailed(_loggable(name), _loggable(arguments), "unknown_tool", message, 0), caller)
             raise UnknownTool(message)
-        return await self.run(self._tools[name], arguments, caller)
+        return await self.run(self._offered[name], arguments, caller)
 
     async def run(self, tool: Tool[Any], arguments: Mapping[str, object], caller: Caller) -> Result:
         """Call a tool that need not be listed, as the command line does."""

@@ -1,0 +1,65 @@
+"""The headings and pages of a document's Markdown, by offset."""
+
+import re
+from bisect import bisect_right
+
+from relay.document import Heading
+from relay.extract.jobs import Outline
+from relay.extract.page_markers import MARKER
+
+MAX_TITLE_CHARS = 120
+MAX_HEADINGS = 50_000
+
+_LINE = re.compile(r"^(?:(#{1,6}) +(\S.*)| {0,3}(`{3,}+(?=[^`\n]*$)|~{3,}+)(.*))", re.MULTILINE)
+LINK = re.compile(r"!?\[((?:[^\[\]\n\\]|\\.|\[[^\[\]\n]*+\])*+)\]\((?:[^()\s]|\([^()\s]*+\))*+\)")
+
+
+def outline(job: Outline) -> list[Heading]:
+    return headings(job.text)
+
+
+def headings(text: str) -> list[Heading]:
+    found: list[Heading] = []
+    unfinished: list[Heading] = []
+    fence = ""
+    for line in _LINE.finditer(text):
+        hashes, title, marks, rest = line.groups()
+        if fence:
+            fence = "" if marks and marks.startswith(fence) and not rest.strip() else fence
+        elif marks:
+            fence = marks
+        elif len(found) < MAX_HEADINGS:
+            while unfinished and unfinished[-1].level >= len(hashes):
+                unfinished.pop().stop = line.start()
+            title = LINK.sub(r"\1", title[:2000]).replace("**", "").strip()
+            unfinished.append(Heading(len(hashes), title[:MAX_TITLE_CHARS], line.start(), len(text)))
+            found.append(unfinished[-1])
+    return found
+
+
+class Places:
+    """Says where an offset is: under which headings, and on which page."""
+
+    def __init__(self, text: str, paged: bool) -> None:
+        self.starts = [0]
+        """Where a new section or page begins."""
+        self._paths: list[tuple[str, ...]] = [()]
+        self._pages = [0]
+        marks: list[tuple[int, Heading | int]] = [(heading.start, heading) for heading in headings(text)]
+        if paged:
+            marks += ((marker.start(), int(marker["page"])) for marker in MARKER.finditer(text))
+        above: list[Heading] = []
+        for start, mark in sorted(marks, key=lambda mark: mark[0]):
+            if isinstance(mark, Heading):
+                above = [*(heading for heading in above if heading.level < mark.level), mark]
+            self.starts.append(start)
+            self._paths.append(tuple(heading.title for heading in above))
+            self._pages.append(mark if isinstance(mark, int) else self._pages[-1])
+
+    def path(self, offset: int) -> tuple[str, ...]:
+        return self._paths[bisect_right(self.starts, offset) - 1]
+
+    def describe(self, offset: int) -> str:
+        page = self._pages[bisect_right(self.starts, offset) - 1]
+        path = " > ".join(title[:60] for title in self.path(offset)[-3:])
+        return ", ".join(filter(None, (f"page {page}" if page else "", path)))

@@ -1,0 +1,65 @@
+"""Text as terms that can be matched, in any script, and BM25 over them. Loads no parser."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from Stemmer import Stemmer
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces, or none between a word and its particles.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
+)
+# Python's \w leaves out the vowel signs of Indic scripts, which would cut their words into letters.
+_WORD = re.compile(rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_RUN = re.compile(f"[{_UNSPACED}]+")
+_HAN = re.compile("[\u3400-\u9fff]")
+_ACCENTS = re.compile("[\u0300-\u036f\u05b0-\u05c7\u0640\u064b-\u065f\u200c\u200d]")
+_OTHER_STEMMERS = (("russian", "а", "я"), ("greek", "α", "ω"), ("arabic", "ء", "ي"), ("hindi", "ँ", "ॿ"))
+
+_K1, _B = 1.2, 0.75
+
+
+def terms(text: str) -> list[str]:
+    """Words without case, accents or endings; for scripts without spaces, pairs of characters.
+
+    The script chooses the stemmer, since a query is too short to tell its language.
+    """
+    if text.isascii():
+        return _stem("english", _ASCII_WORD.findall(text.lower()))
+    text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
+    words = _WORD.findall(text)
+    found = _stem("english", [word for word in words if word[0] < "\u0370"])
+    if others := [word for word in words if word[0] >= "\u0370"]:
+        for language, first, last in _OTHER_STEMMERS:
+            found += _stem(language, [word for word in others if first <= word[0] <= last])
+            others = [word for word in others if not first <= word[0] <= last]
+    for run in _RUN.findall(text):
+        found += map("".join, pairwise(run)) if len(run) > 1 else [run]
+        # A single Han character is often a whole word.
+        found += _HAN.findall(run) if len(run) > 1 else []
+    return found + others
+
+
+def _stem(language: str, words: list[str]) -> list[str]:
+    # Without its cache, a stemmer costs next to nothing to make.
+    stems: list[str] = Stemmer(language, 0).stemWords(words) if words else []
+    return stems
+
+
+def bm25(query: Sequence[str], documents: Sequence[Sequence[str]]) -> list[float]:
+    """Each document's score, which is 0 if it has none of the query's terms."""
+    wanted = frozenset(query)
+    counts = [Counter(filter(wanted.__contains__, document)) for document in documents]
+    spread = Counter(term for count in counts for term in count)
+    rarity = {term: math.log(1 + (len(documents) - n + 0.5) / (n + 0.5)) for term, n in spread.items()}
+    mean = sum(map(len, documents)) / max(1, len(documents)) or 1
+    scores = []
+    for document, count in zip(documents, counts, strict=True):
+        damping = _K1 * (1 - _B + _B * len(document) / mean)
+        scores.append(sum(rarity[term] * n * (_K1 + 1) / (n + damping) for term, n in count.items()))
+    return scores

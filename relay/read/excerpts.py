@@ -1,0 +1,49 @@
+"""Finds the parts of a page that a caller asked for. The work is done in the sandbox, off the event loop."""
+
+from relay.caller import Caller
+from relay.document import Heading, Passage
+from relay.errors import Unreadable
+from relay.extract.jobs import FindPassages, Outline
+from relay.read.page import Page
+from relay.sandbox.pool import Pool
+
+
+class Excerpter:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+
+    async def best(
+        self,
+        page: Page,
+        query: str,
+        max_chars: int,
+        caller: Caller,
+        *,
+        max_bytes: int | None = None,
+        within: list[tuple[int, int]] | None = None,
+    ) -> list[Passage]:
+        """The passages that answer `query`, in document order; none if no word of it occurs."""
+        job = FindPassages(
+            text=page.document.text,
+            paged=page.document.kind == "pdf",
+            query=query,
+            max_chars=max_chars,
+            max_bytes=5 * max_chars if max_bytes is None else max_bytes,
+            within=within or [(0, len(page.document.text))],
+        )
+        passages = await self._pool.run(job, caller)
+        _check(page, passages)
+        return passages
+
+    async def outline(self, page: Page, caller: Caller) -> list[Heading]:
+        headings = await self._pool.run(Outline(text=page.document.text), caller)
+        _check(page, headings)
+        return headings
+
+
+def _check(page: Page, parts: list[Passage] | list[Heading]) -> None:
+    """A worker's offsets go into the ledger, so they are not taken on trust."""
+    if not all(0 <= part.start < part.stop <= len(page.document.text) for part in parts):
+        raise Unreadable(
+            "worker_bad_reply", "The parser gave an invalid answer. Read the page without options."
+        )

@@ -1,0 +1,81 @@
+"""Parts of a page, as a caller names them and as a reply shows them."""
+
+import difflib
+import re
+from collections.abc import Sequence
+
+from relay.document import Heading, Passage
+from relay.errors import BadArgument
+from relay.evidence.ledger import Range, merged
+from relay.extract.page_markers import MARKER
+
+_PAGES = re.compile(r"(\d{1,6})?(?:(-|–|\.\.|to)(\d{1,6})?)?")
+
+
+def render(text: str, passages: Sequence[Passage]) -> str:
+    parts = [passage.label + text[passage.start : passage.stop] for passage in passages]
+    return "".join([part if part.endswith("\n\n") else part + "\n\n" for part in parts[:-1]] + parts[-1:])
+
+
+def outline_line(heading: Heading) -> str:
+    size = heading.stop - heading.start
+    return f"{'#' * heading.level} {heading.title} [offset {heading.start}, {size} chars]"
+
+
+def find_section(headings: Sequence[Heading], name: str) -> list[Heading]:
+    """The headings that `name` fits best: exactly, by its words, or as a part. `A > B` is B within A."""
+    for steps in ([name], name.split(">")):
+        found: Sequence[Heading] = headings
+        for depth, step in enumerate(steps):
+            outer = found[0] if depth and found else None
+            inside = [each for each in headings if not outer or outer.start < each.start < outer.stop]
+            found = _matching(inside, step) if found else []
+        if found:
+            return list(found)
+    titles = list(dict.fromkeys(heading.title for heading in headings[:500]))
+    near = difflib.get_close_matches(name, titles, 3, 0.5) or titles[:10]
+    hint = (
+        f"It has, for example: {'; '.join(near)}. `outline` lists all."
+        if near
+        else "It has no headings: use `query`."
+    )
+    raise BadArgument("no_section", f"The document has no such section. {hint}")
+
+
+def _matching(headings: Sequence[Heading], name: str) -> list[Heading]:
+    name = name.strip().lstrip("#").strip().casefold()
+    if exact := [heading for heading in headings if heading.title.casefold() == name]:
+        return exact
+    words = _words(name)
+    partial = [
+        (heading, title) for heading in headings if words and words in (title := _words(heading.title))
+    ]
+    return [heading for heading, title in partial if title == words] or [heading for heading, _ in partial]
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def page_ranges(text: str, wanted: Sequence[str], page_count: int) -> list[Range]:
+    """The offsets of the pages in a list such as 3, 7-9, 12-."""
+    markers = [(int(marker["page"]), marker.start()) for marker in MARKER.finditer(text)]
+    stops = [*(start for _, start in markers[1:]), len(text)]
+    ranges = []
+    for item in wanted:
+        found = _PAGES.fullmatch(item.replace(" ", "").lower())
+        if not found or not (found[1] or found[3]):
+            raise BadArgument("pages", "`pages` takes numbers and ranges, such as 3 or 7-9,12.")
+        first = int(found[1] or 1)
+        last = int(found[3] or page_count) if found[2] else first
+        if not 1 <= first <= min(last, page_count):
+            raise BadArgument("pages", f"There are no pages {item}: the PDF has pages 1 to {page_count}.")
+        spans = [
+            (start, stop)
+            for (page, start), stop in zip(markers, stops, strict=False)
+            if first <= page <= last
+        ]
+        if not spans:
+            raise BadArgument("pages", f"Page {first} lies past the text that is kept (MAX_EXTRACTED_CHARS).")
+        ranges.append((spans[0][0], spans[-1][1]))
+    return merged(ranges)

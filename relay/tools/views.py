@@ -1,0 +1,139 @@
+"""The ways to look at a page's text: a window, an outline, or the passages that answer a query."""
+
+from msgspec import Struct
+
+from relay.caller import Caller
+from relay.document import Heading
+from relay.errors import BadArgument
+from relay.evidence.fence import Notice, content_bytes, notice
+from relay.evidence.ledger import Range
+from relay.read.excerpts import Excerpter
+from relay.read.page import Page
+from relay.tools.excerpts import find_section, outline_line, page_ranges, render
+from relay.tools.pages import window_end
+
+QUERY_CHARS = 8_000
+"""The budget of a query without max_chars."""
+
+
+class View(Struct, frozen=True, kw_only=True):
+    """`start`, `section` and `pages` narrow the text; `outline` or `query` say what to show of the rest."""
+
+    start: int
+    max_chars: int | None
+    bounded: bool
+    """The reply must also stay within REPLY_BYTES."""
+    query: str = ""
+    outline: bool = False
+    section: str = ""
+    pages: tuple[str, ...] = ()
+
+
+class Shown(Struct):
+    content: str
+    ranges: list[Range]
+    notices: list[Notice]
+
+
+async def look(page: Page, view: View, excerpter: Excerpter, caller: Caller) -> Shown:
+    total = len(page.document.text)
+    if view.start and view.start >= total:
+        raise BadArgument("past_end", f"start_index is past the end: the text has {total} characters.")
+    if not total:
+        return Shown("", [], [notice("The page has no text.")])
+    headings = await excerpter.outline(page, caller) if view.outline or view.section else []
+    scope, notices = _narrow(page, view, headings)
+    if view.outline:
+        shown = _outline(page, view, scope, headings)
+        if view.query:
+            notices.append(notice("query was ignored, since outline was asked for."))
+    elif view.query:
+        shown = await _passages(page, view, scope, excerpter, caller)
+    else:
+        shown = _window(page, view, scope, view.max_chars)
+    shown.notices[:0] = notices
+    return shown
+
+
+def _narrow(page: Page, view: View, headings: list[Heading]) -> tuple[list[Range], list[Notice]]:
+    document = page.document
+    scope, notices = [(0, len(document.text))], []
+    if view.pages and document.kind == "pdf":
+        scope = page_ranges(document.text, view.pages, document.metadata.page_count)
+    elif view.pages:
+        notices.append(notice("pages was ignored: only a PDF has pages."))
+    first, last = view.start, len(document.text)
+    if view.section:
+        section, *others = find_section(headings, view.section)
+        first, last = max(first, section.start), section.stop
+        if others:
+            notices.append(notice("{n} later headings fit that name too: outline lists them.", n=len(others)))
+    scope = [(max(start, first), min(stop, last)) for start, stop in scope]
+    if not (scope := [(start, stop) for start, stop in scope if start < stop]):
+        raise BadArgument("past_end", "start_index, section and pages together leave no text. Drop one.")
+    return scope, notices
+
+
+def _window(page: Page, view: View, scope: list[Range], max_chars: int | None) -> Shown:
+    text = page.document.text
+    content = "".join(text[start:stop] for start, stop in scope)
+    count = min(len(content), max_chars or len(content))
+    if view.bounded:
+        count = window_end(content, 0, count, page.url)
+    ranges, left, resume = [], count, 0
+    for start, stop in scope:
+        if left:
+            ranges.append((start, min(stop, start + left)))
+        if left < stop - start:
+            resume = start + left
+            break
+        left -= stop - start
+    span = {"start": ranges[0][0], "stop": ranges[-1][1], "total": len(text)}
+    notices = []
+    if resume:
+        template = "Showing chars {start}-{stop} of {total}; call again with start_index={next} to continue."
+        notices.append(notice(template, **span, next=resume))
+    elif count < len(text):
+        notices.append(
+            notice("Showing chars {start}-{stop} of {total}: the end of what was asked for.", **span)
+        )
+    return Shown(content[:count], ranges, notices)
+
+
+def _outline(page: Page, view: View, scope: list[Range], headings: list[Heading]) -> Shown:
+    total = len(page.document.text)
+    inside = [heading for heading in headings if any(start <= heading.start < stop for start, stop in scope)]
+    if not inside:
+        return Shown("", [], [notice("There are no headings in these {n} chars: use query.", n=total)])
+    lines = [outline_line(heading) + "\n" for heading in inside]
+    content = "".join(lines)
+    end = min(len(content), view.max_chars or len(content))
+    count = max(1, content.count("\n", 0, window_end(content, 0, end, page.url) if view.bounded else end))
+    notices = [notice("An outline of {n} chars: read a part with section, or from its offset.", n=total)]
+    if count < len(inside):
+        notices.append(
+            notice("More headings follow: call again with start_index={n}.", n=inside[count].start)
+        )
+    return Shown("".join(lines[:count]), [], notices)
+
+
+async def _passages(
+    page: Page, view: View, scope: list[Range], excerpter: Excerpter, caller: Caller
+) -> Shown:
+    text, budget = page.document.text, view.max_chars or QUERY_CHARS
+    if sum(stop - start for start, stop in scope) <= budget:
+        return _window(page, view, scope, budget)
+    room = content_bytes(page.url) if view.bounded else None
+    passages = await excerpter.best(page, view.query, budget, caller, max_bytes=room, within=scope)
+    if not passages:
+        shown = _window(page, view, scope, budget)
+        shown.notices.insert(0, notice("No word of the query occurs in the text, so this is its beginning."))
+        return shown
+    ranges = [(passage.start, passage.stop) for passage in passages]
+    summary = notice(
+        "The passages that best match the query: {n} of {total} chars. To read on from one, give its offset "
+        "as start_index, without query.",
+        n=sum(stop - start for start, stop in ranges),
+        total=len(text),
+    )
+    return Shown(render(text, passages), ranges, [summary])
