@@ -12,7 +12,7 @@ import trio
 from relay.caller import Caller
 from relay.errors import Unavailable
 from relay.events import Emit, Event
-from relay.events.calls import DrainExpired, Draining, LedgerEvicted, SettingWarning
+from relay.events.calls import DrainExpired, Draining, SettingWarning
 from relay.evidence.fence import Signer
 from relay.evidence.ledger import Ledger
 from relay.net.guarded import GuardedClient
@@ -27,10 +27,9 @@ from relay.search.searxng import Searxng
 from relay.server.backend import Backend
 from relay.settings import Settings
 from relay.settings.general import tool_names
-from relay.store import Store
 from relay.store.cache import Cache
 from relay.store.flights import Flights
-from relay.store.memory import MemoryStore
+from relay.store.stores import Stores, open_stores
 from relay.tools.read import fetch_url, read_url, url_metadata
 from relay.tools.search import web_search
 from relay.tools.sources import session_sources
@@ -55,7 +54,7 @@ class App:
     searxng: Searxng | None
     ledger: Ledger
     toolbox: Toolbox
-    limits: Store
+    stores: Stores
     flights: Flights
     _health: dict[str, str] = field(default_factory=dict)
     _health_expires: float = -math.inf
@@ -64,14 +63,14 @@ class App:
         """Remembered for a while, so that a busy prober does not load the services."""
         if trio.current_time() >= self._health_expires:
             await self.flights.join("health", self._probe)
-        return self._health
+        return self._health | {"cache": self.stores.health()}
 
     async def _probe(self) -> None:
         searxng = "unreachable" if self.searxng else "not_configured"
         with trio.move_on_after(_PROBE_SECONDS):
             if self.searxng and await self.searxng.reachable():
                 searxng = "reachable"
-        self._health = {"searxng": searxng, "cache": "up"}
+        self._health = {"searxng": searxng}
         self._health_expires = trio.current_time() + _HEALTH_SECONDS
 
 
@@ -85,19 +84,14 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
     async with (
         GuardedClient(settings, emit) as guarded,
         ServiceClient(settings.fetch.user_agent) as services,
+        open_stores(settings, emit) as stores,
         trio.open_nursery() as root,
     ):
+        sinks = [*sinks, stores.domains]
         await root.start(pool.serve, name="sandbox")
         flights = Flights(root)
-        pages = MemoryStore(max_entries=settings.cache.max_entries, max_bytes=settings.cache.max_bytes)
-        cache = Cache(settings, pages, flights, emit)
-        ledger = Ledger(
-            MemoryStore(max_entries=1000, max_bytes=32_000_000, on_evict=lambda: emit(LedgerEvicted(), None)),
-            MemoryStore(max_entries=50_000, max_bytes=64_000_000),
-            MemoryStore(max_entries=1000, max_bytes=16_000_000),
-            settings.calls.history_entries,
-            emit,
-        )
+        cache = Cache(settings, stores.cache, flights, emit)
+        ledger = Ledger(stores.books, stores.texts, stores.seen, settings.calls.history_entries, emit)
         signer = Signer(settings.fence)
         parser = Parser(settings, pool, emit)
         reader = Reader(guarded, parser, cache, settings.cache.page_ttl, emit)
@@ -111,8 +105,7 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
             session_sources(ledger, emit),
         )
         toolbox = Toolbox(tools, _offered(settings), signer, ledger, settings.calls.timeout, emit)
-        limits = MemoryStore(max_entries=10_000, max_bytes=4_000_000)
-        yield App(settings, emit, signer, pool, parser, reader, searxng, ledger, toolbox, limits, flights)
+        yield App(settings, emit, signer, pool, parser, reader, searxng, ledger, toolbox, stores, flights)
         root.cancel_scope.cancel()
 
 

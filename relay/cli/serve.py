@@ -38,7 +38,9 @@ def serve(options: Namespace, environ: Mapping[str, str]) -> int:
             ]
             print(banner(settings, environ, facts), file=sys.stderr)
             render = metrics.render if metrics else bytes
-            backend = Backend(settings, relay.toolbox, relay.emit, relay.limits, public, render, relay.health)
+            backend = Backend(
+                settings, relay.toolbox, relay.emit, relay.stores.limits, public, render, relay.health
+            )
             return await app.serve(relay, backend)
 
     return 0 if trio.run(run) else 1
