@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from relay.search.cleaning import Cleaner, web_url
-from relay.search.results import Answer, Failure, Found, Infobox, Result
+from relay.search.results import MAX_RESULTS, Answer, Failure, Found, Infobox, Result
 
 Json = dict[str, Any]
 
-_MAX_RESULTS = 50
 _MAX_ANSWERS = 5
 _MAX_INFOBOXES = 3
 _MAX_ITEMS = 12
@@ -44,7 +43,7 @@ def read_reply(reply: Json, only: tuple[str, ...] = ()) -> Found:
     boxes = _objects(reply, "infoboxes")
     corrections, suggestions = (sorted(_strings(reply, key)) for key in ("corrections", "suggestions"))
     bounded: list[tuple[list[Any], int]] = [
-        (usable, _MAX_RESULTS),
+        (usable, MAX_RESULTS),
         (answers, _MAX_ANSWERS),
         (boxes, _MAX_INFOBOXES),
         (corrections, _MAX_ITEMS),
@@ -56,7 +55,7 @@ def read_reply(reply: Json, only: tuple[str, ...] = ()) -> Found:
         ),
     ]
     return Found(
-        results=tuple(_result(url, item, clean) for url, item in usable[:_MAX_RESULTS]),
+        results=tuple(_result(url, item, clean) for url, item in usable[:MAX_RESULTS]),
         answers=tuple(answer for item in answers[:_MAX_ANSWERS] if (answer := _answer(item, clean)).text),
         infoboxes=tuple(_infobox(item, clean) for item in boxes[:_MAX_INFOBOXES]),
         corrections=_lines(corrections, clean),

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 TimeRange = Literal["day", "week", "month", "year"]
 
+MAX_RESULTS = 50
+
 
 class Query(Struct, frozen=True):
     text: str
@@ -16,6 +18,9 @@ class Query(Struct, frozen=True):
     language: str = "all"
     time_range: TimeRange | None = None
     safesearch: int = 0
+    sites: tuple[str, ...] = ()
+    expand: bool | None = None
+    """None leaves it to EXPAND_QUERIES."""
 
 
 class Result(Struct, frozen=True):
@@ -68,7 +73,25 @@ class Found(Struct, frozen=True, kw_only=True):
     """Results, answers, facts and the like beyond the number kept."""
     invisible: int = 0
     """Invisible characters removed."""
+    duplicates: int = 0
+    """Results merged into another for the same page."""
+    off_site: int = 0
+    """Results left out because they lie outside `site`."""
+    blocked: int = 0
+    """Results, answers and links left out because the operator blocks their address."""
+    variants: tuple[str, ...] = ()
+    """The model's other wordings of the query, whose results are among these."""
+    variants_failed: int = 0
+    expand_error: str = ""
+    rerank_error: str = ""
     from_cache: bool = False
+
+    @property
+    def degraded(self) -> bool:
+        """Asking again may give a better answer."""
+        return any(
+            (self.unresponsive, self.unchecked, self.variants_failed, self.expand_error, self.rerank_error)
+        )
 
 
 def describe(failures: tuple[Failure, ...]) -> str:

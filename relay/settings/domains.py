@@ -1,4 +1,4 @@
-"""Lists of domains, and the file that holds them. Each parser raises ValueError with the place and the fix."""
+"""Lists of domains, and the file that holds them. A parser raises ValueError with the place and the fix."""
 
 import json
 import re
@@ -40,17 +40,17 @@ class DomainList:
     def __init__(self, entries: Iterable[str] = ()) -> None:
         self._places: dict[str, set[tuple[int, Segments]]] = {}
         self._depth = 0
+        self.places: list[str] = []
+        """Each entry's canonical host, and its path as it was written."""
         for entry in entries:
-            host, port, segments = _entry(entry)
+            host, port, path = _entry(entry)
+            segments = next(_readings(path))
+            self.places.append(host + unquote(path).rstrip("/"))
             self._places.setdefault(host, set()).add((port, segments))
             self._depth = max(self._depth, len(segments))
 
     def __bool__(self) -> bool:
         return bool(self._places)
-
-    @property
-    def hosts(self) -> list[str]:
-        return list(self._places)
 
     def covers(self, url: Located) -> bool:
         """Under any way in which a server may read the path. This is the test for a list that denies."""
@@ -79,11 +79,11 @@ class DomainList:
         ]
 
 
-def _entry(text: str) -> tuple[str, int, Segments]:
+def _entry(text: str) -> tuple[str, int, str]:
     try:
         if not (match := _ENTRY.fullmatch(text.strip())) or not 0 < int(match[2] or 1) < 65536:
             raise ValueError
-        return canonical_host(match[1]), int(match[2] or 0), next(_readings(match[3] or ""))
+        return canonical_host(match[1]), int(match[2] or 0), match[3] or ""
     except ValueError:
         raise ValueError(f"{text[:80]!r} is not a domain such as example.com or example.com/docs") from None
 
@@ -121,7 +121,11 @@ def parse_domains(text: str) -> DomainsFile:
     try:
         value = json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        raise ValueError(f"not JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
+        place = f"line {error.lineno}, column {error.colno}"
+        hint = (
+            "JSON has no comments and no trailing commas" if text.strip() else "the file is empty; write {}"
+        )
+        raise ValueError(f"not JSON at {place}: {error.msg} ({hint})") from None
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
     top = _object(value, "the file", ("boost", "block", "llms_txt", "tier_skip", "profiles"))

@@ -1,6 +1,6 @@
-"""searxng_web_search: its arguments, and what was found as text."""
+"""searxng_web_search and search: their arguments, and what was found as text."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, LiteralString
 
 from msgspec import Meta
@@ -14,63 +14,117 @@ from relay.tools.arguments import Arguments, Words
 from relay.tools.tool import Reply, Tool
 
 _MAX_RESULTS = 20
-_REMARK_CHARS = 1_200
-"""All five remarks fit in a reply even if every character takes five bytes."""
+_REMARK_CHARS = 600
+"""All the remarks fit in a reply even if every character takes five bytes."""
 
 
-class SearchArguments(Arguments, frozen=True, kw_only=True):
-    query: Annotated[str, Meta(max_length=2_000, description="What to search for")]
-    num_results: Annotated[int, Meta(ge=1, le=_MAX_RESULTS, description="Results to return")] = 10
+QueryText = Annotated[str, Meta(max_length=2_000)]
+Count = Annotated[int, Meta(ge=1, le=_MAX_RESULTS)]
+
+
+class Filters(Arguments, frozen=True, kw_only=True):
+    """What every tool that searches takes."""
+
+    query: QueryText
+    site: Annotated[Words, Meta(description="Only these domains, comma-separated")] = ()
+    time_range: TimeRange | None = None
+    language: Annotated[str, Meta(max_length=35, description="Such as en or pt-BR")] = ""
+    engines: Annotated[Words, Meta(description="Only these, comma-separated")] = ()
+    domain_profile: Annotated[str, Meta(max_length=64, description="Domains to favour: dev, homelab...")] = ""
+    expand: Annotated[bool | None, Meta(description="Also search rewordings; slower")] = None
+
+    def asked(self, categories: Words) -> Query:
+        return Query(
+            text=self.query,
+            categories=categories,
+            engines=self.engines,
+            language=self.language or "all",
+            time_range=self.time_range,
+            sites=self.site,
+            expand=self.expand,
+        )
+
+
+class SearchArguments(Filters, frozen=True, kw_only=True):
+    num_results: Count = 10
     pageno: Annotated[int, Meta(ge=1, le=100, description="Page of results")] = 1
     categories: Annotated[
         Words, Meta(description="Comma-separated: general (default), news, science, it, images...")
     ] = ()
-    language: Annotated[str, Meta(max_length=35, description="A code such as en or pt-BR")] = "all"
-    time_range: Annotated[TimeRange | None, Meta(description="Only results this recent")] = None
     safesearch: Annotated[int, Meta(ge=0, le=2, description="0 off, 1 moderate, 2 strict")] = 0
-    engines: Annotated[
-        Words,
-        Meta(description="Comma-separated names, as in results: ask only these, whatever the categories"),
-    ] = ()
+
+
+class CategoryArguments(Filters, frozen=True, kw_only=True):
+    category: Annotated[Words, Meta(description="general, news, it, science...")] = ()
+
+
+class BriefSearchArguments(CategoryArguments, frozen=True, kw_only=True):
+    num_results: Count = 5
+
+
+_DESCRIPTION = (
+    "Search the web through SearXNG. Returns titles, URLs, snippets, dates and the engines that "
+    "found each, with any direct answers. A snippet is not the page: read a URL before citing it."
+)
 
 
 def web_search(searcher: Searcher) -> Tool[SearchArguments]:
     async def run(arguments: SearchArguments, caller: Caller) -> Reply:
-        query = Query(
-            text=arguments.query,
-            page=arguments.pageno,
-            categories=arguments.categories,
-            engines=arguments.engines,
-            language=arguments.language,
-            time_range=arguments.time_range,
-            safesearch=arguments.safesearch,
+        query = replace(
+            arguments.asked(arguments.categories), page=arguments.pageno, safesearch=arguments.safesearch
         )
-        return _reply(query, await searcher.search(query, caller), arguments.num_results)
+        return _reply(
+            query, await searcher.search(query, caller, arguments.domain_profile), arguments.num_results
+        )
 
     return Tool(
         name="searxng_web_search",
         title="Search the web",
-        description=(
-            "Search the web through SearXNG. Returns titles, URLs, snippets, dates and the engines that "
-            "found each, with any direct answers. A snippet is not the page: read a URL before citing it."
-        ),
+        description=_DESCRIPTION,
         arguments=SearchArguments,
         run=run,
     )
 
 
+def search(searcher: Searcher) -> Tool[BriefSearchArguments]:
+    async def run(arguments: BriefSearchArguments, caller: Caller) -> Reply:
+        query = arguments.asked(arguments.category)
+        return _reply(
+            query, await searcher.search(query, caller, arguments.domain_profile), arguments.num_results
+        )
+
+    return Tool(
+        name="search",
+        title="Search the web",
+        description=_DESCRIPTION,
+        arguments=BriefSearchArguments,
+        run=run,
+    )
+
+
 def _reply(query: Query, found: Found, wanted: int) -> Reply:
-    shown = replace(found, results=found.results[:wanted])
-    cut = 0
-    while fitting(content := "\n\n".join(_blocks(shown))) < len(content):
+    reply = listing(
+        query, replace(found, results=found.results[:wanted]), lambda text: fitting(text) == len(text)
+    )
+    if wanted < _MAX_RESULTS and (more := len(found.results) - wanted) > 0:
+        reply.notices.append(notice("This page has {n} more results: raise num_results to see more.", n=more))
+    return reply
+
+
+def listing(
+    query: Query, found: Found, fits: Callable[[str], bool], *, empty: str = "No results found."
+) -> Reply:
+    """As much of `found` as `fits` accepts."""
+    shown, cut = found, 0
+    while not fits(content := "\n\n".join(_blocks(shown, empty))) and (
+        shown.results or shown.answers or shown.infoboxes
+    ):
         shown = _shorter(shown)
         cut += 1
-    notices = list(_notices(query, found, cut))
-    if wanted < _MAX_RESULTS and not cut and (more := len(found.results) - wanted) > 0:
-        notices.append(notice("This page has {n} more results: raise num_results to see more.", n=more))
     seen = [url for result in shown.results for url in (result.url, result.image) if url]
     seen += (answer.url for answer in shown.answers if answer.url)
     seen += (url for box in shown.infoboxes for _, url in box.links)
+    notices = list(_notices(query, found, cut))
     return Reply(content=content, notices=notices, seen=[url.partition("#")[0] for url in seen], data=shown)
 
 
@@ -90,12 +144,20 @@ def _notices(query: Query, found: Found, cut: int) -> Iterator[Notice]:
         (len(found.unknown), "{n} of the names given are unknown to this SearXNG and were ignored."),
         (found.unusable, "Results left out for lack of an http or https URL: {n}."),
         (found.foreign, "Results left out because other engines than those named gave them: {n}."),
+        (found.off_site, "Results left out because they are not on the site asked for: {n}."),
+        (found.blocked, "Results and links left out because the operator blocks them: {n}."),
+        (found.duplicates, "Duplicate results merged: {n}."),
+        (found.variants_failed, "Results are incomplete: {n} of the rewordings could not be searched."),
         (found.surplus + cut, "Entries left out for length: {n}."),
         (found.invisible, "Invisible characters removed: {n}."),
     )
     yield from (notice(template, n=count) for count, template in counts if count)
     if query.engines and query.categories:
         yield notice("categories was ignored, since engines was given.")
+    if found.expand_error:
+        yield notice("The query was not expanded, only searched as given; the fence says why.")
+    if found.rerank_error:
+        yield notice("The reranker failed, so the relay ranked the results itself; the fence says why.")
     if found.unchecked:
         yield notice(
             "SearXNG's list of engines could not be read. It may have ignored unknown names, "
@@ -103,19 +165,22 @@ def _notices(query: Query, found: Found, cut: int) -> Iterator[Notice]:
         )
 
 
-def _blocks(found: Found) -> Iterator[str]:
+def _blocks(found: Found, empty: str) -> Iterator[str]:
     """Every line starts with a label of ours, so outside text cannot pass for another entry."""
     yield from map(_answer, found.answers)
     yield from map(_infobox, found.infoboxes)
     yield from map(_result, found.results)
-    if not found.results:
-        yield "No results found."
+    if empty and not found.results:
+        yield empty
     remarks = {
         "Did you mean": "; ".join(found.corrections),
         "Related searches": "; ".join(found.suggestions),
         "Unresponsive engines": describe(found.unresponsive),
         "Skipped engines": ", ".join(found.skipped),
         "Unknown names": ", ".join(found.unknown),
+        "Also searched": "; ".join(found.variants),
+        "Not expanded": found.expand_error,
+        "Not reranked": found.rerank_error,
     }
     if lines := [f"{label}: {_clipped(text)}" for label, text in remarks.items() if text]:
         yield "\n".join(lines)

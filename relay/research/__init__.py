@@ -1,0 +1,1 @@
+"""Work that takes many searches and reads: answering a question, summarising, crawling."""

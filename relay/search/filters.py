@@ -1,0 +1,76 @@
+"""What is left out of a search, or put first, for its address."""
+
+from collections.abc import Callable
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from relay.errors import BadArgument
+from relay.policy.urls import DEFAULT_PORTS, Url, parse_url
+from relay.search.results import Found
+from relay.settings.domains import DomainList
+
+MAX_SITES = 20
+
+Test = Callable[[Url], bool]
+
+
+def located(url: str) -> Url:
+    """A result's URL is canonical already, and parsing it again would double the cost of a cached search."""
+    scheme, _, authority, target = url.split("/", 3)
+    if ":" in authority:
+        return parse_url(url)
+    return Url(scheme[:-1], authority, DEFAULT_PORTS[scheme[:-1]], "/" + target.partition("#")[0])
+
+
+class Sites:
+    """The `site` argument. Some engines ignore the operator, so it is enforced on their results too."""
+
+    def __init__(self, entries: tuple[str, ...]) -> None:
+        names = [word.removeprefix("site:") for entry in entries for word in entry.split() if word != "OR"]
+        if len(names) > MAX_SITES:
+            raise BadArgument("arguments", f"`site` takes at most {MAX_SITES} domains.")
+        try:
+            self._domains = DomainList(names)
+        except ValueError as error:
+            raise BadArgument("arguments", f"`site`: {error}.") from None
+
+    def narrowed(self, text: str) -> str:
+        operators = [f"site:{quote(place, '/:')}" for place in self._domains.places]
+        if len(operators) > 1:
+            return f"{text} ({' OR '.join(operators)})"
+        return " ".join([text, *operators])
+
+    def enforced(self, found: Found) -> Found:
+        if not self._domains:
+            return found
+        kept = tuple(result for result in found.results if self._domains.surely_covers(located(result.url)))
+        return replace(found, results=kept, off_site=len(found.results) - len(kept))
+
+
+def without(found: Found, denied: Test) -> Found:
+    """Less every entry that comes from a denied address or points to one."""
+
+    def allowed(url: str) -> bool:
+        return not url or not denied(located(url))
+
+    results = tuple(result for result in found.results if allowed(result.url) and allowed(result.image))
+    answers = tuple(answer for answer in found.answers if allowed(answer.url))
+    # An infobox's first link is where its text came from.
+    boxes = tuple(
+        replace(box, links=tuple(link for link in box.links if allowed(link[1])))
+        for box in found.infoboxes
+        if not box.links or allowed(box.links[0][1])
+    )
+    kept = replace(found, results=results, answers=answers, infoboxes=boxes)
+    return replace(kept, blocked=found.blocked + _entries(found) - _entries(kept))
+
+
+def _entries(found: Found) -> int:
+    return len(found.results) + len(found.answers) + sum(len(box.links) for box in found.infoboxes)
+
+
+def first(found: Found, favoured: Test) -> Found:
+    return replace(
+        found, results=tuple(sorted(found.results, key=lambda one: not favoured(located(one.url))))
+    )
