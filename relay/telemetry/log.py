@@ -2,7 +2,10 @@
 
 import contextlib
 import json
+import math
 import re
+import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TextIO
 
@@ -10,21 +13,37 @@ from msgspec.structs import asdict
 
 from relay.caller import Caller
 from relay.events import Event
+from relay.events.steps import ServiceDegraded
 from relay.settings.general import LogSettings
+
+QUIET_SECONDS = 60
+"""How long the same failure of the same service is not logged again."""
 
 _LEVELS = ("debug", "info", "warn", "error", "off")
 _BARE = re.compile(r"[!#-<>-\[\]-~]+")
 
 
 class Log:
-    def __init__(self, settings: LogSettings, stream: TextIO) -> None:
+    def __init__(
+        self, settings: LogSettings, stream: TextIO, clock: Callable[[], float] = time.monotonic
+    ) -> None:
         self._levels = _LEVELS[_LEVELS.index(settings.level) :]
         self._render = _json if settings.format == "json" else _text
         self._stream = stream
+        self._clock = clock
+        self._quiet: dict[tuple[str, str], tuple[float, int]] = {}
 
     def __call__(self, event: Event, caller: Caller | None) -> None:
         if event.level not in self._levels:
             return
+        repeats = 0
+        if isinstance(event, ServiceDegraded):
+            key = event.service, event.code
+            until, repeats = self._quiet.get(key, (-math.inf, 0))
+            if self._clock() < until:
+                self._quiet[key] = until, repeats + 1
+                return
+            self._quiet[key] = self._clock() + QUIET_SECONDS, 0
         fields: dict[str, object] = {
             "time": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
             "level": event.level.upper(),
@@ -32,6 +51,8 @@ class Log:
         }
         for name, value in asdict(event).items():
             fields[name] = round(value, 4) if isinstance(value, float) else value
+        if repeats:
+            fields["suppressed"] = repeats
         if caller:
             fields |= {"identity": caller.identity, "session_id": caller.session}
             if caller.request_id:

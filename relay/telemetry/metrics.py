@@ -10,7 +10,7 @@ from prometheus_client import (
 )
 
 from relay.caller import Caller
-from relay.events import Event, calls, reading, searching, serving
+from relay.events import Event, calls, reading, searching, serving, steps, telemetry
 
 MAX_DOMAINS = 512
 MAX_ENGINES = 256
@@ -43,6 +43,8 @@ _LABELLED: dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
     "searxng_engine_errors": ("Failures of a SearXNG engine", ("engine",), ()),
     "auth_failures": ("Requests answered with 401", ("endpoint",), ("mcp", "metrics", "health")),
     "tool_calls": ("Calls of every tool", ("tool", "outcome"), ()),
+    "service_degraded": ("Failures of a service that the relay went on without", ("service", "code"), ()),
+    "telemetry_dropped": ("Spans and events that were not delivered", ("sink",), ("otlp", "nats")),
     "ssrf_blocked": (
         "Connections refused because the address is not public",
         ("reason",),
@@ -131,6 +133,10 @@ class Metrics:
                 self._count("auth_failures", event.endpoint)
             case serving.SessionOpened() | serving.SessionClosed():
                 self._sessions.set(event.sessions)
+            case steps.ServiceDegraded():
+                self._count("service_degraded", event.service.lower(), event.code)
+            case telemetry.EventsDropped():
+                self._counters["telemetry_dropped"].labels(event.sink).inc(event.count)
             case _:
                 self._count(_TALLIED.get(type(event)))
 
