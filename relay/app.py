@@ -17,11 +17,16 @@ from relay.evidence.fence import Signer
 from relay.evidence.ledger import Ledger
 from relay.net.guarded import GuardedClient
 from relay.net.services import ServiceClient
+from relay.policy.domains import Domains
 from relay.read.excerpts import Excerpter
 from relay.read.parser import Parser
 from relay.read.reader import Reader
+from relay.research.answering import Answerer
+from relay.research.summary import Summariser
 from relay.sandbox import lockdown
 from relay.sandbox.pool import Pool
+from relay.search.llm import Llm
+from relay.search.reranker import Reranker
 from relay.search.searcher import Searcher
 from relay.search.searxng import Searxng
 from relay.server.backend import Backend
@@ -30,8 +35,10 @@ from relay.settings.general import tool_names
 from relay.store.cache import Cache
 from relay.store.flights import Flights
 from relay.store.stores import Stores, open_stores
+from relay.telemetry.exporters import Exporter, exporters
 from relay.tools.read import fetch_url, read_url, url_metadata
-from relay.tools.search import web_search
+from relay.tools.research import search_and_fetch, search_and_summarize
+from relay.tools.search import search, web_search
 from relay.tools.sources import session_sources
 from relay.tools.toolbox import Toolbox
 
@@ -52,10 +59,13 @@ class App:
     parser: Parser
     reader: Reader
     searxng: Searxng | None
+    reranker: Reranker | None
+    llm: Llm | None
     ledger: Ledger
     toolbox: Toolbox
     stores: Stores
     flights: Flights
+    exporters: list[Exporter]
     _health: dict[str, str] = field(default_factory=dict)
     _health_expires: float = -math.inf
 
@@ -80,6 +90,8 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
         for sink in sinks:
             sink(event, caller)
 
+    exporting = exporters(settings.telemetry, emit)
+    sinks = [*sinks, *exporting]
     pool = Pool(settings.extract, emit)
     async with (
         GuardedClient(settings, emit) as guarded,
@@ -89,28 +101,55 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
     ):
         sinks = [*sinks, stores.domains]
         await root.start(pool.serve, name="sandbox")
+        for exporter in exporting:
+            root.start_soon(exporter.serve, name=exporter.name)
         flights = Flights(root)
         cache = Cache(settings, stores.cache, flights, emit)
         ledger = Ledger(stores.books, stores.texts, stores.seen, settings.calls.history_entries, emit)
+        domains = Domains(settings.ranking, emit)
         signer = Signer(settings.fence)
         parser = Parser(settings, pool, emit)
         reader = Reader(guarded, parser, cache, settings.cache.page_ttl, emit)
         searxng = Searxng(settings.searxng, services, emit) if settings.searxng.url else None
         excerpter = Excerpter(pool)
+        reranker = Reranker(settings.ranking, services) if settings.ranking.reranker_url else None
+        llm = Llm(settings.llm, services) if settings.llm.enabled else None
+        searcher = Searcher(settings, searxng, cache, emit, domains=domains, reranker=reranker, llm=llm)
+        answerer = Answerer(reader.read, excerpter)
         tools = (
-            web_search(Searcher(settings, searxng, cache, emit)),
+            web_search(searcher),
+            search(searcher),
+            search_and_fetch(searcher, answerer),
+            search_and_summarize(searcher, answerer, Summariser(llm, answerer, emit) if llm else None),
             read_url(reader.read, excerpter),
             fetch_url(reader.read, excerpter),
             url_metadata(reader.read),
             session_sources(ledger, emit),
         )
         toolbox = Toolbox(tools, _offered(settings), signer, ledger, settings.calls.timeout, emit)
-        yield App(settings, emit, signer, pool, parser, reader, searxng, ledger, toolbox, stores, flights)
+        yield App(
+            settings,
+            emit,
+            signer,
+            pool,
+            parser,
+            reader,
+            searxng,
+            reranker,
+            llm,
+            ledger,
+            toolbox,
+            stores,
+            flights,
+        )
         root.cancel_scope.cancel()
 
 
 def _offered(settings: Settings) -> frozenset[str]:
-    return tool_names(settings.calls.tools)
+    words = settings.calls.tools
+    # Without a model, search_and_summarize is offered only to those who ask for more than the default.
+    idle = set() if settings.llm.enabled else {"search_and_summarize"}
+    return (tool_names(words) - idle) | tool_names(word for word in words if word != "default")
 
 
 def sandbox_in_words(protections: Sequence[str]) -> str:

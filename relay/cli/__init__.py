@@ -35,6 +35,9 @@ def _parser() -> argparse.ArgumentParser:
     search.add_argument("-n", "--num-results", metavar="N")
     for option in ("pageno", "categories", "engines", "language", "time-range", "safesearch"):
         search.add_argument(f"--{option}")
+    search.add_argument("--site", action="append", metavar="DOMAIN", help="may be repeated")
+    search.add_argument("--domain-profile", metavar="NAME")
+    search.add_argument("--expand", action=argparse.BooleanOptionalAction, help="also search rewordings")
 
     read = command("read", "calls:read", "print a page or a document as Markdown")
     read.add_argument("url", metavar="URL-or-FILE")

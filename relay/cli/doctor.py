@@ -38,6 +38,12 @@ def _checks(app: App) -> Iterator[tuple[str, Check]]:
     yield "sandbox", lambda: _sandbox(app)
     if app.searxng:
         yield "SearXNG", app.searxng.diagnose
+    for exporter in app.exporters:
+        yield exporter.name, exporter.diagnose
+    if app.reranker:
+        yield "reranker", app.reranker.diagnose
+    if app.llm:
+        yield "LLM", app.llm.diagnose
 
 
 async def _sandbox(app: App) -> str:

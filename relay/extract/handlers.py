@@ -7,14 +7,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from relay.extract.jobs import Extract, FindPassages, Job, Outline
+from relay.extract.jobs import Extract, FindPassages, Job, MatchQuotes, Outline
 from relay.extract.outline import outline
 from relay.extract.passages import find_passages
+from relay.extract.quotes import match_quotes
 from relay.extract.read import extract
 
 HANDLERS: dict[type[Job[Any]], Callable[[Any], Any]] = {
     Extract: extract,
     FindPassages: find_passages,
+    MatchQuotes: match_quotes,
     Outline: outline,
 }
 

@@ -1,6 +1,6 @@
 """What a worker can be asked to do. `handlers.HANDLERS` maps each job to its function."""
 
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -42,6 +42,27 @@ class Extract(Job[Document], frozen=True, kw_only=True):
 
     def size(self) -> int:
         return len(self.body)
+
+
+class QuoteMatch(Struct, array_like=True):
+    """`start` and `stop` are those of the quote or, if it was not found, of the closest passage shown."""
+
+    found: Literal["shown", "elsewhere", "nowhere"]
+    start: int = 0
+    stop: int = 0
+    page: int = 0
+    elided: bool = False
+
+
+class MatchQuotes(Job[list[QuoteMatch]], frozen=True, kw_only=True):
+    result = list[QuoteMatch]
+    text: str
+    paged: bool
+    shown: list[tuple[int, int]]
+    quotes: list[str]
+
+    def size(self) -> int:
+        return len(self.text)
 
 
 class Outline(Job[list[Heading]], frozen=True, kw_only=True):

@@ -10,13 +10,11 @@ from itertools import pairwise
 from Stemmer import Stemmer
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces, or none between a word and its particles.
-_UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
-)
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # Python's \w leaves out the vowel signs of Indic scripts, which would cut their words into letters.
-_WORD = re.compile(rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
+_WORD = re.compile(rf"(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
-_RUN = re.compile(f"[{_UNSPACED}]+")
+_RUN = re.compile(f"[{UNSPACED}]+")
 _HAN = re.compile("[\u3400-\u9fff]")
 _ACCENTS = re.compile("[\u0300-\u036f\u05b0-\u05c7\u0640\u064b-\u065f\u200c\u200d]")
 _OTHER_STEMMERS = (("russian", "а", "я"), ("greek", "α", "ω"), ("arabic", "ء", "ي"), ("hindi", "ँ", "ॿ"))

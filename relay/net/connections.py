@@ -66,13 +66,13 @@ class _Stream(httpx.AsyncByteStream):
 class Connections(httpx.AsyncBaseTransport):
     """A connection serves only the scheme, host and port that it was located for."""
 
-    def __init__(self, resolve: Resolve, dial: Dial) -> None:
+    def __init__(self, resolve: Resolve, dial: Dial, trust: ssl.SSLContext | None = None) -> None:
         self._resolve = resolve
         self._dial = dial
         self._idle: dict[_Key, list[_Connection]] = {}
         self._expiry: dict[_Connection, float] = {}
         self._closed = False
-        self._tls: ssl.SSLContext | None = None
+        self._tls = trust
         self._tls_lock = trio.Lock()
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """The plain client, for services that the operator named. No caller or page chooses its hosts."""
 
 import os
+import ssl
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
@@ -29,8 +30,9 @@ class ServiceReply(msgspec.Struct, frozen=True):
 class ServiceClient:
     """Honours HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY. Follows no redirect and keeps no cookie."""
 
-    def __init__(self, user_agent: str) -> None:
-        self._transport = Transport(user_agent, system_resolve, system_dial)
+    def __init__(self, user_agent: str, trust: ssl.SSLContext | None = None) -> None:
+        """`trust` replaces the usual certificate authorities, for this client alone."""
+        self._transport = Transport(user_agent, system_resolve, system_dial, trust)
         self._proxies = {
             name: value
             for name in ("http", "https", "all", "no")

@@ -1,5 +1,6 @@
 """One HTTP exchange through httpx, for both clients."""
 
+import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from string import punctuation
@@ -56,9 +57,11 @@ class Reply:
 
 
 class Transport:
-    def __init__(self, user_agent: str, resolve: Resolve, dial: Dial) -> None:
+    def __init__(
+        self, user_agent: str, resolve: Resolve, dial: Dial, trust: ssl.SSLContext | None = None
+    ) -> None:
         self._headers = {"user-agent": user_agent, "accept": "*/*", "accept-encoding": "gzip, deflate"}
-        self._connections = Connections(resolve, dial)
+        self._connections = Connections(resolve, dial, trust)
         self._client = httpx.AsyncClient(transport=self._connections, trust_env=False, timeout=None)
         # The route says where a request goes: httpx is never asked to parse a URL a second way.
         self._routed = httpx.URL("http://routed.invalid/")

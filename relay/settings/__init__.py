@@ -67,7 +67,7 @@ def load(environ: Mapping[str, str]) -> Settings:
 
 
 def load_group(kind: type[G], environ: Mapping[str, str]) -> G:
-    problems: list[str] = []
+    problems = list(kind.strays(environ))
     unparsed: list[str] = []
     values: dict[str, Any] = {}
     for attribute, row in kind.rows().items():
