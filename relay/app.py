@@ -141,6 +141,7 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
             toolbox,
             stores,
             flights,
+            exporting,
         )
         root.cancel_scope.cancel()
 
