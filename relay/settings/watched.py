@@ -17,7 +17,7 @@ class Watched(Generic[T]):
     def __init__(self, path: str, parse: Callable[[str], T]) -> None:
         self._path = Path(path).expanduser().absolute()
         self._parse = parse
-        self._seen = self._stamp()
+        self._seen = stamp(self._path)
         self._value = parse(read_file(path))
 
     def __repr__(self) -> str:
@@ -25,8 +25,8 @@ class Watched(Generic[T]):
 
     def current(self, emit: Emit) -> T:
         """The last good content. Costs one stat, so an edit counts from the very next call."""
-        if (stamp := self._stamp()) != self._seen:
-            self._seen = stamp
+        if (now := stamp(self._path)) != self._seen:
+            self._seen = now
             try:
                 self._value = self._parse(read_file(self._path))
                 emit(FileReloaded(str(self._path)), None)
@@ -34,9 +34,11 @@ class Watched(Generic[T]):
                 emit(FileRejected(str(self._path), str(error)), None)
         return self._value
 
-    def _stamp(self) -> tuple[int, ...]:
-        try:
-            status = self._path.stat()
-        except OSError:
-            return ()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """Changes when the file does, or when a link on the way to it is pointed elsewhere."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
