@@ -7,14 +7,31 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from relay.extract.jobs import Extract, FindPassages, Job, MatchQuotes, Outline
+from relay.extract.jobs import (
+    AskRobots,
+    Extract,
+    FindPassages,
+    Job,
+    MatchQuotes,
+    Outline,
+    RankPages,
+    ReadRobots,
+    ReadSitemap,
+)
+from relay.extract.listing import rank_pages
 from relay.extract.outline import outline
 from relay.extract.passages import find_passages
 from relay.extract.quotes import match_quotes
-from relay.extract.read import extract
+from relay.extract.robots import ask_robots, read_robots
+from relay.extract.sitemap import read_sitemap
+from relay.extract.walls import extract_and_judge
 
 HANDLERS: dict[type[Job[Any]], Callable[[Any], Any]] = {
-    Extract: extract,
+    Extract: extract_and_judge,
+    ReadRobots: read_robots,
+    AskRobots: ask_robots,
+    ReadSitemap: read_sitemap,
+    RankPages: rank_pages,
     FindPassages: find_passages,
     MatchQuotes: match_quotes,
     Outline: outline,

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from relay.document import Document, Heading, Passage
+from relay.policy.focus import Focus
 
 R = TypeVar("R")
 
@@ -87,3 +88,64 @@ class FindPassages(Job[list[Passage]], frozen=True, kw_only=True):
 
     def size(self) -> int:
         return len(self.text)
+
+
+class Robots(Struct, frozen=True, kw_only=True):
+    rules: str = ""
+    """A robots.txt with only the group that binds us; empty if that forbids nothing."""
+    delay: float = 0
+    sitemaps: list[str] = []
+
+
+class ReadRobots(Job[Robots], frozen=True, kw_only=True):
+    result = Robots
+    body: bytes
+    cut: bool
+    user_agent: str
+
+    def size(self) -> int:
+        return len(self.body)
+
+
+class AskRobots(Job[bool], frozen=True, kw_only=True):
+    result = bool
+    rules: str
+    url: str
+
+    def size(self) -> int:
+        return len(self.rules)
+
+
+class Sitemap(Struct, frozen=True, kw_only=True):
+    pages: list[str]
+    sitemaps: list[str]
+
+
+class ReadSitemap(Job[Sitemap], frozen=True, kw_only=True):
+    """Gives the `most` entries that `focus` ranks first. Inflates to at most `max_bytes`."""
+
+    result = Sitemap
+    body: bytes
+    max_bytes: int
+    focus: Focus
+    most: int
+
+    def size(self) -> int:
+        return len(self.body)
+
+
+class Match(Struct, frozen=True):
+    score: float
+    snippet: str
+
+
+class RankPages(Job[list[Match]], frozen=True, kw_only=True):
+    """Gives one match for each title and text, in their order."""
+
+    result = list[Match]
+    pages: list[tuple[str, str]]
+    query: str
+    snippet_chars: int
+
+    def size(self) -> int:
+        return sum(len(text) for _, text in self.pages)
