@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.events import Emit
@@ -17,6 +18,8 @@ Range = tuple[int, int]
 Depth = Literal["full", "partial", "metadata", "image", "none"]
 
 IDLE_SECONDS = {"session": 7 * 86400, "identity": 3600}
+DOUBT_SECONDS = 3600
+"""A conversation first heard of this soon after a gap in the store may have begun before it."""
 MAX_VERSIONS = 4
 MAX_RANGES = 256
 MAX_SEEN = 8192
@@ -92,6 +95,9 @@ class Book(Struct):
     rows: list[Row] = []
     seq: int = 0
     elided: int = 0
+    began: float = 0
+    incomplete: bool = False
+    """The store may have lost some of this conversation, so an absent URL may still have been fetched."""
 
 
 def scope_of(caller: Caller) -> Literal["session", "identity"]:
@@ -119,11 +125,19 @@ class Ledger:
         self._emit = emit
 
     async def book(self, caller: Caller) -> Book:
-        return _decode(await self._books.get(_key("ledger", caller)))
+        key = _key("ledger", caller)
+        book = _decode(await self._books.get(key))
+        # What was lost before the oldest row of a full book would have been elided by now.
+        since = book.rows[0].fetched_at if book.elided and book.rows else book.began or time.time()
+        book.incomplete |= await self._books.gap(key) > since - DOUBT_SECONDS
+        return book
 
     async def text(self, caller: Caller, version: str) -> str | None:
         stored = await self._texts.get(_text_key(caller, version))
-        return None if stored is None else stored.decode()
+        try:
+            return None if stored is None else stored.decode()
+        except UnicodeDecodeError:
+            return None
 
     async def was_listed(self, caller: Caller, url: str) -> bool:
         return _mark(url) in (await self._seen.get(_key("seen", caller)) or b"")
@@ -132,19 +146,23 @@ class Ledger:
         """Enter a call, and say whether a page has changed since this conversation last read it."""
         ttl = IDLE_SECONDS[scope_of(caller)]
         if listed:
-            await self._seen.update(_key("seen", caller), lambda old: _with_marks(old or b"", listed), ttl)
+            marks = list(dict.fromkeys(map(_mark, listed)))
+            await self._seen.update(_key("seen", caller), lambda old: _with_marks(old or b"", marks), ttl)
         if not visits:
             await self._books.touch(_key("ledger", caller), ttl)
             return False
         for visit in visits:
             if visit.ranges and not await self._texts.touch(key := _text_key(caller, visit.version), ttl):
                 await self._texts.put(key, visit.text.encode(), ttl)
-        changed, dropped = False, 0
+        changed, dropped, now = False, 0, time.time()
+        # A store may hold on to `enter` through an outage, which must not keep whole texts alive.
+        entries = [(replace(visit, text=""), len(visit.text)) for visit in visits]
 
         def enter(stored: bytes | None) -> bytes:
             nonlocal changed, dropped
             book = _decode(stored)
-            changes = [_enter(book, tool, visit) for visit in visits]
+            book.began = book.began or now
+            changes = [_enter(book, tool, visit, total, now) for visit, total in entries]
             changed, dropped = any(changes), max(0, len(book.rows) - self._max_rows)
             del book.rows[:dropped]
             book.elided += dropped
@@ -156,7 +174,7 @@ class Ledger:
         return changed
 
 
-def _enter(book: Book, tool: str, visit: Visit) -> bool:
+def _enter(book: Book, tool: str, visit: Visit, total: int, now: float) -> bool:
     # A failure knows only the URL that was asked for, which an earlier success may have left by redirect.
     row = next((row for row in book.rows if row.url == visit.url), None) or next(
         (row for row in book.rows if visit.error and row.requested_url == visit.url), Row(visit.url)
@@ -166,7 +184,7 @@ def _enter(book: Book, tool: str, visit: Visit) -> bool:
     gone = {id(other) for other in (row, *failed)}
     book.rows = [*(other for other in book.rows if id(other) not in gone), row]
     book.seq += 1
-    row.seq, row.fetched_at, row.tool, row.from_cache = book.seq, time.time(), tool, visit.from_cache
+    row.seq, row.fetched_at, row.tool, row.from_cache = book.seq, now, tool, visit.from_cache
     row.fetches += 1 + sum(other.fetches for other in failed if other is not row)
     row.error = visit.error[:300]
     row.title = visit.title[:200] or row.title
@@ -174,14 +192,14 @@ def _enter(book: Book, tool: str, visit: Visit) -> bool:
         row.requested_url = visit.requested_url
     row.metadata |= visit.gave == "metadata"
     row.image |= visit.gave == "image"
-    return bool(visit.ranges) and _add_ranges(row, visit)
+    return bool(visit.ranges) and _add_ranges(row, visit, total)
 
 
-def _add_ranges(row: Row, visit: Visit) -> bool:
+def _add_ranges(row: Row, visit: Visit, total: int) -> bool:
     comparable = [version.hash for version in row.versions if version.selector == visit.selector]
     version = next(
         (known for known in row.versions if (known.hash, known.selector) == (visit.version, visit.selector)),
-        Version(visit.version, visit.selector, len(visit.text), visit.whole, []),
+        Version(visit.version, visit.selector, total, visit.whole, []),
     )
     version.ranges = merged([*version.ranges, *visit.ranges])
     if len(version.ranges) > MAX_RANGES:
@@ -195,8 +213,8 @@ def _add_ranges(row: Row, visit: Visit) -> bool:
     return bool(comparable) and comparable[-1] != visit.version
 
 
-def _with_marks(marks: bytes, urls: Sequence[str]) -> bytes:
-    fresh = [mark for mark in dict.fromkeys(map(_mark, urls)) if mark not in marks]
+def _with_marks(marks: bytes, more: Sequence[bytes]) -> bytes:
+    fresh = [mark for mark in more if mark not in marks]
     return (marks + b"".join(fresh))[-MAX_SEEN * _MARK_BYTES :]
 
 
@@ -205,11 +223,14 @@ def _mark(url: str) -> bytes:
 
 
 def _decode(stored: bytes | None) -> Book:
-    return Book() if stored is None else msgspec.msgpack.decode(stored, type=Book)
+    try:
+        return Book() if stored is None else msgspec.msgpack.decode(stored, type=Book)
+    except (ValueError, RecursionError):
+        return Book(incomplete=True)
 
 
 def _key(kind: str, caller: Caller) -> str:
-    return f"{kind}:1:{digest(caller.identity, caller.session)}"
+    return f"{kind}:1:{digest(caller.identity)}:{digest(caller.session)}"
 
 
 def _text_key(caller: Caller, version: str) -> str:

@@ -26,7 +26,7 @@ class Buckets:
         def change(stored: bytes | None) -> bytes:
             nonlocal wait
             now = self._clock()
-            tokens, then = map(float, stored.split()) if stored else (self._burst, now)
+            tokens, then = _decode(stored) or (self._burst, now)
             # A clock that is set back earns nothing and costs nothing.
             tokens = min(self._burst, tokens + max(0.0, now - then) * self._rate)
             wait = 0 if tokens >= 1 else math.ceil((1 - tokens) / self._rate)
@@ -34,3 +34,12 @@ class Buckets:
 
         await self._store.update(f"rate:{self._name}:{key}", change, self._burst / self._rate + 1)
         return wait
+
+
+def _decode(stored: bytes | None) -> tuple[float, float] | None:
+    """Anything that is no bucket counts as none."""
+    try:
+        tokens, then = map(float, (stored or b"").split())
+    except ValueError:
+        return None
+    return (tokens, then) if tokens >= 0 else None

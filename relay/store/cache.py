@@ -1,7 +1,8 @@
 """The cache of searches and pages."""
 
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from contextlib import suppress
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -16,6 +17,9 @@ from relay.store.keys import digest
 
 T = TypeVar("T")
 
+_TARGETS = {"search": "search", "expand": "search", "crawl": "crawl"}
+"""What `clear` counts a namespace as. Any other is about pages."""
+
 
 class Cache:
     """An entry belongs to one identity and to the settings that decided what could be seen.
@@ -27,7 +31,7 @@ class Cache:
         self._store = store
         self._flights = flights
         self._emit = emit
-        self._shared = settings.cache.shared
+        self.shared = settings.cache.shared
         self._scope = digest(
             __version__,
             *(group.fingerprint() for group in (settings.searxng, settings.egress, settings.fetch)),
@@ -44,21 +48,41 @@ class Cache:
         refresh: bool = False,
     ) -> tuple[T, bool]:
         """Return a value and whether it was cached. `produce` gives a value and its lifetime in seconds."""
-        slot = self._prefix(namespace, caller) + digest(self._scope, key)
-        if not refresh and (stored := await self._store.get(slot)) is not None:
+        if not refresh and (stored := await self.get(namespace, key, caller, kind)) is not None:
             self._emit(CacheLookup(namespace, "hit"), caller)
-            return msgspec.msgpack.decode(stored, type=kind), True
+            return stored, True
         self._emit(CacheLookup(namespace, "refresh" if refresh else "miss"), caller)
 
         async def fill() -> T:
             value, ttl = await produce()
-            if ttl > 0:
-                await self._store.put(slot, msgspec.msgpack.encode(value), ttl)
-            elif refresh:
-                await self._store.delete(slot)
+            if ttl > 0 or refresh:
+                await self.put(namespace, key, caller, value, ttl)
             return value
 
-        return await self._flights.join(f"{slot}:{refresh}", fill), False
+        return await self._flights.join(f"{self._slot(namespace, key, caller)}:{refresh}", fill), False
+
+    async def get(self, namespace: str, key: str, caller: Caller, kind: type[T]) -> T | None:
+        stored = await self._store.get(self._slot(namespace, key, caller))
+        # Anything else that a shared store may hold there is a miss.
+        with suppress(ValueError, RecursionError):
+            return None if stored is None else msgspec.msgpack.decode(stored, type=kind)
+        return None
+
+    async def put(self, namespace: str, key: str, caller: Caller, value: object, ttl: float) -> None:
+        """With no lifetime, drop what was there."""
+        encoded = msgspec.msgpack.encode(value) if ttl > 0 else b""
+        await self._store.put(self._slot(namespace, key, caller), encoded, ttl)
+
+    def _slot(self, namespace: str, key: str, caller: Caller) -> str:
+        return self._prefix(namespace, caller) + digest(self._scope, key)
+
+    async def clear(self, target: Literal["search", "fetch", "crawl", "all"], caller: Caller) -> int:
+        """Drop the entries that `caller` would be served, and count them."""
+        return await self._store.delete(self._root(caller) + ("" if target == "all" else f"{target}:"))
 
     def _prefix(self, namespace: str, caller: Caller) -> str:
-        return f"cache:{'shared' if self._shared else digest(caller.identity)}:{namespace}:"
+        target = _TARGETS.get(namespace, "fetch")
+        return f"{self._root(caller)}{target}:{namespace}:"
+
+    def _root(self, caller: Caller) -> str:
+        return f"cache:{'shared' if self.shared else digest(caller.identity)}:"

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import msgspec
 import trio
+from msgspec import Struct
 
 from relay.caller import Caller
 from relay.document import TIERS
@@ -31,6 +32,17 @@ MAX_PENDING = 5_000
 _LOOKUP_SECONDS = 0.25
 _MAX_DOMAIN_CHARS = 253
 _PREFIX = "domain:"
+
+
+class Everything(Struct):
+    at_ms: int
+    records: list[Record] = []
+    stored: list[bytes] = []
+    """The records as stored, with those of a newer format."""
+
+    @property
+    def newer(self) -> int:
+        return len(self.stored) - len(self.records)
 
 
 class DomainRecords:
@@ -103,6 +115,38 @@ class DomainRecords:
         await self.flush()
         return decode(await self._store.get(_PREFIX + _name(domain)))
 
+    async def everything(self) -> Everything:
+        await self.flush()
+        found = Everything(self.now_ms())
+        for count, stored in enumerate(await self._store.values(_PREFIX)):
+            if count % 200 == 0:
+                await trio.lowlevel.checkpoint()
+            with suppress(TooNew):
+                if (record := decode(stored)) is None:
+                    continue
+                found.records.append(record)
+            found.stored.append(stored)
+        return found
+
+    async def restore(self, saved: Record) -> bool:
+        """Write `saved` for the rest of its life, unless the live record is as recent, and say whether."""
+        key, encoded = _PREFIX + _name(saved.domain), msgspec.json.encode(saved)
+
+        def keeps(stored: bytes | None) -> bool:
+            try:
+                live = decode(stored)
+            except TooNew:
+                return True
+            # A record that searches alone have made since a flush must not keep the statistics out.
+            return live is not None and _recency(live) >= _recency(saved)
+
+        life = LIFE_SECONDS - max(0, self.now_ms() - saved.updated_ms) / 1000
+        if life <= 0 or keeps(await self._store.get(key)):
+            return False
+        return (
+            await self._store.update(key, lambda old: old if old and keeps(old) else encoded, life) == encoded
+        )
+
     async def _write(self, batch: Record) -> None:
         def change(stored: bytes | None) -> bytes:
             try:
@@ -124,6 +168,10 @@ class DomainRecords:
                 self._pending[name] = batch
         batch.updated_ms = now
         return batch
+
+
+def _recency(record: Record) -> tuple[int, int]:
+    return record.last_fetch_ms, record.updated_ms
 
 
 def _name(domain: str) -> str:

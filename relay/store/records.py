@@ -1,14 +1,15 @@
 """What is known of one domain, and the format it is stored in."""
 
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from relay.document import TIERS
 from relay.errors import Unavailable
 
 T = TypeVar("T")
+Moment = Annotated[int, Meta(ge=0, lt=10**14)]
 
 FORMAT = "searxng-relay-domain"
 VERSION = 1
@@ -90,9 +91,9 @@ class Record(Struct, kw_only=True):
     format: str = FORMAT
     version: int = VERSION
     domain: str
-    first_seen_ms: int
-    updated_ms: int
-    last_fetch_ms: int = 0
+    first_seen_ms: Moment
+    updated_ms: Moment
+    last_fetch_ms: Moment = 0
     tier_stats_30d: dict[str, Tally] = {}
     capabilities: Capabilities = field(default_factory=Capabilities)
     learners: dict[str, dict[str, Tally]] = {}

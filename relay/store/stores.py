@@ -2,38 +2,99 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 import trio
 
+from relay.errors import Unavailable
 from relay.events import Emit
 from relay.events.calls import LedgerEvicted
 from relay.settings import Settings
 from relay.store import Store
 from relay.store.domains import DomainRecords
+from relay.store.keys import owner_of
 from relay.store.memory import MemoryStore
+
+if TYPE_CHECKING:
+    from relay.store.link import Link
+
+MB = 1_000_000
+MAX_DOMAINS = 20_000
+_DEADLINE_SHARE = 1 / 8
+_EXIT_SECONDS = 3
 
 
 class Stores:
-    def __init__(self, settings: Settings, emit: Emit) -> None:
-        self.cache: Store = MemoryStore(
-            max_entries=settings.cache.max_entries, max_bytes=settings.cache.max_bytes
+    def __init__(self, settings: Settings, link: "Link | None", emit: Emit) -> None:
+        self._link = link
+        cache = settings.cache
+        self.cache = self._share(
+            MemoryStore(max_entries=cache.max_entries, max_bytes=cache.max_bytes),
+            durable=False,
+            bound=("cache", 100_000, cache.max_bytes),
         )
-        self.books: Store = MemoryStore(
-            max_entries=1000, max_bytes=32_000_000, on_evict=lambda: emit(LedgerEvicted(), None)
+        # Behind Valkey, memory holds only copies, whose eviction loses nothing.
+        evicted = None if link else lambda: emit(LedgerEvicted(), None)
+        self.books = self._share(
+            MemoryStore(max_entries=1000, max_bytes=32 * MB, owner=owner_of, on_evict=evicted)
         )
-        self.texts: Store = MemoryStore(max_entries=50_000, max_bytes=64_000_000)
-        self.seen: Store = MemoryStore(max_entries=1000, max_bytes=16_000_000)
-        self.limits: Store = MemoryStore(max_entries=10_000, max_bytes=4_000_000)
-        self.domains = DomainRecords(MemoryStore(max_entries=20_000, max_bytes=32_000_000))
+        self.texts = self._share(
+            MemoryStore(max_entries=50_000, max_bytes=64 * MB, owner=owner_of),
+            bound=("text", 200_000, 256 * MB),
+        )
+        self.seen = self._share(MemoryStore(max_entries=1000, max_bytes=16 * MB, owner=owner_of))
+        self.limits = self._share(MemoryStore(max_entries=10_000, max_bytes=4 * MB), durable=False)
+        """Rate-limit buckets, and questions that wait for a user's answer."""
+        self.domains = DomainRecords(
+            self._share(
+                MemoryStore(max_entries=MAX_DOMAINS, max_bytes=32 * MB),
+                bound=("domain", MAX_DOMAINS, 32 * MB),
+            )
+        )
+
+    @property
+    def degraded(self) -> bool:
+        return self._link is not None and not self._link.up
 
     def health(self) -> str:
-        return "up"
+        """The `cache` field of /health."""
+        return "degraded" if self.degraded else "up"
+
+    async def diagnose(self) -> str:
+        """Raises Unavailable, with the cause and its remedy, unless Valkey takes a write."""
+        if self._link is None:
+            raise Unavailable("valkey", "CACHE_URL is not set. Set it to the Valkey that your relays share.")
+        await self._link.beat()
+        return f"version {self._link.version} took a write"
+
+    def _share(
+        self, memory: MemoryStore, *, durable: bool = True, bound: tuple[str, int, int] | None = None
+    ) -> Store:
+        if self._link is None:
+            return memory
+        from relay.store.fallback import FallbackStore
+        from relay.store.valkey import Bound
+
+        return FallbackStore(self._link, memory, durable=durable, bound=Bound(*bound) if bound else None)
 
 
 @asynccontextmanager
 async def open_stores(settings: Settings, emit: Emit) -> AsyncIterator[Stores]:
-    stores = Stores(settings, emit)
+    """Its services have their own nursery, since the last flush needs them after all else has ended."""
+    link = None
+    if settings.valkey.url:
+        from relay.store.link import Link
+
+        timeout = min(settings.valkey.command_timeout, settings.calls.timeout * _DEADLINE_SHARE)
+        link = Link(settings.valkey, timeout, emit)
+    stores = Stores(settings, link, emit)
     async with trio.open_nursery() as services:
         services.start_soon(stores.domains.serve, name="domain records")
+        if link:
+            services.start_soon(link.serve, name="valkey")
+            await link.settled()
         yield stores
+        if link:
+            with trio.move_on_after(_EXIT_SECONDS):
+                await stores.domains.flush()
         services.cancel_scope.cancel()

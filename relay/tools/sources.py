@@ -16,6 +16,7 @@ _SOURCE = "mcp-searxng-relay:session-history"
 _NOTE = (
     "URLs are exact as fetched: copy them. One that is absent was not fetched, unless `elided` is above 0."
 )
+_DOUBT = "URLs are exact as fetched: copy them. One that is absent may still have been fetched."
 
 
 class SourcesArguments(Arguments, frozen=True, kw_only=True):
@@ -30,7 +31,8 @@ def session_sources(ledger: Ledger, emit: Emit) -> Tool[SourcesArguments]:
         def render(count: int) -> str:
             return as_json(
                 {
-                    "note": _NOTE,
+                    "note": _DOUBT if book.incomplete else _NOTE,
+                    **({"incomplete": True} if book.incomplete else {}),
                     "scope": scope_of(caller),
                     "total_fetches": book.seq,
                     "returned": count,
@@ -45,6 +47,10 @@ def session_sources(ledger: Ledger, emit: Emit) -> Tool[SourcesArguments]:
         elided = book.elided + len(rows) - count
         emit(SourcesListed(count, elided), caller)
         notices = [notice("{n} older sources are missing from this list.", n=elided)] if elided else []
+        if book.incomplete:
+            notices.append(
+                notice("This list may be incomplete: the relay's store was unavailable or lost data.")
+            )
         return Reply(content=content, kind="data", source=_SOURCE, notices=notices)
 
     return Tool(

@@ -1,0 +1,124 @@
+"""Valkey, with this replica's memory standing in while it fails."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from relay.store import Change
+from relay.store.link import Down, Link
+from relay.store.memory import MemoryStore
+from relay.store.valkey import Bound, ValkeyStore
+
+MAX_BACKLOG = 10_000
+
+
+@dataclass
+class _Owed:
+    """One key's writes during an outage. Without changes, its value in memory is owed."""
+
+    base: bytes | None
+    ttl: float
+    changes: list[Change] = field(default_factory=list)
+
+    def apply(self, stored: bytes | None) -> bytes:
+        value = self.base if stored is None else stored
+        for change in self.changes:
+            value = change(value)
+        return value or b""
+
+
+class FallbackStore:
+    """Memory always holds the outcome of this replica's last update, so an outage starts from there.
+
+    A `durable` store also keeps what it puts, serves memory's copy of an entry that Valkey has lost, and
+    repeats an outage's writes afterwards.
+    """
+
+    def __init__(self, link: Link, memory: MemoryStore, *, durable: bool, bound: Bound | None = None) -> None:
+        self._link = link
+        self._shared = ValkeyStore(link, bound)
+        self._memory = memory
+        self._durable = durable
+        self._backlog: dict[str, _Owed] = {}
+        self._owed = 0
+        link.backlogs.append(self._repay)
+
+    async def get(self, key: str) -> bytes | None:
+        if self._link.up:
+            with suppress(Down):
+                stored = await self._shared.get(key)
+                if stored is not None or not self._durable:
+                    return stored
+        return await self._memory.get(key)
+
+    async def put(self, key: str, value: bytes, ttl: float) -> None:
+        if self._link.up:
+            with suppress(Down):
+                await self._shared.put(key, value, ttl)
+                await self._memory.put(key, value, ttl if self._durable else 0)
+                return
+        await self._memory.put(key, value, ttl)
+        self._owe(key, None, ttl, [])
+
+    async def touch(self, key: str, ttl: float) -> bool:
+        remembered = await self._memory.touch(key, ttl)
+        if self._link.up:
+            with suppress(Down):
+                return await self._shared.touch(key, ttl)
+        return remembered
+
+    async def update(self, key: str, change: Change, ttl: float) -> bytes:
+        if self._link.up:
+            copy, lost = await self._memory.get(key), False
+
+            def seeded(stored: bytes | None) -> bytes:
+                nonlocal lost
+                lost = stored is None
+                return change(copy if lost else stored)
+
+            with suppress(Down):
+                value = await self._shared.update(key, seeded, ttl, copy)
+                if lost and copy is not None:
+                    self._memory.mark_lost(key)
+                await self._memory.put(key, value, ttl)
+                return value
+        self._owe(key, await self._memory.get(key), ttl, [change])
+        return await self._memory.update(key, change, ttl)
+
+    async def delete(self, prefix: str) -> int:
+        dropped = await self._memory.delete(prefix)
+        if self._link.up:
+            with suppress(Down):
+                return max(dropped, await self._shared.delete(prefix))
+        return dropped
+
+    async def values(self, prefix: str) -> list[bytes]:
+        if self._link.up:
+            with suppress(Down):
+                return await self._shared.values(prefix)
+        return await self._memory.values(prefix)
+
+    async def gap(self, key: str) -> float:
+        if self._link.up:
+            with suppress(Down):
+                if await self._memory.get(key) is not None and await self._shared.get(key) is None:
+                    self._memory.mark_lost(key)
+                return max(await self._shared.gap(key), await self._memory.gap(key))
+        return math.inf
+
+    def _owe(self, key: str, base: bytes | None, ttl: float, changes: list[Change]) -> None:
+        if self._durable and self._owed < MAX_BACKLOG:
+            self._backlog.setdefault(key, _Owed(base, ttl)).changes += changes
+            self._owed += 1
+
+    async def _repay(self) -> bool:
+        keys, self._owed = list(self._backlog), 0
+        for key in keys:
+            owed = self._backlog.pop(key)
+            if owed.changes:
+                value = await self._shared.update(key, owed.apply, owed.ttl)
+                if key not in self._backlog:
+                    await self._memory.put(key, value, owed.ttl)
+            elif (kept := await self._memory.get(key)) is not None:
+                await self._shared.put(key, kept, owed.ttl)
+        return bool(keys)

@@ -1,0 +1,178 @@
+"""A store in Valkey. Every method raises `Down` when Valkey fails."""
+
+import hashlib
+import math
+import random
+import re
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+import trio
+
+from relay.store import Change
+from relay.store.link import NAMESPACE, Link, Word
+
+_ANY, _ABSENT = "any", "absent"
+_BACKOFF_SECONDS = 0.005
+
+# Sets KEYS[1] if its SHA-1 is as expected, and returns {1, keys to drop}; else {0, {its value}}.
+# KEYS[2] orders a bounded store's keys by their last use, and KEYS[3] holds their sizes and the total.
+# MGET, unlike GET, takes a key of another type for a missing one.
+_WRITE = """
+local expected, value, ttl, now = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+if expected ~= 'any' then
+  local stored = redis.call('MGET', KEYS[1])[1]
+  if (stored and redis.sha1hex(stored) or 'absent') ~= expected then return {0, {stored or nil}} end
+end
+redis.call('SET', KEYS[1], value, 'PX', ttl)
+local doomed = {}
+if #KEYS == 1 then return {1, doomed} end
+local order, sizes = KEYS[2], KEYS[3]
+if redis.call('TYPE', order).ok ~= 'zset' or not tonumber(redis.pcall('HGET', sizes, '') or '') then
+  redis.call('DEL', order, sizes)
+end
+local function size(key) return tonumber(redis.call('HGET', sizes, key) or '') or 0 end
+local total = size('') - size(KEYS[1]) + #value
+redis.call('HSET', sizes, KEYS[1], #value)
+redis.call('ZADD', order, now, KEYS[1])
+while redis.call('ZCARD', order) > tonumber(ARGV[5]) or total > tonumber(ARGV[6]) do
+  local oldest = redis.call('ZPOPMIN', order)[1]
+  if not oldest then total = 0 break end
+  total = total - size(oldest)
+  redis.call('HDEL', sizes, oldest)
+  doomed[#doomed + 1] = oldest
+end
+redis.call('HSET', sizes, '', total)
+return {1, doomed}
+"""
+
+_TOUCH = """
+if not redis.call('MGET', KEYS[1])[1] then return 0 end
+if KEYS[2] then redis.pcall('ZADD', KEYS[2], 'XX', ARGV[2], KEYS[1]) end
+return redis.call('PEXPIRE', KEYS[1], ARGV[1])
+"""
+
+
+@dataclass(frozen=True)
+class Bound:
+    """Limits the entries of one store, over all replicas; the least recently written or touched go first."""
+
+    name: str
+    max_entries: int
+    max_bytes: int
+
+
+@dataclass(eq=False)
+class _Job:
+    change: Change
+    ttl: float
+    value: bytes | None = None
+
+
+@dataclass
+class _Queue:
+    lock: trio.Lock = field(default_factory=trio.Lock)
+    jobs: dict[_Job, None] = field(default_factory=dict)
+
+
+class ValkeyStore:
+    def __init__(self, link: Link, bound: Bound | None = None) -> None:
+        self._link = link
+        self._index = [f"{NAMESPACE}{part}:{bound.name}" for part in ("order", "sizes")] if bound else []
+        self._limits = (bound.max_entries, bound.max_bytes) if bound else ()
+        self._queues: dict[str, _Queue] = {}
+
+    async def get(self, key: str) -> bytes | None:
+        return (await self._link.call(tuple[bytes | None], b"MGET", NAMESPACE + key))[0]
+
+    async def put(self, key: str, value: bytes, ttl: float) -> None:
+        if ttl <= 0 or (self._limits and len(value) > self._limits[1]):
+            await self._link.call(int, b"UNLINK", NAMESPACE + key)
+        else:
+            await self._write(key, _ANY, value, ttl)
+
+    async def touch(self, key: str, ttl: float) -> bool:
+        keys = (NAMESPACE + key, *self._index[:1])
+        return bool(await self._link.call(int, b"EVAL", _TOUCH, len(keys), *keys, _ms(ttl), time.time()))
+
+    async def update(self, key: str, change: Change, ttl: float, guess: bytes | None = None) -> bytes:
+        """A right `guess` at the stored value saves a round trip.
+
+        Whoever holds a key's lock writes for all that wait on it, so a busy key costs no more round trips.
+        """
+        queue, job = self._queues.setdefault(key, _Queue()), _Job(change, ttl)
+        queue.jobs[job] = None
+        try:
+            with self._link.patience():
+                async with queue.lock:
+                    tries = 0
+                    while job.value is None:
+                        if (tries := tries + 1) > 2:
+                            # Replicas that keep colliding must fall out of step.
+                            await trio.sleep(random.uniform(0, _BACKOFF_SECONDS))
+                            guess = await self.get(key)
+                        guess = await self._swap(key, queue, guess)
+                    return job.value
+        finally:
+            del queue.jobs[job]
+            if not queue.jobs:
+                del self._queues[key]
+
+    async def delete(self, prefix: str) -> int:
+        async with aclosing(self._scan(prefix)) as pages:
+            return sum([await self._link.call(int, b"UNLINK", *keys) async for keys in pages])
+
+    async def values(self, prefix: str) -> list[bytes]:
+        # A scan may return a key twice.
+        found: dict[bytes, bytes | None] = {}
+        async with aclosing(self._scan(prefix)) as pages:
+            async for keys in pages:
+                found.update(
+                    zip(keys, await self._link.call(list[bytes | None], b"MGET", *keys), strict=False)
+                )
+        return [value for value in found.values() if value is not None]
+
+    async def gap(self, key: str) -> float:
+        return await self._link.beat()
+
+    async def _swap(self, key: str, queue: _Queue, guess: bytes | None) -> bytes | None:
+        """Try once to apply every waiting change, and return what the key then holds."""
+        jobs = [job for job in queue.jobs if job.value is None]
+        value = guess
+        values = [value := job.change(value) for job in jobs]
+        expected = _ABSENT if guess is None else hashlib.sha1(guess, usedforsecurity=False).hexdigest()
+        written, found = await self._write(key, expected, values[-1], jobs[-1].ttl)
+        if not written:
+            return found
+        for job, value in zip(jobs, values, strict=True):
+            job.value = value
+        return value
+
+    async def _write(self, key: str, expected: str, value: bytes, ttl: float) -> tuple[bool, bytes | None]:
+        keys = (NAMESPACE + key, *self._index)
+        words: tuple[Word, ...] = (expected, value, _ms(ttl), time.time(), *self._limits)
+        written, rest = await self._link.call(
+            tuple[int, list[bytes]], b"EVAL", _WRITE, len(keys), *keys, *words
+        )
+        if not written:
+            return False, next(iter(rest), None)
+        # Dropped from here, since a script may touch only the keys that it declares.
+        if doomed := [name for name in rest if name.startswith(NAMESPACE.encode())]:
+            await self._link.call(int, b"UNLINK", *doomed)
+        return True, value
+
+    async def _scan(self, prefix: str) -> AsyncGenerator[list[bytes], None]:
+        pattern = re.sub(r"[][*?\\]", r"\\\g<0>", NAMESPACE + prefix) + "*"
+        cursor = b""
+        while cursor != b"0":
+            cursor, keys = await self._link.call(
+                tuple[bytes, list[bytes]], b"SCAN", cursor or b"0", "MATCH", pattern, "COUNT", 1000
+            )
+            if keys:
+                yield keys
+
+
+def _ms(seconds: float) -> int:
+    return max(1, min(math.ceil(seconds * 1000), 2**53))
