@@ -24,6 +24,7 @@ from relay.extract.passages import find_passages
 from relay.extract.quotes import match_quotes
 from relay.extract.robots import ask_robots, read_robots
 from relay.extract.sitemap import read_sitemap
+from relay.extract.sites.handlers import SITE_HANDLERS
 from relay.extract.walls import extract_and_judge
 
 HANDLERS: dict[type[Job[Any]], Callable[[Any], Any]] = {
@@ -34,6 +35,7 @@ HANDLERS: dict[type[Job[Any]], Callable[[Any], Any]] = {
     RankPages: rank_pages,
     FindPassages: find_passages,
     MatchQuotes: match_quotes,
+    **SITE_HANDLERS,
     Outline: outline,
 }
 
