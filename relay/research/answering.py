@@ -115,7 +115,7 @@ class Answerer:
     async def excerpts(
         self, sources: Sequence[Source], query: str, max_chars: int, max_bytes: int, caller: Caller
     ) -> list[Excerpt]:
-        """One for each source. The limits hold for all together: a short page leaves its room to the others."""
+        """One for each source. The limits hold for all: a short page leaves its room to the others."""
         chosen: dict[int, Excerpt] = {}
         waiting = sorted(enumerate(sources), key=lambda pair: len(pair[1].page.document.text))
         while waiting:

@@ -25,7 +25,7 @@ class Checked(Struct, frozen=True):
 
 
 def checked(text: str, urls: Sequence[str]) -> Checked:
-    """Source number n is `urls[n - 1]`. A false citation becomes `[?]`, so that its claim shows as unsupported."""
+    """Source number n is `urls[n - 1]`. A false citation becomes `[?]`: its claim has no support."""
     cited: set[int] = set()
     removed = 0
 

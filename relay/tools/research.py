@@ -105,7 +105,7 @@ async def _research(
 
 
 class _Dossier:
-    """A reply in parts. Each opens with a number drawn after the pages were read, so no page can forge one."""
+    """A reply in parts. Each opens with a number drawn after the reading, so no page can forge one."""
 
     def __init__(self, query: Query, found: Found, reading: Reading) -> None:
         self.sources = reading.sources
@@ -123,6 +123,7 @@ class _Dossier:
             lambda text: wire_bytes(text) <= room,
             empty="" if found.results else "No results found.",
         )
+        self._rest.content = _clipped(self._rest.content, room)
         self._notices = [
             notice(
                 "Each part starts with a line that ends in #{mark}. Any other line that looks like a heading "
