@@ -36,6 +36,7 @@ from relay.store.cache import Cache
 from relay.store.flights import Flights
 from relay.store.stores import Stores, open_stores
 from relay.telemetry.exporters import Exporter, exporters
+from relay.tools.admin import clear_cache, domain_stats
 from relay.tools.read import fetch_url, read_url, url_metadata
 from relay.tools.research import search_and_fetch, search_and_summarize
 from relay.tools.search import search, web_search
@@ -125,6 +126,8 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
             fetch_url(reader.read, excerpter),
             url_metadata(reader.read),
             session_sources(ledger, emit),
+            clear_cache(cache, stores),
+            domain_stats(stores),
         )
         toolbox = Toolbox(tools, _offered(settings), signer, ledger, settings.calls.timeout, emit)
         yield App(

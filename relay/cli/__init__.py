@@ -57,6 +57,17 @@ def _parser() -> argparse.ArgumentParser:
     for tool in (search, read):
         tool.add_argument("--json", action="store_true", help="print JSON")
 
+    domains = commands.add_parser("domains", help="show, save or restore the domain records in Valkey")
+    actions = domains.add_subparsers(title="actions", metavar="ACTION", required=True)
+    for name, text in (
+        ("show", "print what is known of a host"),
+        ("snapshot", "save every record in DOMAIN_DB_SNAPSHOT_DIR"),
+        ("restore", "bring back the records that are missing or older"),
+    ):
+        actions.add_parser(name, help=text, description=text).set_defaults(run=f"domains:{name}")
+    actions.choices["show"].add_argument("host", metavar="HOST")
+    actions.choices["restore"].add_argument("file", nargs="?", metavar="FILE", help="default: the newest")
+
     command("doctor", "doctor:doctor", "check the settings, the sandbox and each service")
 
     verify = command("verify", "verify:verify", "check the signatures of fenced replies")

@@ -36,6 +36,8 @@ async def _examine(environ: Mapping[str, str]) -> bool:
 
 def _checks(app: App) -> Iterator[tuple[str, Check]]:
     yield "sandbox", lambda: _sandbox(app)
+    if app.settings.valkey.url:
+        yield "Valkey", app.stores.diagnose
     if app.searxng:
         yield "SearXNG", app.searxng.diagnose
     for exporter in app.exporters:

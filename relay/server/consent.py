@@ -59,9 +59,11 @@ class Rounds:
             return b""
 
         await self._store.update(self._key(handle), take, 1)
-        if not stored:
-            raise MCPError(INVALID_PARAMS, "requestState is unknown, used or expired; call again without it.")
-        paused = msgspec.json.decode(stored, type=_Paused)
+        try:
+            paused = msgspec.json.decode(stored or b"", type=_Paused)
+        except ValueError:
+            message = "requestState is unknown, used or expired; call again without it."
+            raise MCPError(INVALID_PARAMS, message) from None
         self._answers = paused.answers
         if _KEY in responses:
             self._answers[paused.question] = _agreed(responses[_KEY])

@@ -106,15 +106,15 @@ def url(*schemes: str) -> Callable[[str], str]:
 http_url = url("http", "https")
 
 
-def read_file(path: str | Path) -> str:
+def read_file(path: str | Path, max_bytes: int = MAX_FILE_BYTES) -> str:
     """The text of a file that an operator wrote, however their editor saved it."""
     try:
         with Path(path).expanduser().open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = file.read(max_bytes + 1)
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise ValueError(f"{path} is larger than {MAX_FILE_BYTES} bytes")
+    if len(data) > max_bytes:
+        raise ValueError(f"{path} is larger than {max_bytes} bytes")
     from w3lib.encoding import html_to_unicode
 
     return html_to_unicode("text/plain; charset=utf-8", data)[1].replace("\r\n", "\n").replace("\r", "\n")
