@@ -1,0 +1,1 @@
+"""Builds the executable and the image. `build/dist.py` is the command."""
