@@ -9,6 +9,7 @@ import sys
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import trio
 from msgspec import json
@@ -32,6 +33,17 @@ def command(setup: wire.Setup) -> list[str]:
 def _environment() -> dict[str, str]:
     # Apple's runtime aborts a forked child that is the first to use one of its classes.
     return {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"} if sys.platform == "darwin" else {}
+
+
+def _sink() -> BinaryIO:
+    """Where the parent's output goes: nowhere."""
+    try:
+        return open(os.open(os.devnull, os.O_RDWR), "rb")
+    except OSError:
+        # A bare chroot has no /dev. The reading end of a closed pipe is as empty, and takes no writes.
+        reading, writing = os.pipe()
+        os.close(writing)
+        return open(reading, "rb")
 
 
 class Child:
@@ -90,11 +102,11 @@ class Keeper:
     async def _keep_one(self) -> str:
         """Run one parent until it dies, and say what is known of why."""
         near, far = trio.socket.socketpair()
-        with near, far:
+        with near, far, _sink() as sink:
             process = await trio.lowlevel.open_process(
                 command(self._setup),
                 stdin=far.fileno(),
-                stdout=subprocess.DEVNULL,
+                stdout=sink,
                 stderr=subprocess.PIPE,
                 env=_environment(),
                 cwd="/",
