@@ -18,10 +18,16 @@ from relay.evidence.ledger import Ledger
 from relay.net.guarded import GuardedClient
 from relay.net.services import ServiceClient
 from relay.policy.domains import Domains
+from relay.read.cascade import Cascade
 from relay.read.excerpts import Excerpter
+from relay.read.gate import Gate
 from relay.read.parser import Parser
 from relay.read.reader import Reader
+from relay.read.robots import RobotsFiles
+from relay.read.tiers import Tiers
 from relay.research.answering import Answerer
+from relay.research.crawler import Crawler
+from relay.research.manifest import Manifests
 from relay.research.summary import Summariser
 from relay.sandbox import lockdown
 from relay.sandbox.pool import Pool
@@ -37,6 +43,7 @@ from relay.store.flights import Flights
 from relay.store.stores import Stores, open_stores
 from relay.telemetry.exporters import Exporter, exporters
 from relay.tools.admin import clear_cache, domain_stats
+from relay.tools.crawl import crawl_site
 from relay.tools.read import fetch_url, read_url, url_metadata
 from relay.tools.research import search_and_fetch, search_and_summarize
 from relay.tools.search import search, web_search
@@ -59,6 +66,8 @@ class App:
     pool: Pool
     parser: Parser
     reader: Reader
+    tiers: Tiers
+    crawler: Crawler
     searxng: Searxng | None
     reranker: Reranker | None
     llm: Llm | None
@@ -110,13 +119,17 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
         domains = Domains(settings.ranking, emit)
         signer = Signer(settings.fence)
         parser = Parser(settings, pool, emit)
-        reader = Reader(guarded, parser, cache, settings.cache.page_ttl, emit)
+        gate = Gate(settings, guarded, domains, RobotsFiles(settings, guarded, pool, cache, emit))
+        tiers = Tiers(settings.sources, services, gate, parser)
+        cascade = Cascade((), tiers.in_order, gate, domains, stores.domains, emit)
+        reader = Reader(settings, gate, cascade, parser, cache, flights, emit)
         searxng = Searxng(settings.searxng, services, emit) if settings.searxng.url else None
         excerpter = Excerpter(pool)
         reranker = Reranker(settings.ranking, services) if settings.ranking.reranker_url else None
         llm = Llm(settings.llm, services) if settings.llm.enabled else None
         searcher = Searcher(settings, searxng, cache, emit, domains=domains, reranker=reranker, llm=llm)
         answerer = Answerer(reader.read, excerpter)
+        crawler = Crawler(settings, reader, gate, tiers.firecrawl, pool, emit)
         tools = (
             web_search(searcher),
             search(searcher),
@@ -125,6 +138,7 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
             read_url(reader.read, excerpter),
             fetch_url(reader.read, excerpter),
             url_metadata(reader.read),
+            crawl_site(Manifests(crawler, reader, cache, pool, emit), settings.crawl),
             session_sources(ledger, emit),
             clear_cache(cache, stores),
             domain_stats(stores),
@@ -137,6 +151,8 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
             pool,
             parser,
             reader,
+            tiers,
+            crawler,
             searxng,
             reranker,
             llm,

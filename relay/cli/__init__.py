@@ -54,7 +54,15 @@ def _parser() -> argparse.ArgumentParser:
     for option in ("outline", "force-refresh"):
         read.add_argument(f"--{option}", action="store_true")
 
-    for tool in (search, read):
+    crawl = command("crawl", "calls:crawl", "list a site's pages")
+    crawl.add_argument("url", metavar="URL")
+    crawl.add_argument("-n", "--max-pages", metavar="N")
+    for option in ("query", "include-path", "exclude-path"):
+        crawl.add_argument(f"--{option}")
+    crawl.add_argument("--bfs", action=argparse.BooleanOptionalAction, help="follow links")
+    crawl.add_argument("--same-domain-only", action=argparse.BooleanOptionalAction, help="the default")
+
+    for tool in (search, read, crawl):
         tool.add_argument("--json", action="store_true", help="print JSON")
 
     domains = commands.add_parser("domains", help="show, save or restore the domain records in Valkey")

@@ -1,4 +1,4 @@
-"""`relay search` and `relay read`: the tools, for a person."""
+"""`relay search`, `relay read` and `relay crawl`: the tools, for a person."""
 
 import sys
 from argparse import Namespace
@@ -45,6 +45,15 @@ def read(options: Namespace, environ: Mapping[str, str]) -> int:
     return _run(options, environ, call)
 
 
+def crawl(options: Namespace, environ: Mapping[str, str]) -> int:
+    return _run(options, environ, lambda app, *rest: app.toolbox.run(app.toolbox.tools["crawl_site"], *rest))
+
+
+async def _show_progress(done: int, total: int | None, words: str) -> None:
+    # The cursor stays at the line's start, so that whatever comes next writes over it.
+    print(f"\x1b[K{words}: {done}{f' of {total}' if total else ''}", end="\r", file=sys.stderr, flush=True)
+
+
 def _is_file(name: str) -> bool:
     """`notes.md` could be either; it is a file if there is one."""
     return "://" not in name and (name.startswith(("/", ".", "~")) or Path(name[:255]).exists())
@@ -57,7 +66,11 @@ def _run(options: Namespace, environ: Mapping[str, str], call: Call) -> int:
 
     async def main() -> Result:
         async with quiet_app(environ) as app:
-            return await call(app, arguments, Caller(admin=True))
+            progress = _show_progress if sys.stderr.isatty() else None
+            result = await call(app, arguments, Caller(admin=True, progress=progress))
+            if progress:
+                print("\x1b[K", end="", file=sys.stderr, flush=True)
+            return result
 
     result = trio.run(main)
     reply = result.reply

@@ -40,6 +40,7 @@ def _checks(app: App) -> Iterator[tuple[str, Check]]:
         yield "Valkey", app.stores.diagnose
     if app.searxng:
         yield "SearXNG", app.searxng.diagnose
+    yield from app.tiers.checks()
     for exporter in app.exporters:
         yield exporter.name, exporter.diagnose
     if app.reranker:

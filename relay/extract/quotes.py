@@ -13,7 +13,6 @@ from functools import cached_property
 from itertools import accumulate, islice
 
 from relay.extract.jobs import MatchQuotes, QuoteMatch
-from relay.extract.outline import LINK
 from relay.extract.page_markers import MARKER
 from relay.extract.terms import UNSPACED
 
@@ -33,7 +32,7 @@ _LETTER = rf"(?:[^\W_{UNSPACED}{_SMALL_NUMBERS}ʼ]|[{_MARKS}])"
 _TOKEN = re.compile(
     rf"""(?:(?<![\w)%])[-−–]\0*(?=[$€£]?\.?\d)[$€£]?)?     # a sign belongs to its number
     (?:(?<![\w.])\.(?=\d))?
-    {_LETTER}++ (?: (?: \0++ | [{_APOSTROPHES}\xad\u200c\u200d] | (?<=\d)[.,:/](?=\d) ) {_LETTER}++ )*+
+    {_LETTER}++ (?: (?: (?<!\d)\0++ | \0++(?!\d) | [{_APOSTROPHES}\xad\u200c\u200d] | (?<=\d)[.,:/](?=\d) ) {_LETTER}++ )*+
     | [^\s\0\xad\u200b-\u200f\ufe0f{_QUOTE_MARKS}]""",
     re.VERBOSE,
 )
@@ -41,11 +40,15 @@ _SAME = str.maketrans(
     dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys("‐‑‒–—―−", "-") | dict.fromkeys("\0\xad\u200c\u200d")
 )
 _SMALL = re.compile(f"[{_SMALL_NUMBERS}]")
-_INLINE = re.compile(r"(?<!\d)[*_]++|[*_]++(?!\d)|`++|~~|\\(?=[!-/:-@\[-`{-~])")
+# A quote may begin or end inside a link, and may have lost its line breaks, so neither is relied on.
+_INLINE = re.compile(
+    r"""\]\((?:[^()\s]|\([^()\s]*+\))*+\) | !?\[ | \] | `++ | ~~ | \\(?=[!-/:-@\[-`{-~]|\Z)
+    | (?<!\d)[*_]++ | [*_]++(?!\d)""",
+    re.VERBOSE,
+)
 _LAYOUT = re.compile(
-    r"""^[ \t]*+(?:`{3,}+|~{3,}+)[\w+#-]*+$      # the line that opens or closes code
-    | ^[ \t]*+(?:>[ ]?|[-+][ ]++|\#{1,6}[ ])++   # what opens a quote, an item or a heading
-    | (?<!\S)(?:\#{1,6}|•|:?-{3,}:?|-(?=[ ][^\W\d]))(?!\S) | \| | <br>""",
+    r"""^[ ]*+\0{3,4}+[a-z][\w+#-]*+$    # the line that opens code
+    | (?<!\S)(?:\#{1,6} | • | :?-++:? | >(?![ ]\d) | ^>)(?!\S) | \| | <br>""",
     re.MULTILINE | re.VERBOSE,
 )
 _ELLIPSIS = re.compile(r"[\[(]?(?:…++|\.(?: ?\.){2,}+)[\])]?")
@@ -76,15 +79,12 @@ def _match(quote: str, readings: list["_Reading"]) -> QuoteMatch:
 
 
 def _masked(text: str) -> str:
-    def label_only(link: re.Match[str]) -> str:
-        return (_MASK * (link.start(1) - link.start()) + link[1]).ljust(len(link[0]), _MASK)
+    text = _INLINE.sub(lambda found: _MASK * len(found[0]), MARKER.sub(_blank, text))
+    return _LAYOUT.sub(_blank, text)
 
-    def blank(found: re.Match[str]) -> str:
-        return " " * len(found[0])
 
-    # Twice, for an image that is a link's label.
-    text = LINK.sub(label_only, LINK.sub(label_only, MARKER.sub(blank, text)))
-    return _INLINE.sub(lambda found: _MASK * len(found[0]), _LAYOUT.sub(blank, text))
+def _blank(found: re.Match[str]) -> str:
+    return " " * len(found[0])
 
 
 def _normal(token: str) -> str:

@@ -1,55 +1,105 @@
 """Reads a URL, through the cache."""
 
+from typing import Literal
+
 import trio
 from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.errors import RelayError
 from relay.events import Emit
-from relay.events.reading import FetchCompleted, FetchFailed
-from relay.net.guarded import GuardedClient
+from relay.events.reading import CacheLookup, FetchCompleted, FetchFailed
+from relay.events.sources import FetchRequested
 from relay.policy.urls import Url, parse_url
+from relay.read.cascade import Cascade
+from relay.read.gate import Gate
 from relay.read.page import Page, Wanted
 from relay.read.parser import Parser
+from relay.settings import Settings
 from relay.store.cache import Cache
+from relay.store.flights import Flights
 from relay.store.keys import digest
-
-_ACCEPT = {"Accept": "text/html,application/xhtml+xml,application/pdf;q=0.9,*/*;q=0.8"}
 
 
 class Reader:
-    def __init__(self, client: GuardedClient, parser: Parser, cache: Cache, ttl: float, emit: Emit) -> None:
-        self._client = client
+    def __init__(
+        self,
+        settings: Settings,
+        gate: Gate,
+        cascade: Cascade,
+        parser: Parser,
+        cache: Cache,
+        flights: Flights,
+        emit: Emit,
+    ) -> None:
+        self._ttl = settings.cache.page_ttl
+        self._scope = digest(settings.sources.fingerprint(), settings.fast_paths.fingerprint())
+        self._gate = gate
+        self._cascade = cascade
         self._parser = parser
         self._cache = cache
-        self._ttl = ttl
+        self._flights = flights
         self._emit = emit
 
     async def read(self, address: str, wanted: Wanted, caller: Caller) -> Page:
-        url = parse_url(address)
+        return await self.load(parse_url(address), wanted, caller, self._ttl)
+
+    async def load(self, url: Url, wanted: Wanted, caller: Caller, ttl: float) -> Page:
+        """Read a page, and have the cache keep it for `ttl` seconds."""
         started = trio.current_time()
+        self._emit(FetchRequested(str(url)), caller)
         try:
-            page = await self._cached(url, wanted, caller)
+            self._gate.admit(url, wanted, caller)
+            page = await self.stored(url, wanted, caller)
+            self._emit(
+                CacheLookup("fetch", "hit" if page else "refresh" if wanted.refresh else "miss"), caller
+            )
+            page = page or await self._fresh(url, wanted, caller, ttl)
         except (RelayError, trio.Cancelled) as error:
             if isinstance(error, RelayError) or not caller.deadline.remaining:
                 code = error.code if isinstance(error, RelayError) else "deadline"
                 self._emit(FetchFailed(str(url), url.host, code, trio.current_time() - started), caller)
             raise
+        kind: Literal["text", "image"] = "image" if page.image else "text"
         seconds = trio.current_time() - started
-        self._emit(
-            FetchCompleted(page.url, url.host, "image" if page.image else "text", page.from_cache, seconds),
-            caller,
-        )
+        self._emit(FetchCompleted(page.url, url.host, kind, page.from_cache, seconds, page.source), caller)
         return page
 
-    async def _cached(self, url: Url, wanted: Wanted, caller: Caller) -> Page:
-        async def produce() -> tuple[Page, float]:
-            async with self._client.download(url, caller, limit=self._parser.limit, headers=_ACCEPT) as got:
-                chain = [str(hop) for hop in got.chain]
-                page = await self._parser.page(chain, got.body, got.content_type, wanted, caller, cut=got.cut)
-            # One image would push out hundreds of pages.
-            return page, 0 if page.image else self._ttl
+    async def stored(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None:
+        page = (
+            None if wanted.refresh else await self._cache.get("fetch", self._key(url, wanted), caller, Page)
+        )
+        if page is None or (wanted.crawling and page.document.links is None):
+            return None
+        self._readmit(page, wanted, caller)
+        return replace(page, from_cache=True)
 
-        key = digest(str(url), url.credentials, self._parser.options(wanted))
-        page, hit = await self._cache.fetch("fetch", key, caller, produce, Page, refresh=wanted.refresh)
-        return replace(page, from_cache=hit)
+    async def keep(self, url: Url, page: Page, wanted: Wanted, caller: Caller, ttl: float) -> None:
+        """Make `page` the answer to later reads of `url`."""
+        # One image would push out hundreds of pages.
+        ttl = 0 if page.image or page.private else ttl
+        if ttl or wanted.refresh:
+            await self._cache.put("fetch", self._key(url, wanted), caller, page, ttl)
+
+    async def _fresh(self, url: Url, wanted: Wanted, caller: Caller, ttl: float) -> Page:
+        ends = trio.current_effective_deadline()
+
+        async def produce() -> Page:
+            page = await self._cascade.read(url, wanted, caller, ends)
+            await self.keep(url, page, wanted, caller, ttl)
+            return page
+
+        # Never across identities, even with a shared cache: policy and logins shape the download itself.
+        flight = digest("read", caller.identity, caller.admin, str(url), url.credentials, wanted, ttl)
+        page = await self._flights.join(flight, produce)
+        self._readmit(page, wanted, caller)
+        return page
+
+    def _readmit(self, page: Page, wanted: Wanted, caller: Caller) -> None:
+        """Policy may have changed since the page was got, or have been another caller's."""
+        for hop in page.chain:
+            self._gate.admit(parse_url(hop), wanted, caller)
+
+    def _key(self, url: Url, wanted: Wanted) -> str:
+        options = self._parser.options(wanted)
+        return digest(self._scope, str(url), url.credentials, options, wanted.wait_for_selector)

@@ -1,0 +1,127 @@
+import random
+import re
+
+import pytest
+
+from bench.corpus import pages
+from relay.extract.handlers import HANDLERS
+from relay.extract.jobs import Extract, MatchQuotes
+from relay.extract.quotes import match_quotes
+
+TEXT = """# The **harbour** report
+
+It’s “impossible” to moor at [the north_quay](https://example.org/a_(b)) before 6:30, we'll admit.
+
+- Depth fell to -5.25 m, or 10² cm
+- Fees rose by 15% to $1,599
+
+| Berth | Length |
+| --- | --- |
+| A1 | 120 m |
+
+> The ﬁnal word is un*believ*able: 2*3 = 6... or so.
+
+灯塔看守人于1987年退休。Never again.
+"""
+
+
+def match(quote, text=TEXT, shown=None, paged=False):
+    return match_quotes(MatchQuotes(text=text, paged=paged, shown=shown or [(0, len(text))], quotes=[quote]))[
+        0
+    ]
+
+
+@pytest.mark.parametrize(
+    "quote",
+    [
+        "the HARBOUR report",
+        'It\'s "impossible" to moor at the north_quay before 6:30',
+        "“impossible”   to\nmoor at [the north_quay](https://example.org/a_(b))",
+        "It's impossible … before 6:30.",
+        "...to moor [...] we’ll admit",
+        "Depth fell to −5.25 m, or 10² cm Fees rose",
+        "cm - Fees rose by 15% to $1,599",
+        "Berth Length A1 120 m",
+        "| A1 | 120 m |",
+        "The final word is unbelievable",
+        "2*3 = 6... or so",
+        "看守人于1987年退休",
+    ],
+)
+def test_how_a_quote_is_set_is_forgiven(quote):
+    assert match(quote).found == "shown"
+
+
+@pytest.mark.parametrize(
+    "quote",
+    [
+        "possible to moor",
+        "It's impossible to moor at the south_quay",
+        "before 6:3",
+        "before 6",
+        "well admit",
+        "Depth fell to 5.25 m",
+        "5.25 m",
+        "Depth fell to -525 m",
+        "or 102 cm",
+        "rose by 5%",
+        "5% to $1,599",
+        "rose by 15 to $1,599",
+        "to €1,599",
+        "to $1.599",
+        "believable",
+        "23 = 6",
+        "before 6:30 … impossible",
+        "看守人于1988年退休",
+        "…",
+        '"."',
+    ],
+)
+def test_what_a_quote_says_is_not(quote):
+    assert match(quote).found == "nowhere"
+
+
+def test_offsets_pages_and_what_was_not_shown():
+    text = "--- [PDF page 1 of 2] ---\nAlpha beta gamma.\n\n--- [PDF page 2 of 2] ---\nDelta epsilon 2024."
+    found = match("delta epsilon", text, paged=True)
+    assert (text[found.start : found.stop], found.page) == ("Delta epsilon", 2)
+    assert match("gamma. Delta", text).found == "shown"
+    for quote in ("epsilon 2024", "Alpha … 2024"):
+        assert match(quote, text, [(0, len(text) - 2)]).found == "elsewhere"
+    assert match("epsilon 202", text, [(0, len(text) - 2)]).found == "nowhere"
+
+
+def test_the_closest_passage_comes_only_from_what_was_shown():
+    near = match("Fees rose by 25% to $1,599")
+    assert "Fees rose by 15% to $1,599" in TEXT[near.start : near.stop]
+    assert match("Fees rose by 25% to $1,599", shown=[(0, 20)]).stop == 0
+
+
+def test_an_ellipsis_does_not_span_a_whole_document():
+    assert match("alpha … omega", "alpha " + "word " * 400 + "omega").found == "nowhere"
+
+
+def test_random_quotes_from_real_pages(corpus):
+    rng, true, false = random.Random(6), [], []
+    for page in rng.sample(pages("multilingual"), 140):
+        text = HANDLERS[Extract](Extract(body=page.body, content_type="text/html", url=page.url)).text
+        # As a reader would quote it: without link targets or emphasis, and on one line.
+        plain = re.sub(r"!?\[([^\[\]\n]*)\]\([^()\s]*\)", r"\1", text).replace("**", "")
+        for source in (text, plain) * 2:
+            words = source.split()
+            start = rng.randrange(max(1, len(words) - 30))
+            quote = " ".join(words[start : start + rng.randint(8, 30)])
+            if not (
+                parts := list(re.finditer(r"[^\W_]+", re.sub(r"\]\(\S*", lambda m: " " * len(m[0]), quote)))
+            ):
+                continue
+            part = rng.choice(parts)
+            other = str((int(part[0][0]) + 1) % 10) + part[0][1:] if part[0].isdecimal() else "quokka"
+            changed = quote[: part.start()] + other + quote[part.end() :]
+            job = MatchQuotes(text=text, paged=False, shown=[(0, len(text))], quotes=[quote, changed])
+            found = [each.found == "shown" for each in match_quotes(job)]
+            true.append((found[0], quote))
+            false += [changed] * found[1]
+    assert len(true) >= 500
+    assert sum(found for found, _ in true) >= 0.99 * len(true), [quote for found, quote in true if not found]
+    assert false == []
