@@ -57,3 +57,54 @@ class ServerFault(Event, frozen=True):
     msg = "transport fault"
     error: str
     where: str
+
+
+class Handshake(Event, frozen=True):
+    level = "debug"
+    msg = "tls handshake"
+    remote: str
+    server_name: str
+    protocol: str
+    version: str
+
+
+class HandshakeFailed(Event, frozen=True):
+    level = "warn"
+    msg = "tls handshake error"
+    remote: str
+    server_name: str
+    error: str
+
+
+class CertificateLoaded(Event, frozen=True):
+    msg = "tls certificate loaded"
+    path: str
+    expires: str
+
+
+class AcmeEnabled(Event, frozen=True):
+    msg = "acme: enabled"
+    directory: str
+    hosts: tuple[str, ...]
+    cache_dir: str
+    ca_trust: str
+
+
+class CertificateRequested(Event, frozen=True):
+    msg = "acme: requesting certificate"
+    host: str
+
+
+class CertificateReady(Event, frozen=True):
+    msg = "acme: certificate ready"
+    host: str
+    expires: str
+    from_cache: bool
+
+
+class CertificateFailed(Event, frozen=True):
+    level = "error"
+    msg = "acme: certificate request failed"
+    host: str
+    error: str
+    retry_in: float

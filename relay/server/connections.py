@@ -21,7 +21,7 @@ from hypercorn.trio.worker_context import WorkerContext
 from hypercorn.typing import ConnectionState
 
 from relay.events import Emit
-from relay.server import messages
+from relay.server import messages, tls
 from relay.server.faults import fault
 
 HEADER_SECONDS = 10.0
@@ -57,7 +57,8 @@ class Link:
         self._gone = False
         self.active_at = trio.current_time()
         self.scope = trio.CancelScope(deadline=self.active_at + HEADER_SECONDS)
-        self._stream = stream
+        self._tcp = stream
+        self._stream: trio.SocketStream | tls.TlsStream = stream
         self._writing = trio.Lock()
         self._queued = b""
         self._resting = False
@@ -69,13 +70,25 @@ class Link:
         if self._gone:
             scope.cancel()
 
+    async def secure(self, choose: tls.Choose, emit: Emit) -> bool:
+        """Shake hands, and say whether HTTP follows. Meanwhile the link can be closed to make room."""
+        with self.scope, suppress(OSError):
+            self.scope.deadline = math.inf
+            if stream := await tls.accept(self._tcp, choose, emit):
+                self._stream = stream
+        if self.scope.cancel_called or self._stream is self._tcp:
+            return False
+        self.scope = trio.CancelScope(deadline=trio.current_time() + HEADER_SECONDS)
+        return True
+
     async def run(self, app: App, config: Config, context: WorkerContext) -> None:
         with self.scope, suppress(OSError):
-            client = self._stream.socket.getpeername()[:2]
+            client = self._tcp.socket.getpeername()[:2]
             state = ConnectionState({"link": self})
+            secure = self._stream is not self._tcp
             async with TaskGroup() as tasks:
                 self._http = _Http11(
-                    ASGIWrapper(app), config, cast(Any, context), tasks, state, False, client, None, self._on
+                    ASGIWrapper(app), config, cast(Any, context), tasks, state, secure, client, None, self._on
                 )
                 with suppress(trio.BrokenResourceError, trio.ClosedResourceError):
                     await self._read()
@@ -130,7 +143,7 @@ class Link:
         finally:
             if not sent:
                 self._lose_client()
-                self._stream.socket.close()
+                self._tcp.socket.close()
 
     def _lose_client(self) -> None:
         self._gone = True
@@ -141,7 +154,8 @@ class Link:
 class Links:
     """Every open connection. When they are too many, the one longest without a request makes room."""
 
-    def __init__(self, app: App, limit: int, emit: Emit) -> None:
+    def __init__(self, app: App, limit: int, choose: tls.Choose | None, emit: Emit) -> None:
+        self._choose = choose
         self._app = app
         self._limit = limit
         self._emit = emit
@@ -164,7 +178,8 @@ class Links:
         link = Link(stream)
         self._open.add(link)
         try:
-            await link.run(self._app, self._config, self._context)
+            if not self._choose or await link.secure(self._choose, self._emit):
+                await link.run(self._app, self._config, self._context)
         except Exception as error:
             self._emit(fault(error), None)
         finally:

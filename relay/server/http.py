@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 import trio
 
 from relay.errors import Unavailable
+from relay.events.calls import SettingWarning
 from relay.events.serving import Listening
 from relay.server.access import Access
 from relay.server.backend import Backend
@@ -15,10 +16,15 @@ from relay.server.connections import Links
 from relay.server.endpoint import Endpoint
 from relay.server.faults import library_logs
 from relay.server.messages import Json, Malformed
+from relay.server.tls import CertificateFiles, Choose
 from relay.server.web import Rejected, Request
-from relay.settings.http import HttpSettings
+from relay.settings.http import HttpSettings, is_loopback
 
 MAX_CONNECTIONS = 2048
+_IN_CLEAR = (
+    "serving plain HTTP off loopback: tokens travel in clear unless TLS ends in front of the relay,"
+    " or MCP_TLS_CERT or MCP_TLS_ACME_DOMAINS is set"
+)
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
@@ -30,7 +36,8 @@ async def serve(backend: Backend, stopping: trio.Event) -> None:
     limit = _connection_limit()
     access = Access(backend)
     endpoint = Endpoint(backend, access, limit // 2, stopping)
-    links = Links(_Routes(backend, access, endpoint, stopping), limit, backend.emit)
+    choose, upkeep = _certificates(backend)
+    links = Links(_Routes(backend, access, endpoint, stopping), limit, choose, backend.emit)
     listeners = await _listen(backend.settings.http)
     with library_logs(backend.emit), ExitStack() as sockets:
         for listener in listeners:
@@ -39,9 +46,26 @@ async def serve(backend: Backend, stopping: trio.Event) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(trio.serve_listeners, links.handle, listeners)
             nursery.start_soon(endpoint.sessions.sweep_forever)
+            if upkeep:
+                nursery.start_soon(upkeep)
             await stopping.wait()
             await endpoint.drained()
             nursery.cancel_scope.cancel()
+
+
+def _certificates(backend: Backend) -> tuple[Choose | None, Callable[[], Awaitable[None]] | None]:
+    """What picks a handshake's certificate, if TLS is on, and the task that renews them, if there is one."""
+    tls = backend.settings.tls
+    if tls.domains:
+        from relay.server.acme.certificates import AcmeCertificates
+
+        acme = AcmeCertificates(tls, backend.settings.fetch.user_agent, backend.emit)
+        return acme, acme.maintain
+    if tls.certificate and tls.key:
+        return CertificateFiles(tls.certificate, tls.key, backend.emit), None
+    if not is_loopback(backend.settings.http.host):
+        backend.emit(SettingWarning(_IN_CLEAR), None)
+    return None, None
 
 
 async def _listen(settings: HttpSettings) -> list[trio.SocketListener]:

@@ -38,7 +38,7 @@ def _network(text: str) -> IPv4Network | IPv6Network:
 
 def _unsupported(text: str) -> str:
     if text:
-        raise ValueError("this version has no TLS or OAuth of its own; unset it and use a reverse proxy")
+        raise ValueError("this version has no OAuth of its own; unset it and use a reverse proxy")
     return text
 
 
@@ -117,13 +117,6 @@ class HttpSettings(Group):
     rate_exempt: tuple[str, ...] = setting(
         "MCP_RATE_LIMIT_EXEMPT", parse.listed(str), "", "Identities with no rate limit."
     )
-    tls: str = setting(
-        "MCP_TLS_CERT MCP_TLS_KEY MCP_TLS_ACME_DOMAINS MCP_TLS_ACME_EMAIL MCP_TLS_ACME_DIRECTORY"
-        " MCP_TLS_ACME_CACHE_DIR MCP_TLS_ACME_CA_ROOTS MCP_TLS_HEALTHCHECK_INSECURE",
-        _unsupported,
-        "",
-        "Not supported: setting one stops the start.",
-    )
     oauth: str = setting(
         "MCP_OAUTH_ISSUER MCP_OAUTH_AUDIENCE MCP_OAUTH_JWKS_FILE MCP_OAUTH_IDENTITY_CLAIM"
         " MCP_OAUTH_REQUIRED_SCOPE MCP_OAUTH_CA_ROOTS",
@@ -184,8 +177,6 @@ class HttpSettings(Group):
     def warnings(self) -> Iterator[str]:
         if not self.enabled:
             return
-        if not is_loopback(self.host):
-            yield "serving plain HTTP off loopback: terminate TLS in front, or tokens travel in clear"
         if not self.identity_by_digest:
             yield f"every program on this machine may call the relay: set {_TOKEN_NAMES} to prevent it"
         if not self.rate:

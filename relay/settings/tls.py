@@ -1,10 +1,124 @@
 """Settings of HTTPS."""
 
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
-from relay.settings.table import Group
+from relay.settings import certificates, parse
+from relay.settings.table import Group, setting
+
+LETS_ENCRYPT = "https://acme-v02.api.letsencrypt.org/directory"
+CACHE_DIR = "/var/cache/mcp-acme"
+MAX_DOMAINS = 100
+
+_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+
+
+def _path(text: str) -> Path:
+    # Links stay unresolved: certbot and Kubernetes renew by pointing them elsewhere.
+    return Path(text).expanduser().absolute()
+
+
+def _domain(text: str) -> str:
+    name = text.lower().removesuffix(".")
+    if "*" in name:
+        raise ValueError(f"TLS-ALPN-01 cannot prove a wildcard such as {text!r}; list each host")
+    if not name.isascii():
+        raise ValueError(f"write {text!r} in its xn-- form")
+    if len(name) > 253 or not re.fullmatch(rf"({_LABEL}\.)*(?!\d+$){_LABEL}", name):
+        raise ValueError(f"expected a host name without scheme or port, and no IP address; got {text!r}")
+    return name
+
+
+def _domains(text: str) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(parse.listed(_domain)(text)))
+    if text and not 0 < len(names) <= MAX_DOMAINS:
+        raise ValueError(f"expected from 1 to {MAX_DOMAINS} host names")
+    return names
+
+
+def _email(text: str) -> str:
+    if text and not re.fullmatch(rf"[\w.+'=-]+@({_LABEL}\.)+{_LABEL}", text, re.ASCII | re.IGNORECASE):
+        raise ValueError(f"expected one plain address such as admin@example.com, got {text!r}")
+    return text
+
+
+def _directory(text: str) -> str:
+    if "@" in text:
+        raise ValueError("expected a URL without a user or password")
+    # The URL stays as typed: a directory may end in a slash.
+    return parse.url("https")(text) and text
+
+
+def _roots(text: str) -> str:
+    if text:
+        certificates.trusting(text)
+    return text
 
 
 @dataclass(frozen=True)
 class TlsSettings(Group):
     """TLS"""
+
+    certificate: Path | None = setting(
+        "MCP_TLS_CERT", parse.optional(_path), "", "Serve HTTPS with this PEM chain, reloaded on change."
+    )
+    key: Path | None = setting("MCP_TLS_KEY", parse.optional(_path), "", "The path of its PEM private key.")
+    domains: tuple[str, ...] = setting(
+        "MCP_TLS_ACME_DOMAINS", _domains, "", "Serve HTTPS with certificates for these hosts, got by ACME."
+    )
+    email: str = setting("MCP_TLS_ACME_EMAIL", _email, "", "A contact for the ACME account.")
+    # These two have no default here, since setting either one asks for ACME.
+    given_directory: str = setting(
+        "MCP_TLS_ACME_DIRECTORY", _directory, "", "The CA's directory; Let's Encrypt's by default."
+    )
+    given_cache: Path | None = setting(
+        "MCP_TLS_ACME_CACHE_DIR",
+        parse.optional(_path),
+        "",
+        f"Keeps the account and the certificates over restarts; `{CACHE_DIR}` by default.",
+    )
+    roots: str = setting(
+        "MCP_TLS_ACME_CA_ROOTS", _roots, "", "A PEM file of authorities to trust for that directory alone."
+    )
+    probe_insecure: bool = setting(
+        "MCP_TLS_HEALTHCHECK_INSECURE",
+        parse.boolean,
+        "false",
+        "`--healthcheck` does not verify the relay's certificate.",
+    )
+
+    @property
+    def directory(self) -> str:
+        return self.given_directory or LETS_ENCRYPT
+
+    @property
+    def cache(self) -> Path:
+        return self.given_cache or Path(CACHE_DIR)
+
+    @classmethod
+    def strays(cls, environ: Mapping[str, str]) -> Iterator[str]:
+        known = [name for row in cls.rows().values() for name in row.names]
+        for name, value in environ.items():
+            if name.startswith("MCP_TLS_") and name not in known and value.strip():
+                yield f"{name}: no such setting; TLS is set with {', '.join(known)}"
+
+    def problems(self) -> Iterator[str]:
+        acme = self.domains or self.email or self.given_directory or self.given_cache or self.roots
+        if acme and (self.certificate or self.key):
+            yield "MCP_TLS_CERT and MCP_TLS_KEY exclude every MCP_TLS_ACME_* setting; keep one kind"
+        elif acme and not self.domains:
+            yield "MCP_TLS_ACME_DOMAINS: required, since another MCP_TLS_ACME_* setting asks for ACME"
+        elif self.certificate and self.key:
+            try:
+                certificates.load_pair(self.certificate, self.key)
+            except ValueError as error:
+                yield f"MCP_TLS_CERT and MCP_TLS_KEY: {error}"
+        elif self.certificate or self.key:
+            yield "MCP_TLS_CERT and MCP_TLS_KEY: set both or neither"
+
+    def summary(self) -> list[tuple[str, str]]:
+        if self.domains:
+            return [("tls", f"acme, for {', '.join(self.domains)}")]
+        return [("tls", "certificate files")] if self.certificate else []

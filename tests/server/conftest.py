@@ -98,7 +98,7 @@ async def _serving(events, health=None, **environ):
     async with trio.open_nursery() as site.nursery:
         site.nursery.start_soon(site.serve)
         await until(lambda: events.of(Listening))
-        site.url = f"http://{events.of(Listening)[0].address}"
+        site.url = f"{'https' if 'MCP_TLS_CERT' in environ else 'http'}://{events.of(Listening)[0].address}"
         site.port = int(site.url.rpartition(":")[2])
         options = {"headers": bearer(ALICE), "trust_env": False, "timeout": 30, "verify": False}
         async with httpx.AsyncClient(base_url=site.url, **options) as site.client:

@@ -35,7 +35,6 @@ def test_addresses():
         ({"MCP_AUTH_TOKEN": ALICE, "MCP_METRICS_TOKEN": ALICE}, "must differ"),
         ({"MCP_AUTH_TOKEN": ALICE, "MCP_HEALTH_TOKEN": ALICE}, "must differ"),
         ({"MCP_TRUSTED_PROXIES": "0.0.0.0/0"}, "name the proxies"),
-        ({"MCP_TLS_KEY": "key.pem"}, "MCP_TLS_KEY: this version has no TLS"),
     ],
 )
 def test_problems_quote_no_token(environ, words):
