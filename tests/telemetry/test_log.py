@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from relay.caller import Caller
 from relay.events.reading import CacheLookup
 from relay.events.searching import SearchCompleted
+from relay.events.steps import ServiceDegraded
 from relay.settings import load
 from relay.telemetry.log import Log
 
@@ -24,7 +25,7 @@ def search(query):
 def test_a_text_line():
     assert logged(search('say "hé"')).partition(" ")[2] == (
         'level=INFO msg="search completed" query="say \\"hé\\"" page=1 results=10 categories="" '
-        "from_cache=false identity=zed session_id=s1\n"
+        'from_cache=false profile="" expand=false seconds=0 identity=zed session_id=s1\n'
     )
 
 
@@ -41,3 +42,16 @@ def test_levels():
     assert logged(CacheLookup("fetch", "hit")) == ""
     assert "cache lookup" in logged(CacheLookup("fetch", "hit"), LOG_LEVEL="DEBUG")
     assert logged(search("q"), LOG_LEVEL="off") == ""
+
+
+def test_a_failing_service_is_logged_once_a_minute():
+    stream, now = io.StringIO(), [0]
+    log = Log(load({"LOG_FORMAT": "json"}).log, stream, lambda: now[0])
+    for now[0], service in ((0, "NATS"), (1, "NATS"), (2, "kiwix"), (59, "NATS"), (60, "NATS")):
+        log(ServiceDegraded(service, "connect", "down"), None)
+    lines = map(json.loads, stream.getvalue().splitlines())
+    assert [(line["service"], line.get("suppressed")) for line in lines] == [
+        ("NATS", None),
+        ("kiwix", None),
+        ("NATS", 2),
+    ]

@@ -1,6 +1,8 @@
 from prometheus_client.parser import text_string_to_metric_families
 
 from relay.events.reading import FetchFailed
+from relay.events.steps import ServiceDegraded
+from relay.events.telemetry import EventsDropped
 from relay.telemetry.metrics import MAX_DOMAINS, Metrics
 from tests.support.app import running
 from tests.support.searxng import Searxng
@@ -58,3 +60,12 @@ def test_domains_past_the_cap_share_one_label():
     for number in range(MAX_DOMAINS + 5):
         metrics(FetchFailed("", f"host{number}.example", "dns", 0.1), None)
     assert samples(metrics)["mcp_fetches_by_domain_total", "__overflow__", "error"] == 5
+
+
+def test_degraded_services_and_lost_telemetry_are_counted():
+    metrics = Metrics()
+    for event in (*[ServiceDegraded("NATS", "connect", "down")] * 3, EventsDropped("nats", 40)):
+        metrics(event, None)
+    text = metrics.render().decode()
+    assert 'mcp_service_degraded_total{code="connect",service="nats"} 3.0' in text
+    assert 'mcp_telemetry_dropped_total{sink="nats"} 40.0' in text
