@@ -1,0 +1,1 @@
+"""Jobs that turn what particular sites' APIs send into Markdown."""

@@ -1,0 +1,107 @@
+"""What GitHub's REST API sends."""
+
+import base64
+import re
+
+from msgspec import Raw, Struct
+
+from relay.errors import Unreadable
+from relay.extract.jobs import Extract
+from relay.extract.plain import read_plain
+from relay.extract.sites.decode import from_json, unexpected
+from relay.extract.sites.jobs import Composed, GithubFile, GithubIsPublic, GithubThread, RenderedMarkdown
+from relay.extract.sites.thread import Post, line, write_thread
+
+# Code comes first in the alternation, so that a comment inside it is passed over.
+_UNRENDERED = re.compile(
+    r"""^[ ]*+(?P<fence>`{3,}+(?=[^`\n]*+$)|~{3,}+).*?(?:\n[ ]*+(?P=fence)[`~]*+[ \r]*+$|\Z)
+    | \\. | (?<!`)(?P<ticks>`{1,2}+)[^`\n]++(?P=ticks)(?!`)
+    | (?P<hidden><!--(?:>|->|.*?-->) | ^[ ]{0,3}<!--.* | ^[ ]{0,3}\[[^\]\n]*+\]:[ ]*+(?:\#|<>)[ ][^\n]*+)
+    | <!--.*""",
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+
+
+class _Repository(Struct):
+    private: bool
+    visibility: str = "public"
+
+
+class _User(Struct):
+    login: str
+
+
+class _Comment(Struct):
+    created_at: str
+    body: str | None = None
+    user: _User | None = None
+    path: str = ""
+    line: int | None = None
+
+
+class _Pull(Struct):
+    merged_at: str | None = None
+
+
+class _Issue(_Comment, kw_only=True):
+    title: str
+    number: int
+    state: str
+    pull_request: _Pull | None = None
+
+
+class _File(Struct):
+    encoding: str = ""
+    content: str = ""
+
+
+def is_public(job: GithubIsPublic) -> bool:
+    repository = from_json(job.body, _Repository, "GitHub")
+    return not repository.private and repository.visibility == "public"
+
+
+def file_content(job: GithubFile) -> bytes | None:
+    from_json(job.body, Raw, "GitHub")
+    try:
+        file = from_json(job.body, _File, "GitHub")
+    except Unreadable:
+        return None
+    try:
+        return base64.b64decode(file.content) if file.encoding == "base64" and file.content else None
+    except ValueError:
+        raise unexpected("GitHub") from None
+
+
+def rendered(job: RenderedMarkdown) -> Composed:
+    text, hidden = _without_comments(read_plain(Extract(body=job.body, cut=job.cut)).text)
+    return Composed(text, hidden, job.cut)
+
+
+def thread(job: GithubThread) -> Composed:
+    issue = from_json(job.body, _Issue, "GitHub")
+    comments = [each for page in job.comments for each in from_json(page, list[_Comment], "GitHub")]
+    posts = []
+    hidden = 0
+    for comment in [issue, *sorted(comments, key=lambda each: each.created_at)]:
+        body, removed = (comment.body or "", 0) if job.keep_hidden else _without_comments(comment.body or "")
+        hidden += removed
+        # Whoever opens a pull request chooses its file names, so one cannot be part of a heading.
+        if comment.path:
+            body = f"On {line(comment.path)}{f', line {comment.line}' if comment.line else ''}:\n\n{body}"
+        posts.append(Post(comment.user.login if comment.user else "", body, (comment.created_at[:10],)))
+    pull = issue.pull_request
+    state = "merged" if pull and pull.merged_at else line(issue.state)
+    about = f"{'Pull request' if pull else 'Issue'} #{issue.number}, {state}."
+    return Composed(write_thread(issue.title, about, posts), hidden)
+
+
+def _without_comments(markdown: str) -> tuple[str, int]:
+    """`markdown` less the comments that GitHub does not show, and their number."""
+    removed = 0
+
+    def replace(match: re.Match[str]) -> str:
+        nonlocal removed
+        removed += bool(match["hidden"])
+        return "" if match["hidden"] else match[0]
+
+    return _UNRENDERED.sub(replace, markdown), removed

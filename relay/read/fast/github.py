@@ -1,0 +1,154 @@
+"""READMEs, files, issues and pull requests, without the pages around them."""
+
+import re
+from urllib.parse import parse_qs, urlencode
+
+from msgspec.structs import replace
+
+from relay.caller import Caller
+from relay.document import Source
+from relay.extract.sites.jobs import GithubFile, GithubThread, RenderedMarkdown
+from relay.extract.sniff import sniff
+from relay.net.guarded import Download
+from relay.policy.urls import Url
+from relay.read.fast.common import joined, markdown_page, on_host, or_miss, segments, selects
+from relay.read.fast.github_api import HOST, RAW, Access, Api
+from relay.read.gate import Gate
+from relay.read.page import Page, Wanted
+from relay.read.parser import Parser
+
+MAX_COMMENT_PAGES = 5
+MAX_REF_SEGMENTS = 4
+
+_RAW_HOST = "raw.githubusercontent.com"
+_HOSTS = ("github.com", "www.github.com", _RAW_HOST, HOST)
+_REPOSITORY = re.compile(r"[A-Za-z0-9][\w-]{0,38}/[\w.-]{1,100}", re.ASCII)
+_PAGE = re.compile(r"|(?:blob|raw)/[^/]+/.+|(?:issues|pull)/[0-9]{1,10}")
+_NOT_OWNERS = frozenset(
+    "about apps collections customer-stories enterprise features login marketplace orgs readme resources "  # noqa: SIM905
+    "security settings site solutions sponsors topics trending users".split()
+)
+
+
+class Github:
+    name: Source = "github"
+    stored = False
+
+    def __init__(self, token: str, gate: Gate, parser: Parser) -> None:
+        self._api = Api(token, gate, parser)
+        self._gate = gate
+        self._parser = parser
+        self.configured = bool(token)
+
+    def claims(self, url: Url, caller: Caller) -> bool:
+        if not on_host(url, _HOSTS):
+            return False
+        parts = segments(url.path)
+        if url.host == HOST:
+            return bool(parts)
+        if not _REPOSITORY.fullmatch("/".join(parts[:2])):
+            return False
+        if url.host == _RAW_HOST:
+            return len(parts) > 3
+        # Such a tab shows the licence or another file in the README's place.
+        other_tab = parse_qs(url.query).get("tab", ["readme-ov-file"]) != ["readme-ov-file"]
+        known = _PAGE.fullmatch("/".join(parts[2:]))
+        return bool(known) and not other_tab and parts[0].lower() not in _NOT_OWNERS
+
+    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None:
+        if selects(wanted):
+            return None
+        parts = segments(url.path)
+        repository = "/".join(parts[:2]).removesuffix(".git")
+        with or_miss():
+            if url.host == HOST:
+                return await self._endpoint(url, parts, wanted, caller)
+            if not segments(repository):
+                return None
+            if url.host == _RAW_HOST:
+                return await self._file(url, repository, parts[2:], wanted, caller, rendered=False)
+            if parts[2:3] in (["blob"], ["raw"]):
+                rendered = parts[2] == "blob" and parts[-1].lower().endswith((".md", ".markdown"))
+                return await self._file(url, repository, parts[3:], wanted, caller, rendered=rendered)
+            access = await self._api.access(repository, wanted, caller)
+            if parts[2:]:
+                return await self._thread(url, repository, parts[3], access)
+            got = await self._api.get(f"/repos/{repository}/readme", access, RAW, self._parser.limit)
+            return await self._page(url, got, access, rendered=True)
+        return None
+
+    async def diagnose(self) -> str:
+        got = await self._api.get("/rate_limit", Access(Wanted(), Caller(admin=True), token=True))
+        left = got.headers.get("x-ratelimit-remaining", "")
+        return f"the token is accepted, with {left if left.isdecimal() else 'some'} requests left this hour"
+
+    async def _file(
+        self, url: Url, repository: str, tail: list[str], wanted: Wanted, caller: Caller, *, rendered: bool
+    ) -> Page | None:
+        """`tail` is a ref and then a path, and either may hold slashes."""
+        query = f"?{url.query}" if url.host == _RAW_HOST and url.query else ""
+        raw = Url("https", _RAW_HOST, 443, f"/{repository}/{joined(tail)}{query}")
+        with or_miss():
+            async with self._gate.download(
+                raw, wanted, caller, limit=self._parser.limit, robots=False
+            ) as got:
+                return await self._page(url, got, Access(wanted, caller), rendered=rendered)
+        if not (caller.admin and self._api.token):
+            return None
+        access = Access(wanted, caller, token=True, private=True)
+        for split in range(1, min(len(tail), MAX_REF_SEGMENTS + 1)):
+            ref = urlencode({"ref": "/".join(tail[:split])})
+            with or_miss():
+                target = f"/repos/{repository}/contents/{joined(tail[split:])}?{ref}"
+                got = await self._api.get(target, access, RAW, self._parser.limit)
+                return await self._page(url, got, access, rendered=rendered)
+        return None
+
+    async def _thread(self, url: Url, repository: str, number: str, access: Access) -> Page:
+        issue = await self._api.get(f"/repos/{repository}/issues/{number}", access)
+        pages = []
+        cut = False
+        # A quote inside a JSON string is escaped, so only the key itself reads like this.
+        is_pull = re.search(rb'[,{]\s*"pull_request"\s*:\s*\{', issue.body)
+        for kind in ("issues", "pulls") if is_pull else ("issues",):
+            for page in range(1, MAX_COMMENT_PAGES + 1):
+                target = f"/repos/{repository}/{kind}/{number}/comments?per_page=100&page={page}"
+                got = await self._api.get(target, access)
+                pages.append(got.body)
+                if 'rel="next"' not in got.headers.get("link", ""):
+                    break
+            else:
+                cut = True
+        keep_hidden = self._parser.options(access.wanted).keep_hidden
+        job = GithubThread(body=issue.body, comments=pages, keep_hidden=keep_hidden)
+        composed = replace(await self._parser.run(job, access.caller), cut=cut)
+        thread = await markdown_page(self._parser, url, composed, access.wanted, access.caller)
+        return replace(thread, private=access.private)
+
+    async def _endpoint(self, url: Url, parts: list[str], wanted: Wanted, caller: Caller) -> Page:
+        """Only a repository's files are asked for with the token: elsewhere it shows what its owner sees."""
+        repository = "/".join(parts[1:3])
+        access, target = Access(wanted, caller), url.target
+        if (
+            parts[0] == "repos"
+            and _REPOSITORY.fullmatch(repository)
+            and parts[3:4] in (["readme"], ["contents"])
+        ):
+            access = await self._api.access(repository, wanted, caller)
+            ref = parse_qs(url.query).get("ref")
+            target = f"/{joined(parts)}" + (f"?{urlencode({'ref': ref[0]})}" if ref else "")
+        got = await self._api.get(target, access)
+        if (file := await self._parser.run(GithubFile(body=got.body), caller)) is not None:
+            got = replace(got, body=file, content_type="text/plain")
+        return await self._page(url, got, access, rendered=False)
+
+    async def _page(self, url: Url, got: Download, access: Access, *, rendered: bool) -> Page:
+        wanted, caller = access.wanted, access.caller
+        # The raw media type ends in `json` whatever the file is.
+        kind = "text/plain" if "raw" in got.content_type else got.content_type
+        if rendered and sniff(kind, got.body) == "plain" and not self._parser.options(wanted).keep_hidden:
+            composed = await self._parser.run(RenderedMarkdown(body=got.body, cut=got.cut), caller)
+            page = await markdown_page(self._parser, url, composed, wanted, caller)
+        else:
+            page = await self._parser.page([str(url)], got.body, kind, wanted, caller, cut=got.cut)
+        return replace(page, private=access.private)

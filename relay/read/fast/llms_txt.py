@@ -1,0 +1,80 @@
+"""A documentation page, taken from its site's llms-full.txt."""
+
+import re
+from urllib.parse import unquote
+
+from relay.caller import Caller
+from relay.document import Source
+from relay.errors import HttpStatusError
+from relay.events import Emit
+from relay.events.sources import LlmsTxtProbed
+from relay.extract.sites.jobs import Composed, SplitLlmsTxt
+from relay.extract.sniff import sniff
+from relay.policy.domains import Domains
+from relay.policy.urls import Url
+from relay.read.fast.common import markdown_page, or_miss, selects
+from relay.read.gate import Gate
+from relay.read.page import Page, Wanted
+from relay.read.parser import Parser
+from relay.store.cache import Cache
+
+PRESENT_SECONDS = 24 * 3600
+ABSENT_SECONDS = 7 * 24 * 3600
+
+_SAME_PAGE = re.compile(r"(?:/index)?(?:\.html)?(?:\.mdx?)?/?\Z")
+
+
+class LlmsTxt:
+    name: Source = "llms_txt"
+    stored = True
+
+    def __init__(self, gate: Gate, parser: Parser, cache: Cache, domains: Domains, emit: Emit) -> None:
+        self._gate = gate
+        self._parser = parser
+        self._cache = cache
+        self._domains = domains
+        self._emit = emit
+
+    def claims(self, url: Url, caller: Caller) -> bool:
+        is_page = not url.query and not url.credentials and not url.path.endswith(".txt")
+        return is_page and self._domains.uses_llms_txt(url)
+
+    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None:
+        if selects(wanted):
+            return None
+        file = Url(url.scheme, url.host, url.port, "/llms-full.txt")
+        with or_miss():
+            self._gate.admit(file, wanted, caller)
+            pages, _ = await self._cache.fetch(
+                "llms", str(file), caller, lambda: self._probe(file, wanted, caller), dict[str, str]
+            )
+            if text := pages.get(_key(unquote(url.path))):
+                return await markdown_page(self._parser, url, Composed(text), wanted, caller)
+        return None
+
+    async def _probe(self, file: Url, wanted: Wanted, caller: Caller) -> tuple[dict[str, str], float]:
+        pages: dict[str, str] = {}
+        size = 0
+        try:
+            async with self._gate.download(file, wanted, caller, limit=self._parser.limit) as got:
+                # Many sites answer every path with their front page.
+                if sniff(got.content_type, got.body) == "plain":
+                    size = len(got.body)
+                    job = SplitLlmsTxt(
+                        body=got.body,
+                        content_type=got.content_type,
+                        cut=got.cut,
+                        url=str(got.url),
+                        hosts=[file.host, got.url.host],
+                    )
+                    pages = await self._parser.run(job, caller)
+        except HttpStatusError as error:
+            if error.status >= 500 or error.status in (408, 429):
+                raise
+        self._emit(LlmsTxtProbed(file.host, size > 0, size), caller)
+        by_key = {_key(path): text for path, text in reversed(pages.items())}
+        return by_key, PRESENT_SECONDS if size else ABSENT_SECONDS
+
+
+def _key(path: str) -> str:
+    return _SAME_PAGE.sub("", path, count=1)
