@@ -32,7 +32,9 @@ _LETTER = rf"(?:[^\W_{UNSPACED}{_SMALL_NUMBERS}ʼ]|[{_MARKS}])"
 _TOKEN = re.compile(
     rf"""(?:(?<![\w)%])[-−–]\0*(?=[$€£]?\.?\d)[$€£]?)?     # a sign belongs to its number
     (?:(?<![\w.])\.(?=\d))?
-    {_LETTER}++ (?: (?: (?<!\d)\0++ | \0++(?!\d) | [{_APOSTROPHES}\xad\u200c\u200d] | (?<=\d)[.,:/](?=\d) ) {_LETTER}++ )*+
+    {_LETTER}++
+    (?: (?: (?<!\d)\0++ | \0++(?!\d) | [{_APOSTROPHES}\xad\u200c\u200d] | (?<=\d)[.,:/](?=\d) )
+        {_LETTER}++ )*+
     | [^\s\0\xad\u200b-\u200f\ufe0f{_QUOTE_MARKS}]""",
     re.VERBOSE,
 )
