@@ -18,6 +18,8 @@ Range = tuple[int, int]
 Depth = Literal["full", "partial", "metadata", "image", "none"]
 
 IDLE_SECONDS = {"session": 7 * 86400, "identity": 3600}
+TEXT_SECONDS = max(IDLE_SECONDS.values())
+"""An identity's conversations share its texts, and one that stays busy must not outlive them."""
 DOUBT_SECONDS = 3600
 """A conversation first heard of this soon after a gap in the store may have begun before it."""
 MAX_VERSIONS = 4
@@ -152,8 +154,9 @@ class Ledger:
             await self._books.touch(_key("ledger", caller), ttl)
             return False
         for visit in visits:
-            if visit.ranges and not await self._texts.touch(key := _text_key(caller, visit.version), ttl):
-                await self._texts.put(key, visit.text.encode(), ttl)
+            key = _text_key(caller, visit.version)
+            if visit.ranges and not await self._texts.touch(key, TEXT_SECONDS):
+                await self._texts.put(key, visit.text.encode(), TEXT_SECONDS)
         changed, dropped, now = False, 0, time.time()
         # A store may hold on to `enter` through an outage, which must not keep whole texts alive.
         entries = [(replace(visit, text=""), len(visit.text)) for visit in visits]

@@ -13,3 +13,7 @@ def digest(*parts: object) -> str:
 def owner_of(key: str) -> str:
     """Whose share of a store a key of the form `kind:version:identity:name` counts against."""
     return key.rpartition(":")[0]
+
+
+def kind_of(key: str) -> str:
+    return key.partition(":")[0]

@@ -24,6 +24,7 @@ Word = bytes | str | int | float
 
 NAMESPACE = "relay:"
 BEAT_SECONDS = 1
+_RECONNECT_SECONDS = 0.02
 _SLOW_SHARE = 0.2
 
 # Every replica counts up one shared pulse. A pulse that has another name, or has gone back, shows that
@@ -41,6 +42,7 @@ return {name, beats, gap}
 
 _TLS = "its TLS certificate was not accepted, or it has no TLS. Check the scheme and SSL_CERT_FILE"
 _SLOW = "it answers too slowly. Check its load, or raise CACHE_COMMAND_TIMEOUT_MS"
+_NONSENSE = "its answers make no sense. Check that CACHE_URL names a Valkey or Redis"
 _CAUSES: tuple[tuple[type[Exception], str], ...] = (
     (ssl.SSLError, _TLS),
     (exceptions.AuthenticationError, "it refused the login. Check the user and password in CACHE_URL"),
@@ -48,11 +50,11 @@ _CAUSES: tuple[tuple[type[Exception], str], ...] = (
     (exceptions.ReadOnlyError, "it is a read-only replica. Point CACHE_URL at the primary"),
     (exceptions.RedisClusterError, "it is a cluster node. Point CACHE_URL at a single server"),
     (exceptions.ResponseError, "it refused a command. Check its version, memory and database number"),
-    (exceptions.ProtocolError, "its answers make no sense. Check that CACHE_URL names a Valkey or Redis"),
+    (exceptions.ProtocolError, _NONSENSE),
     (trio.TooSlowError, "it did not answer in time. Check that it runs and can be reached from this host"),
     (OSError, "it cannot be reached. Check that it runs, and the host and port in CACHE_URL"),
     (exceptions.ConnectionError, "the connection was lost. Check that it runs, and the scheme in CACHE_URL"),
-    (Exception, "its answers make no sense. Check that CACHE_URL names a Valkey or Redis"),
+    (Exception, _NONSENSE),
 )
 
 
@@ -142,8 +144,7 @@ class Link:
                     pass
                 except* Exception as errors:
                     self._trip(_cause(errors))
-            if not self.up:
-                await trio.sleep(BEAT_SECONDS)
+            await trio.sleep(_RECONNECT_SECONDS if self.up else BEAT_SECONDS)
 
     async def _attend(self, nursery: trio.Nursery) -> None:
         connection = self._new_connection()
@@ -162,6 +163,9 @@ class Link:
                 await self.beat()
             while any([await backlog() for backlog in self.backlogs]):
                 pass
+        # The last reply may itself have opened the breaker.
+        await trio.lowlevel.checkpoint_if_cancelled()
+        if self.failure:
             self._emit(ValkeyRecovered(trio.current_time() - self._lost_at), None)
         self.up, self.failure, self._interrupted = True, "", False
         self._settled.set()

@@ -1,6 +1,6 @@
 """Every store that the relay needs, on whichever backend the settings name."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from relay.events.calls import LedgerEvicted
 from relay.settings import Settings
 from relay.store import Store
 from relay.store.domains import DomainRecords
-from relay.store.keys import owner_of
+from relay.store.keys import kind_of, owner_of
 from relay.store.memory import MemoryStore
 
 if TYPE_CHECKING:
@@ -31,24 +31,28 @@ class Stores:
         self.cache = self._share(
             MemoryStore(max_entries=cache.max_entries, max_bytes=cache.max_bytes),
             durable=False,
-            bound=("cache", 100_000, cache.max_bytes),
+            bound=(kind_of, 100_000, cache.max_bytes),
         )
         # Behind Valkey, memory holds only copies, whose eviction loses nothing.
         evicted = None if link else lambda: emit(LedgerEvicted(), None)
         self.books = self._share(
-            MemoryStore(max_entries=1000, max_bytes=32 * MB, owner=owner_of, on_evict=evicted)
+            MemoryStore(max_entries=1000, max_bytes=32 * MB, owner=owner_of, on_evict=evicted),
+            bound=(owner_of, 20_000, 64 * MB),
         )
         self.texts = self._share(
             MemoryStore(max_entries=50_000, max_bytes=64 * MB, owner=owner_of),
-            bound=("text", 200_000, 256 * MB),
+            bound=(kind_of, 200_000, 256 * MB),
         )
-        self.seen = self._share(MemoryStore(max_entries=1000, max_bytes=16 * MB, owner=owner_of))
+        self.seen = self._share(
+            MemoryStore(max_entries=1000, max_bytes=16 * MB, owner=owner_of),
+            bound=(owner_of, 20_000, 32 * MB),
+        )
         self.limits = self._share(MemoryStore(max_entries=10_000, max_bytes=4 * MB), durable=False)
         """Rate-limit buckets, and questions that wait for a user's answer."""
         self.domains = DomainRecords(
             self._share(
                 MemoryStore(max_entries=MAX_DOMAINS, max_bytes=32 * MB),
-                bound=("domain", MAX_DOMAINS, 32 * MB),
+                bound=(kind_of, MAX_DOMAINS, 32 * MB),
             )
         )
 
@@ -68,7 +72,11 @@ class Stores:
         return f"version {self._link.version} took a write"
 
     def _share(
-        self, memory: MemoryStore, *, durable: bool = True, bound: tuple[str, int, int] | None = None
+        self,
+        memory: MemoryStore,
+        *,
+        durable: bool = True,
+        bound: tuple[Callable[[str], str], int, int] | None = None,
     ) -> Store:
         if self._link is None:
             return memory

@@ -5,7 +5,7 @@ import math
 import random
 import re
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
@@ -45,6 +45,9 @@ while redis.call('ZCARD', order) > tonumber(ARGV[5]) or total > tonumber(ARGV[6]
   doomed[#doomed + 1] = oldest
 end
 redis.call('HSET', sizes, '', total)
+for _, index in ipairs({order, sizes}) do
+  if redis.call('PTTL', index) < tonumber(ttl) then redis.call('PEXPIRE', index, ttl) end
+end
 return {1, doomed}
 """
 
@@ -57,9 +60,9 @@ return redis.call('PEXPIRE', KEYS[1], ARGV[1])
 
 @dataclass(frozen=True)
 class Bound:
-    """Limits the entries of one store, over all replicas; the least recently written or touched go first."""
+    """Limits each group of keys, over all replicas; the least recently written or touched go first."""
 
-    name: str
+    group: Callable[[str], str]
     max_entries: int
     max_bytes: int
 
@@ -80,21 +83,20 @@ class _Queue:
 class ValkeyStore:
     def __init__(self, link: Link, bound: Bound | None = None) -> None:
         self._link = link
-        self._index = [f"{NAMESPACE}{part}:{bound.name}" for part in ("order", "sizes")] if bound else []
-        self._limits = (bound.max_entries, bound.max_bytes) if bound else ()
+        self._bound = bound
         self._queues: dict[str, _Queue] = {}
 
     async def get(self, key: str) -> bytes | None:
         return (await self._link.call(tuple[bytes | None], b"MGET", NAMESPACE + key))[0]
 
     async def put(self, key: str, value: bytes, ttl: float) -> None:
-        if ttl <= 0 or (self._limits and len(value) > self._limits[1]):
+        if ttl <= 0 or (self._bound and len(value) > self._bound.max_bytes):
             await self._link.call(int, b"UNLINK", NAMESPACE + key)
         else:
             await self._write(key, _ANY, value, ttl)
 
     async def touch(self, key: str, ttl: float) -> bool:
-        keys = (NAMESPACE + key, *self._index[:1])
+        keys = self._keys(key)
         return bool(await self._link.call(int, b"EVAL", _TOUCH, len(keys), *keys, _ms(ttl), time.time()))
 
     async def update(self, key: str, change: Change, ttl: float, guess: bytes | None = None) -> bytes:
@@ -151,8 +153,9 @@ class ValkeyStore:
         return value
 
     async def _write(self, key: str, expected: str, value: bytes, ttl: float) -> tuple[bool, bytes | None]:
-        keys = (NAMESPACE + key, *self._index)
-        words: tuple[Word, ...] = (expected, value, _ms(ttl), time.time(), *self._limits)
+        keys = self._keys(key)
+        limits = (self._bound.max_entries, self._bound.max_bytes) if self._bound else ()
+        words: tuple[Word, ...] = (expected, value, _ms(ttl), time.time(), *limits)
         written, rest = await self._link.call(
             tuple[int, list[bytes]], b"EVAL", _WRITE, len(keys), *keys, *words
         )
@@ -162,6 +165,10 @@ class ValkeyStore:
         if doomed := [name for name in rest if name.startswith(NAMESPACE.encode())]:
             await self._link.call(int, b"UNLINK", *doomed)
         return True, value
+
+    def _keys(self, key: str) -> list[str]:
+        index = [f"{part}:{self._bound.group(key)}" for part in ("order", "sizes")] if self._bound else []
+        return [NAMESPACE + name for name in (key, *index)]
 
     async def _scan(self, prefix: str) -> AsyncGenerator[list[bytes], None]:
         pattern = re.sub(r"[][*?\\]", r"\\\g<0>", NAMESPACE + prefix) + "*"

@@ -6,6 +6,7 @@ from relay.caller import Caller
 from relay.events.calls import SourceEvicted
 from relay.evidence.ledger import MAX_RANGES, Ledger, Visit, merged
 from relay.store.memory import MemoryStore
+from tests.store.support import opened
 
 URL = "https://example.org/"
 ALICE = Caller(identity="alice")
@@ -101,3 +102,14 @@ async def test_a_ledger_without_a_session_empties_after_an_idle_hour(ledger, clo
     assert len((await ledger.book(ALICE)).rows) == 1
     clock.now = 6601
     assert (await ledger.book(ALICE)).rows == []
+
+
+async def test_rotating_sessions_evicts_only_that_identity_s_ledgers(events):
+    async with opened() as stores:
+        ledger = Ledger(stores.books, stores.texts, stores.seen, 3, events)
+        await show(ledger, (0, 10))
+        for number in range(1100):
+            await show(ledger, (0, 10), caller=Caller(identity="bob", session=str(number)))
+        kept, evicted = await ledger.book(ALICE), await ledger.book(Caller(identity="bob", session="0"))
+    assert (len(kept.rows), kept.incomplete) == (1, False)
+    assert (evicted.rows, evicted.incomplete) == ([], True)
