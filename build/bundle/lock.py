@@ -17,8 +17,10 @@ _UNUSED = (
     "readline",
     "tk",
     "tzdata",
+    "_openmp_mutex",
+    "libgomp",
+    "ca-certificates",
 )
-_UNUSED += ("_openmp_mutex", "libgomp", "ca-certificates")
 
 
 def write() -> None:

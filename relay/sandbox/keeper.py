@@ -38,12 +38,12 @@ def _environment() -> dict[str, str]:
 def _sink() -> BinaryIO:
     """Where the parent's output goes: nowhere."""
     try:
-        return open(os.open(os.devnull, os.O_RDWR), "rb")
+        return os.fdopen(os.open(os.devnull, os.O_RDWR), "rb")
     except OSError:
         # A bare chroot has no /dev. The reading end of a closed pipe is as empty, and takes no writes.
         reading, writing = os.pipe()
         os.close(writing)
-        return open(reading, "rb")
+        return os.fdopen(reading, "rb")
 
 
 class Child:
