@@ -1,4 +1,4 @@
-"""Text that needs no parser: passed on as it is, or laid out if it is JSON."""
+"""Text: a table or a feed is laid out, JSON, XML and YAML are fenced as code, and the rest comes as it is."""
 
 import re
 
@@ -8,28 +8,65 @@ from w3lib.encoding import http_content_type_encoding
 
 from relay.document import Document
 from relay.errors import Unreadable
+from relay.extract.delimited import read_delimited
+from relay.extract.feeds import read_feed
 from relay.extract.jobs import Extract
 from relay.extract.markdown import code_block
-from relay.extract.sniff import media_type
+from relay.extract.sniff import is_feed, media_type
 
 # Indentation multiplies the size by the depth, so deeper JSON is shown as it came.
 MAX_JSON_DEPTH = 32
+# By the last word of the media type, or by the file's extension.
+_FORMS = {
+    **dict.fromkeys(("csv", "x-csv", "tsv", "tab-separated-values", "comma-separated-values"), "csv"),
+    **dict.fromkeys(("yaml", "x-yaml", "yml"), "yaml"),
+    "vnd.ms-excel": "csv",
+    "xml": "xml",
+    "json": "json",
+}
+_XML = re.compile(r"\s*<\?xml\s")
+_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_XML_ENCODING = re.compile(rb"""<\?xml[^>]{1,100}encoding=["']([\w-]+)""")
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = re.compile(r"[^\[\]{}]+")
 
 
 def read_plain(job: Extract) -> Document:
     text = _decode(job).replace("\r\n", "\n").replace("\r", "\n")
-    if media_type(job.content_type).endswith("json") or text.lstrip().startswith(("{", "[")):
+    form = _form(job, text)
+    if form == "feed":
+        document = read_feed(text, job)
+    else:
+        document = read_delimited(text, job) if form == "csv" else None
+    if document:
+        document.kind = "plain"
+        return document
+    if form == "json":
         text = _as_json(text) or text
+    elif form:
+        text = code_block(text.strip("\n"), "xml" if form == "feed" else form)
     return Document(kind="plain", text=text)
+
+
+def _form(job: Extract, text: str) -> str:
+    if is_feed(text):
+        return "feed"
+    if _XML.match(text):
+        return "xml"
+    # Raw-file hosts serve everything as text/plain, so the name counts too.
+    extension = re.split("[?#]", job.url, maxsplit=1)[0].rpartition("/")[2].rpartition(".")[2].lower()
+    form = _FORMS.get(re.split("[/+]", media_type(job.content_type))[-1]) or _FORMS.get(extension, "")
+    if _JSON.match(text) or (not form and text.lstrip().startswith(("{", "["))):
+        return "json"
+    return form
 
 
 def _decode(job: Extract) -> str:
     body = job.body
     if job.cut:
         body = _whole_characters(body)
-    declared = http_content_type_encoding(job.content_type)
+    inside = _XML_ENCODING.match(body)
+    declared = http_content_type_encoding(f"charset={inside[1].decode()}" if inside else job.content_type)
     # Servers declare a default charset whatever the file holds; valid UTF-8 is hardly ever anything else.
     best = charset_normalizer.from_bytes(body, cp_isolation=["utf_8"], threshold=1.0).best()
     if declared and (best is None or b"\x00" in body or declared.startswith("iso2022")):

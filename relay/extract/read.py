@@ -7,6 +7,7 @@ from relay.errors import Unreadable
 from relay.extract.html import read_html
 from relay.extract.invisible import strip_invisible
 from relay.extract.jobs import Extract, Options
+from relay.extract.office import read_office
 from relay.extract.pdf import read_pdf
 from relay.extract.plain import read_plain
 from relay.extract.sniff import image_type, sniff
@@ -29,20 +30,12 @@ def _read_image(job: Extract) -> Document:
     return Document(kind="image", image_type=image_type(job.body))
 
 
-def _refuse_container(job: Extract) -> Document:
-    raise Unreadable(
-        "unsupported",
-        "This is a ZIP archive or an Office file, which the relay does not read. "
-        "Look for an HTML, PDF or text version.",
-    )
-
-
 _READERS: dict[Kind, Callable[[Extract], Document]] = {
     "html": read_html,
     "pdf": read_pdf,
     "plain": read_plain,
     "image": _read_image,
-    "office": _refuse_container,
+    "office": read_office,
 }
 
 
@@ -51,8 +44,8 @@ def extract(job: Extract) -> Document:
     if kind is None:
         raise Unreadable(
             "unsupported",
-            "This is a binary format that the relay does not read. It reads HTML, PDF, text, JSON and "
-            "PNG, JPEG, GIF or WebP images: look for a version in one of those.",
+            "This is a binary format that the relay does not read. It reads HTML, PDF, Office files, "
+            "EPUB, text and PNG, JPEG, GIF or WebP images: look for a version in one of those.",
         )
     document = _READERS[kind](job)
     document.cut = document.cut or job.cut or len(document.text) > job.options.max_chars

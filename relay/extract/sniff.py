@@ -13,6 +13,7 @@ _IMAGES = {
     "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
 }
 _CONTAINERS = (b"PK\x03\x04", b"PK\x05\x06", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")
+_RTF = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{\\rtf")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 # Some servers print a warning or blank lines before a PDF. Prose that quotes the signature has no
 # object or binary comment after it.
@@ -26,13 +27,19 @@ _FRAGMENT = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _NOT_A_PAGE = re.compile(
-    rb'\s*(?:\{\s*"|\[\s*[{"])|' + _PROLOGUE + rb"<(?:svg|rss|feed|urlset|sitemapindex)[\s>]", re.DOTALL
+    rb'\s*(?:\{\s*"|\[\s*[{"])|' + _PROLOGUE + rb"<(?:svg|rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]",
+    re.DOTALL,
 )
+_FEED = re.compile(_PROLOGUE + rb"(?:<!DOCTYPE[^>]*>\s*)?<(?:\w+:)?(?:rss|feed|RDF)[\s>]", re.DOTALL)
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 
 
 def media_type(content_type: str) -> str:
     return re.split("[;,]", content_type, maxsplit=1)[0].strip().lower()
+
+
+def is_feed(text: str) -> bool:
+    return bool(_FEED.match(text[:HEAD_BYTES].encode()))
 
 
 def image_type(head: bytes) -> str:
@@ -49,7 +56,7 @@ def sniff(content_type: str, head: bytes) -> Kind | None:
     declared = media_type(content_type)
     if image_type(head):
         return "image"
-    if head.startswith(_CONTAINERS):
+    if head.startswith(_CONTAINERS) or _RTF.match(head):
         return "office"
     if head.startswith(_UTF16_MARKS) or "utf-16" in content_type.lower():
         head = head.translate(None, b"\x00\xfe\xff")
