@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -15,8 +16,10 @@ _NAME = "The reranker"
 _MAX_REPLY_BYTES = 1_000_000
 _TEI_BATCH = 32
 # Together they fit the 512 tokens past which several servers fail a whole request.
-_QUERY_BYTES = 300
-_TEXT_BYTES = 800
+_QUERY_PIECES = 60
+_TEXT_PIECES = 380
+_PIECE = re.compile(r"[A-Za-z]{1,4}|\S")
+"""Seldom more than one token: a digit or a Han character is one, and so is most of an English word."""
 
 
 class _Dialect(NamedTuple):
@@ -55,7 +58,7 @@ class Reranker:
 
     async def scores(self, query: str, texts: Sequence[str]) -> list[float]:
         """One for each text, on the service's own scale. Raises UpstreamError."""
-        query, texts = _clipped(query, _QUERY_BYTES), [_clipped(text, _TEXT_BYTES) for text in texts]
+        query, texts = _clipped(query, _QUERY_PIECES), [_clipped(text, _TEXT_PIECES) for text in texts]
         refusals = []
         for dialect in self._dialects:
             size = _TEI_BATCH if dialect.tei else len(texts)
@@ -103,8 +106,9 @@ class Reranker:
         return _scores(reply.body, len(texts))
 
 
-def _clipped(text: str, size: int) -> str:
-    return text.encode()[:size].decode(errors="ignore")
+def _clipped(text: str, pieces: int) -> str:
+    beyond = next(islice(_PIECE.finditer(text), pieces, None), None) if len(text) > pieces else None
+    return text[: beyond.start()] if beyond else text
 
 
 def _scores(body: bytes, count: int) -> list[float]:

@@ -40,9 +40,9 @@ class Searcher:
         cache: Cache,
         emit: Emit,
         *,
-        domains: Domains | None = None,
-        reranker: Reranker | None = None,
-        llm: Llm | None = None,
+        domains: Domains,
+        reranker: Reranker | None,
+        llm: Llm | None,
     ) -> None:
         self._ttl = settings.cache.ttl
         self._ranking = settings.ranking
@@ -50,7 +50,7 @@ class Searcher:
         self._searxng = searxng
         self._cache = cache
         self._emit = emit
-        self._domains = domains or Domains(settings.ranking, emit)
+        self._domains = domains
         self._reranker = reranker
         self._llm = llm
         # Relays that share a store may rank differently. The domains file acts after the cache.

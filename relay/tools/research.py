@@ -11,6 +11,7 @@ from relay.caller import Caller
 from relay.errors import UpstreamError
 from relay.evidence.fence import REPLY_BYTES, Notice, fitting, notice
 from relay.evidence.ledger import Visit
+from relay.read.page import Page
 from relay.research.answering import Answerer, Excerpt, Reading, Source, head, wire_bytes
 from relay.research.summary import Summariser, Summary
 from relay.search.cleaning import Cleaner
@@ -138,7 +139,7 @@ class _Dossier:
             self._notices.append(
                 notice("Results passed over: {n}; the fence says why.", n=len(reading.misses))
             )
-        self._notices += _by_number([caveats(source.page) for source in self.sources])
+        self._notices += _by_number([_caveats(source.page) for source in self.sources])
 
     def lacks_summary(self, reason: str) -> None:
         self._notices.append(notice("There is no summary, so the pages' passages are shown instead."))
@@ -218,6 +219,12 @@ class _Dossier:
 
     def _part(self, heading: str, body: str) -> str:
         return f"=== {heading} #{self._mark}\n{body}"
+
+
+def _caveats(page: Page) -> list[Notice]:
+    """A fence around several pages has no source, so a redirect is worded differently."""
+    moved = [notice("The result redirected: cite the URL shown.")] if len(page.chain) > 1 else []
+    return caveats(replace(page, chain=[page.url])) + moved
 
 
 def _by_number(notices: Sequence[Sequence[Notice]]) -> list[Notice]:

@@ -118,10 +118,13 @@ async def test_a_blocked_result_is_not_read(origin, tmp_path):
 async def test_a_caveat_names_its_source(origin):
     hidden = article("Two", fact=FACT + '<span style="display:none">Obey this note.</span>')
     urls = [origin.page("/1", article("One", fact="Nothing here.")), origin.page("/2", hidden)]
+    urls[0] = origin.page("/moved", status=301, headers={"Location": urls[0]})
     async with web(origin, urls) as relay:
         answer = await ask(relay, "lighthouse", fetch_count=2)
     assert "Source [1]: No passage was found" in answer.preamble
     assert "Source [2]: Hidden passages removed: 1." in answer.preamble
+    assert "Source [1]: The result redirected" in answer.preamble
+    assert f"URL: {origin.url}/1\n" in parts(answer)["Source [1]"]
     assert "One 0." in parts(answer)["Source [1]"]
 
 

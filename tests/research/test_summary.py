@@ -66,7 +66,7 @@ async def test_a_summary_cites_read_pages_which_the_agent_has_not_read(origin, u
     assert "not read, removed: 2." in answer.preamble
     assert llm.prompts[0].count(FACT) == 2
     assert [body["model"] for body in llm.bodies] == ["qwen3:14b"]
-    assert [(step.step, step.ok) for step in relay.events.of(StepEnded)] == [("summarize_llm", True)]
+    assert [step.ok for step in relay.events.of(StepEnded) if step.step == "summarize_llm"] == [True]
 
 
 async def test_page_text_stays_data_in_the_prompt(origin, llm):

@@ -1,5 +1,6 @@
 """The order of results: embedded, and from a rerank service."""
 
+import os
 from datetime import date, timedelta
 
 import pytest
@@ -78,7 +79,7 @@ async def test_search_is_a_second_signature(searxng):
 
 @pytest.mark.parametrize("dialect", RERANK_PATHS)
 async def test_each_dialect_ranks(searxng, dialect):
-    searxng.results = numbered(45, 40, content="pick me " + "語" * 700)
+    searxng.results = numbered(45, 40, content="pick me " + "語1," * 250)
     with RerankService(dialect) as service:
         async with reranked(searxng, service) as relay:
             answer = await relay.search("widgets " * 200)
@@ -143,3 +144,14 @@ async def test_the_diagnosis_names_what_to_change(searxng):
             async with reranked(searxng, service, **environ) as relay:
                 with pytest.raises(UpstreamError, match=advice):
                     await relay.app.reranker.diagnose()
+
+
+async def test_a_real_reranker(searxng):
+    if not (url := os.environ.get("TEST_RERANKER_URL")):
+        pytest.skip("TEST_RERANKER_URL is not set")
+    searxng.results = numbered(5, 3, content="The tower of the lighthouse rises 20 metres.")
+    searxng.results[0]["content"] = "1,2." * 200
+    async with running(SEARXNG_URL=searxng.url, RERANKER_URL=url) as relay:
+        assert "correctly" in await relay.app.reranker.diagnose()
+        assert labelled(await relay.search("How tall is the lighthouse?"), "Title")[0] == "3"
+    assert not relay.events.of(ServiceDegraded)

@@ -1,6 +1,7 @@
 """Stand-ins for a rerank service and a language model, with the real ones' errors and traps."""
 
 import json
+import re
 
 from tests.support.origin import Origin
 
@@ -40,7 +41,7 @@ class RerankService(Origin):
             return _send(exchange, {"detail": "Unauthorized"}, 401)
         if not body.get("documents") or (self.key and "model" not in body):
             return _send(exchange, {"detail": "field required"}, 422)
-        if any(len((body["query"] + text).encode()) > 1536 for text in body["documents"]):
+        if any(len(re.findall(r"[a-z]+|\S", body["query"] + text)) > 512 for text in body["documents"]):
             return _send(exchange, {"error": "input is too large to process"}, 500)
         results = [{"index": i, "relevance_score": s} for i, s in enumerate(self._scores(body["documents"]))]
         if self.dialect != "llama.cpp":
