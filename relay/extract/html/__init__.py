@@ -1,5 +1,7 @@
 """A web page as Markdown: parse it, cut it into blocks, choose among them, write them."""
 
+import re
+
 from relay.document import Document
 from relay.extract.html.blocks import Block, Page
 from relay.extract.html.choose import choose
@@ -7,12 +9,15 @@ from relay.extract.html.inline import Inline, absolute
 from relay.extract.html.layout import Layout
 from relay.extract.html.links import list_links
 from relay.extract.html.metadata import read_metadata
+from relay.extract.html.model import SHIPPED, Model
 from relay.extract.html.tree import Element, parse, select
-from relay.extract.html.visible import visible_page
+from relay.extract.html.visible import SHELL_CHARS, shown_chars, visible_page
 from relay.extract.jobs import Extract
 
+_MARKUP = re.compile(r"</(?:p|div|h[1-6]|li|a)>|<br")
 
-def read_html(job: Extract) -> Document:
+
+def read_html(job: Extract, model: Model = SHIPPED) -> Document:
     options = job.options
     root = parse(job.body, job.content_type, job.url)
     matches = select(root, options.target_selector, "target_selector")
@@ -28,11 +33,21 @@ def read_html(job: Extract) -> Document:
     selected = _inside(page, targets) if targets else []
     declared = next((href for each in root.iter("base") if (href := each.get("href"))), "")
     base = absolute(job.url, declared) or job.url
-    layout = Layout(page, Inline(base, options.links, options.max_chars), options.max_chars)
     said = read_metadata(root, page, job.url, base)
+    blocks = selected or choose(page, said, job.url, model)
+
+    def write(page: Page, blocks: list[Block]) -> str:
+        return Layout(page, Inline(base, options.links, options.max_chars), options.max_chars).write(blocks)
+
+    text = write(page, blocks)
+    stand_in = None if selected else _stand_in(page, said.article_body)
+    if stand_in:
+        text = f"{text}\n\n{write(stand_in, stand_in.blocks)}".lstrip()
     return Document(
         kind="html",
-        text=layout.write(selected or choose(page)),
+        text=text,
+        from_json_ld=stand_in is not None,
+        boilerplate_chars=0 if selected else _unlinked(page.blocks) - _unlinked(blocks),
         metadata=said.metadata,
         json_ld_article=said.json_ld_article,
         og_title=said.og_title,
@@ -51,3 +66,17 @@ def _inside(page: Page, targets: set[Element]) -> list[Block]:
             blocks += page.blocks[node.start : node.end]
             done = node.end
     return blocks
+
+
+def _unlinked(blocks: list[Block]) -> int:
+    return sum([len(block.text) - block.link_chars for block in blocks])
+
+
+def _stand_in(page: Page, article_body: str) -> Page | None:
+    """The article in JSON-LD, if the page shows none. Beside a visible one it would be hidden text."""
+    if not article_body or (shown := shown_chars(page)) >= SHELL_CHARS:
+        return None
+    if not _MARKUP.search(article_body):
+        article_body = article_body.replace("<", "&lt;").replace("\n", "<p>")
+    article, _ = visible_page(parse(article_body.encode(errors="replace"), "text/html; charset=utf-8", ""))
+    return article if shown_chars(article) > 1.5 * shown else None

@@ -26,6 +26,9 @@ _TAGS = {
 }
 _ROLES = {tag: role for role, tags in _TAGS.items() for tag in tags.split()}
 _MAX_OPEN_MARKS = 12
+# Elements that hint at what the text near them is for, each with its bit in `Block.seen`.
+_TELLING = {"img": 1, "button": 2, "input": 4, "select": 4, "textarea": 4, "label": 4, "time": 8}
+_TELLING |= {"svg": 16, "b": 32, "strong": 32, "em": 64, "i": 64, "small": 64, "hr": 128}
 
 Treatment = Literal["skip", "empty", "block"]
 """Leave an element out; keep its place but not its content; or give it a node even if it is inline."""
@@ -56,6 +59,8 @@ class Block(Struct, eq=False):
     link_chars: int
     pieces: list[str]
     marks: list[Mark]
+    seen: int
+    """Which telling elements stand in it or since the block before."""
 
 
 class Page(Struct):
@@ -87,16 +92,17 @@ def cut_blocks(root: Element, treatments: Mapping[Element, Treatment]) -> Page:
     open_marks: list[Mark] = []
     roles: list[int | None] = []
     link: Element | None = None
-    link_from = link_chars = in_pre = in_code = 0
+    link_from = link_chars = in_pre = in_code = seen = 0
     touching = line_from = -1
 
     def flush() -> None:
-        nonlocal pieces, marks, link_from, link_chars, touching, line_from
+        nonlocal pieces, marks, link_from, link_chars, touching, line_from, seen
         text = " ".join("".join(pieces).split())
         if text or (in_pre and pieces) or (marks and any(mark[1] == "img" for mark in marks)):
             if link is not None:
                 link_chars += len("".join(pieces[link_from:]).strip())
-            blocks.append(Block(node, text, min(link_chars, len(text)), pieces, marks))
+            blocks.append(Block(node, text, min(link_chars, len(text)), pieces, marks, seen))
+            seen = 0
         pieces, marks = [], open_marks[:]
         link_from = link_chars = 0
         touching = line_from = -1
@@ -153,6 +159,8 @@ def cut_blocks(root: Element, treatments: Mapping[Element, Treatment]) -> Page:
                 if role == _OBJECT:
                     _add_object(element, tag, pieces, marks)
                 text = None
+            if tag in _TELLING:
+                seen |= _TELLING[tag]
             roles.append(role)
         else:
             role = roles.pop()

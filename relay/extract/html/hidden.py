@@ -69,7 +69,7 @@ class Visibility:
         identifier = element.get("id", "")
         if identifier and (_STREAMED.fullmatch(identifier) or identifier in self._controlled):
             return True
-        if _PANEL.search(f"{identifier} {element.get('class', '')}"):
+        if _PANEL.search(f"{identifier} {element.get('class', '')} {element.get('data-testid', '')}"):
             return True
         # A panel with no name of its own: its wrapper says what it is, and its title comes just before it.
         parent, title = element.getparent(), element.getprevious()

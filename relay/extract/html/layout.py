@@ -9,12 +9,11 @@ from msgspec import Struct
 from relay.extract import markdown
 from relay.extract.html.blocks import HEADINGS, Block, Node, Page
 from relay.extract.html.inline import Inline
+from relay.extract.html.tables import holds_data, rows_of
 from relay.extract.markdown import Cell, Container, Writer
 
 _LANGUAGE = re.compile(r"(?:\b(?:language|lang|highlight(?:-source)?)-|brush:\s*)([\w+#]{1,20})")
 _NUMBER = re.compile(r"\s*(-?\d{1,9})")
-# Without headings to say otherwise, a table with a cell this long lays out a page.
-_LAYOUT_CELL_CHARS = 1000
 
 
 class _Place(Struct, frozen=True):
@@ -81,7 +80,7 @@ class Layout:
             return self._places.get(item, outer) if item else outer
         # A heading that was never closed holds the rest of the page.
         is_heading = tag in HEADINGS and node.end - node.start <= 3
-        if is_heading or tag == "pre" or (tag == "table" and self._holds_data(node)):
+        if is_heading or tag == "pre" or (tag == "table" and holds_data(self._page, node)):
             return _Place(outer.container, node)
         return outer
 
@@ -98,28 +97,6 @@ class Layout:
                 self._markers[each] = f"{number}. "
                 number += step
         return self._markers[item]
-
-    def _rows(self, table: Node) -> list[list[Node]]:
-        members = self._page.members
-        rows = (members.get(row, ()) for row in members.get(table, ()) if row.tag == "tr")
-        return [[cell for cell in row if cell.tag in ("td", "th")] for row in rows]
-
-    def _holds_data(self, table: Node) -> bool:
-        rows = self._rows(table)
-        if table.element.get("role") in ("presentation", "none"):
-            return False
-        if sum(map(bool, rows)) < 2 or max(map(len, rows)) < 2:
-            return False
-        cells = [cell for row in rows for cell in row]
-        if sum(cell.tag == "th" for cell in cells) > 1 or table.element.find("thead") is not None:
-            return True
-        members, blocks = self._page.members, self._page.blocks
-        return not any(
-            any(each.tag in ("table", "pre", "h1", "h2") for each in members.get(cell, ()))
-            or cell.end - cell.start > 20
-            or sum(len(block.text) for block in blocks[cell.start : cell.end]) > _LAYOUT_CELL_CHARS
-            for cell in cells
-        )
 
     def _write_unit(self, unit: Node, blocks: list[Block]) -> None:
         container = self._places[unit].container
@@ -157,7 +134,7 @@ class Layout:
                 break
         for caption in lines.pop(None, ()):
             self._writer.add(markdown.paragraph(caption), container)
-        rows = self._rows(table)
+        rows = rows_of(self._page, table)
         grid = [[self._cell(cell, "\n".join(lines.get(cell, ())), len(rows)) for cell in row] for row in rows]
         if not any(cell.header for cell in grid[0]) and _is_bold(grid[0]):
             for each in grid[0]:

@@ -27,6 +27,7 @@ class Declared(msgspec.Struct):
     metadata: Metadata
     json_ld_article: bool
     og_title: bool
+    article_body: str
 
 
 def read_metadata(root: Element, page: Page, url: str, base: str) -> Declared:
@@ -81,7 +82,9 @@ def read_metadata(root: Element, page: Page, url: str, base: str) -> Declared:
         categories=tags.get("article:section") or linked("articleSection"),
         tags=[word for each in keywords for word in each.split(",")],
     )
-    return Declared(metadata, bool(_ARTICLE.search(str(subject.get("@type")))), "og:title" in tags)
+    body = subject.get("articleBody")
+    is_article = bool(_ARTICLE.search(str(subject.get("@type"))))
+    return Declared(metadata, is_article, "og:title" in tags, body if isinstance(body, str) else "")
 
 
 def _entities(root: Element) -> Iterator[dict[str, Any]]:

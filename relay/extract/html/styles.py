@@ -29,7 +29,7 @@ _FAR = re.compile(r"-(?:\d{4,}|9\d\d)[a-z]+|-\d{3}r?em")
 _CLIPPED = re.compile(r"rect\((?:[01](?:px)?[ ,]*){4}\)|inset\((?:50|100)%\)")
 _COMPOUND = re.compile(r"([a-z][a-z0-9-]*)?((?:[.#][\w-]+)*)", re.IGNORECASE)
 _SHOWS = re.compile(r"display:\s*+(?!none)|visibility:\s*visible|opacity:\s*1|max-height:\s*+(?!0)")
-_MOVING = ("transition", "animation", "animation-name", "will-change")
+_MOVING = ("transition", "animation", "animation-name", "transition-property", "will-change")
 
 
 def hiding(declarations: str) -> Hiding:
@@ -59,6 +59,8 @@ def hiding(declarations: str) -> Hiding:
             style.get("overflow") == "hidden"
             and has(_SPECK, "height", "max-height", "width", "max-width")
             and "padding-" not in declarations
+            # A flexible item grows from its declared size.
+            and style.get("flex", "0")[:1] in "0n"
         )
     ):
         return "blank"

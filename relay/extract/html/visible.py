@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from itertools import islice
+from itertools import compress, islice
 
 from relay.extract.html.blocks import Page, Treatment, cut_blocks
 from relay.extract.html.formulas import drawn_twice
+from relay.extract.html.furniture import unmarked
 from relay.extract.html.hidden import Visibility
 from relay.extract.html.tree import Element, text_of
 
 # A page that shows less than this is only a shell, waiting for its scripts.
-_SHELL_CHARS = 200
+SHELL_CHARS = 200
 _GUTTER = re.compile(r"lineno|line-?number|gutter|\blnt?\b")
 
 
@@ -38,19 +39,33 @@ def visible_page(
         return cut_blocks(root, treatments | dict.fromkeys(unwanted, "skip"))
 
     page = cut(())
-    shown = sum(len(block.text) - block.link_chars for block in page.blocks)
-    if shown < _SHELL_CHARS:
-        content = [each for each in page.left_out if _is_the_page(each, shown)]
-        if content := [each for each in content if each in hidden or each.tag == "noscript"]:
+    waiting = [
+        each
+        for each in page.left_out
+        if (each in hidden or each.tag == "noscript") and _may_be_the_page(each)
+    ]
+    if waiting and (shown := shown_chars(page)) < SHELL_CHARS:
+        content = [
+            each
+            for each in waiting
+            if len(text_of(each).strip()) > shown * (1 if each.tag == "noscript" else 5)
+        ]
+        if content:
             page = cut(content)
     return page, sum(each in hidden and _has_text(each) for each in page.left_out)
 
 
-def _is_the_page(element: Element, shown: int) -> bool:
-    """Whether a shell keeps its content here: for browsers without scripts, or until its scripts have run."""
+def shown_chars(page: Page) -> int:
+    """How much a page has to say besides its links and its furniture, in bytes, since CJK says it in few letters."""
+    blocks = compress(page.blocks, unmarked(page))
+    return sum(len(block.text[block.link_chars :].encode()) for block in blocks)
+
+
+def _may_be_the_page(element: Element) -> bool:
+    """Whether a shell might keep its content here: for browsers without scripts, or until its scripts have run."""
     if element.tag == "noscript":
-        return len(text_of(element).strip()) > shown
-    return next(element.iter("main", "article", "h1"), None) is not None and len(text_of(element)) > 5 * shown
+        return bool(text_of(element).strip())
+    return next(element.iter("main", "article", "h1"), None) is not None
 
 
 def _has_text(element: Element) -> bool:

@@ -1,0 +1,54 @@
+"""What a page plainly marks as navigation and the like: the cautious rule for pages unlike any the model knows."""
+
+import re
+from itertools import accumulate
+
+from relay.extract.html.blocks import Node, Page
+
+_SLACK_CHARS = 100
+_FURNITURE_TAGS = frozenset({"nav", "dialog", "search"})
+_FURNITURE_ROLES = frozenset(
+    {"navigation", "banner", "contentinfo", "complementary", "search", "dialog", "alertdialog", "menu"}
+)
+# Page furniture at the top level, but a title, a byline or a note inside an article.
+_OUTER_TAGS = frozenset({"header", "footer", "aside"})
+_FURNITURE_NAME = re.compile(
+    r"(?:^| )(?:(?:site|page|main|global|top|primary|social)[-_]?)?"
+    r"(?:nav|navbar|navigation|menu|footer|sidebar|breadcrumbs?|share|sharing|skip-link|pagination|modal"
+    r"|related-(?:posts|articles)|cookie[-_]?(?:banner|notice|bar|consent))"
+    r"(?:[-_](?:wrap|wrapper|container|buttons|links|area|bar))?(?= |$)"
+)
+
+
+def unmarked(page: Page) -> list[bool]:
+    """For each block, whether it is outside everything that the page itself marks as furniture."""
+    keep = [True] * len(page.blocks)
+    before = [0, *accumulate(len(block.text) - block.link_chars for block in page.blocks)]
+    article_end = skip_to = 0
+    for node in page.nodes:
+        if node.start == node.end or node.start < skip_to:
+            continue
+        role = node.element.get("role")
+        if node.tag in ("main", "article") or role == "main":
+            article_end = max(article_end, node.end)
+        elif node.tag in ("pre", "h1"):
+            skip_to = node.end
+        elif _is_furniture(node, role, node.start < article_end):
+            # An unclosed or misnamed element may hold the page itself.
+            is_most = (before[node.end] - before[node.start]) * 2 > before[-1] + _SLACK_CHARS
+            if not is_most or node.tag == "footer":
+                keep[node.start : node.end] = [False] * (node.end - node.start)
+                skip_to = node.end
+    return keep
+
+
+def _is_furniture(node: Node, role: str | None, in_article: bool) -> bool:
+    if node.tag in _FURNITURE_TAGS or role in _FURNITURE_ROLES:
+        return True
+    if node.tag in _OUTER_TAGS and not in_article:
+        return True
+    if node.tag not in ("div", "ul", "aside"):
+        return False
+    # Inside an article, an id is as likely to be made from a section's title.
+    names = node.element.get("class", "") + ("" if in_article else " " + node.element.get("id", ""))
+    return bool(_FURNITURE_NAME.search(names.lower()))
