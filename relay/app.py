@@ -20,10 +20,12 @@ from relay.net.services import ServiceClient
 from relay.policy.domains import Domains
 from relay.read.cascade import Cascade
 from relay.read.excerpts import Excerpter
+from relay.read.fast import fast_paths
 from relay.read.gate import Gate
 from relay.read.parser import Parser
 from relay.read.reader import Reader
 from relay.read.robots import RobotsFiles
+from relay.read.source import FastPath
 from relay.read.tiers import Tiers
 from relay.research.answering import Answerer
 from relay.research.crawler import Crawler
@@ -66,6 +68,7 @@ class App:
     pool: Pool
     parser: Parser
     reader: Reader
+    fast_paths: list[FastPath]
     tiers: Tiers
     crawler: Crawler
     searxng: Searxng | None
@@ -121,7 +124,8 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
         parser = Parser(settings, pool, emit)
         gate = Gate(settings, guarded, domains, RobotsFiles(settings, guarded, pool, cache, emit))
         tiers = Tiers(settings.sources, services, gate, parser)
-        cascade = Cascade((), tiers.in_order, gate, domains, stores.domains, emit)
+        fast = fast_paths(settings, gate, services, parser, cache, domains, emit)
+        cascade = Cascade(fast, tiers.in_order, gate, domains, stores.domains, emit)
         reader = Reader(settings, gate, cascade, parser, cache, flights, emit)
         searxng = Searxng(settings.searxng, services, emit) if settings.searxng.url else None
         excerpter = Excerpter(pool)
@@ -151,6 +155,7 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
             pool,
             parser,
             reader,
+            fast,
             tiers,
             crawler,
             searxng,

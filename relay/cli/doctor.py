@@ -10,6 +10,7 @@ from relay.caller import Caller
 from relay.cli.calls import quiet_app
 from relay.cli.terminal import show
 from relay.errors import RelayError, Unavailable
+from relay.read import fast
 from relay.read.page import Wanted
 from relay.sandbox import lockdown
 
@@ -40,6 +41,7 @@ def _checks(app: App) -> Iterator[tuple[str, Check]]:
         yield "Valkey", app.stores.diagnose
     if app.searxng:
         yield "SearXNG", app.searxng.diagnose
+    yield from fast.checks(app.fast_paths)
     yield from app.tiers.checks()
     for exporter in app.exporters:
         yield exporter.name, exporter.diagnose

@@ -1,11 +1,13 @@
 """Typed events. Code emits each once; the log, the metrics and every other sink subscribe."""
 
 from collections.abc import Callable
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msgspec import Struct
 
-from relay.caller import Caller
+# Settings and policy emit events, and must not load trio by way of a Caller's deadline.
+if TYPE_CHECKING:
+    from relay.caller import Caller
 
 Level = Literal["debug", "info", "warn", "error"]
 
@@ -17,5 +19,5 @@ class Event(Struct, frozen=True):
     msg: ClassVar[str]
 
 
-Emit = Callable[[Event, Caller | None], None]
+Emit = Callable[[Event, "Caller | None"], None]
 """Takes an event and the call it belongs to, if any. Never blocks or raises. A sink has this shape too."""
