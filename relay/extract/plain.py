@@ -4,10 +4,9 @@ import re
 
 import charset_normalizer
 import msgspec
-from w3lib.encoding import http_content_type_encoding
+from w3lib.encoding import html_to_unicode, http_content_type_encoding
 
 from relay.document import Document
-from relay.errors import Unreadable
 from relay.extract.delimited import read_delimited
 from relay.extract.feeds import read_feed
 from relay.extract.jobs import Extract
@@ -71,11 +70,8 @@ def _decode(job: Extract) -> str:
     best = charset_normalizer.from_bytes(body, cp_isolation=["utf_8"], threshold=1.0).best()
     if declared and (best is None or b"\x00" in body or declared.startswith("iso2022")):
         best = charset_normalizer.from_bytes(body, cp_isolation=[declared], threshold=1.0).best()
-    if best is None:
-        best = charset_normalizer.from_bytes(body).best()
-    if best is None:
-        raise Unreadable("encoding", "The text is in no known character encoding. Look for another copy.")
-    return str(best).removeprefix("\ufeff")
+    # On a short Western table, charset-normalizer's guess turns è into č; a browser's does not.
+    return str(best or html_to_unicode(None, body, url=job.url or None)[1]).removeprefix("\ufeff")
 
 
 def _whole_characters(body: bytes) -> bytes:

@@ -5,27 +5,33 @@ URL = "https://example.org/docs/page.html"
 ARTICLE = "The tide comes in twice a day, and the harbour master keeps a record of each. " * 4
 
 
-def read(body, content_type="text/html", *, cut=False, **options):
+def read(body, content_type="text/html", *, cut=False, url=URL, **options):
     body = body.encode() if isinstance(body, str) else body
-    job = Extract(body=body, content_type=content_type, url=URL, cut=cut, options=Options(**options))
+    job = Extract(body=body, content_type=content_type, url=url, cut=cut, options=Options(**options))
     return HANDLERS[Extract](job)
 
 
-def pdf(*pages):
-    """A PDF with one line of text on each page."""
+def shown(text, x=72, y=700, size=12):
+    """PDF operators that draw one line."""
+    return f"BT /F1 {size} Tf {x} {y} Td ({text}) Tj ET\n"
+
+
+def pdf(*pages, catalog="", page="", more=()):
+    """Each page is a line of text, or operators from `shown`. The first page is object 5."""
     kids = " ".join(f"{5 + 2 * index} 0 R" for index in range(len(pages)))
     objects = [
-        "<</Type/Catalog/Pages 2 0 R>>",
+        f"<</Type/Catalog/Pages 2 0 R{catalog}>>",
         f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>",
-        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
+        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>",
         "<</Title(Tides)/CreationDate(D:20240305120000Z)>>",
     ]
     for text in pages:
-        stream = f"BT /F1 12 Tf 72 700 Td ({text}) Tj ET"
+        stream = text if text.startswith("BT ") else shown(text)
         objects += [
             f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents {len(objects) + 2} 0 R"
-            "/Resources<</Font<</F1 3 0 R>>>>>>",
+            f"/Resources<</Font<</F1 3 0 R>>>>{page}>>",
             f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream",
         ]
+    objects += more
     body = "".join(f"{number} 0 obj\n{each}\nendobj\n" for number, each in enumerate(objects, 1))
     return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R/Info 4 0 R>>\n%%EOF".encode()

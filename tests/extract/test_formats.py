@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from relay.errors import Unreadable
+from tests.extract.files import samples
 from tests.extract.support import pdf, read
 
 JAPANESE = "東京の天気は晴れです。明日は雨が降るでしょう。週末には、たくさんの人が公園を訪れます。"
@@ -100,12 +101,15 @@ def test_no_job_opens_a_file_after_preload(pytestconfig):
 import sys
 from relay.extract.handlers import preload
 from tests.extract.support import pdf, read
+samples = {samples()!r}
 preload()
 opened = []
 sys.addaudithook(lambda event, args: event in ("open", "import") and opened.append(args[0]))
 for kind in "text/html", "text/plain":
     read({JAPANESE.encode("shift_jis")!r}, kind, target_selector="p:not(.a)")
 read(pdf("One"))
+for body in samples:
+    read(body, "text/csv")
 read("<div>" * 3000 + "<table><tr><td>a*b*<td><a href=x>b</a><tr><td>c</table>")
 print(opened)
 """

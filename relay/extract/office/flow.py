@@ -93,16 +93,16 @@ class Flow:
         return self.document
 
     def _add(self, blocks: Iterable[Block]) -> None:
-        items: list[markdown.Container] = []
+        items: list[tuple[int, markdown.Container]] = []
         for block in blocks:
             if block.rows:
                 self.writer.add(markdown.table(block.rows, self.options.max_chars))
             elif block.level and block.inline:
                 self.writer.add(markdown.heading(min(block.level, 6), block.inline))
             elif block.marker and block.inline:
-                del items[block.depth :]
-                items.append(markdown.Container(block.marker, items[-1] if items else None))
-                self.writer.add(markdown.paragraph(block.inline), items[-1])
+                items = [each for each in items if each[0] < block.depth]
+                items.append((block.depth, markdown.Container(block.marker, items[-1][1] if items else None)))
+                self.writer.add(markdown.paragraph(block.inline), items[-1][1])
             else:
                 self.writer.add(block.inline if block.ready else markdown.paragraph(block.inline))
             if not block.marker:

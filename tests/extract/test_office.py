@@ -1,0 +1,194 @@
+import random
+import struct
+import zipfile
+from contextlib import suppress
+
+import pytest
+
+from relay.errors import Unreadable
+from relay.extract.office import archive, ole
+from tests.extract.files import docx, epub, odf, paragraph, pptx, run, samples, zipped
+from tests.extract.support import read
+
+MERGED = "| A | B | C |\n| --- | --- | --- |\n| wide | wide | tall |\n| 1 | 2 | tall |"
+
+
+def test_merged_cells_in_word():
+    def row(*cells):
+        cells = (f"<w:tc><w:tcPr>{span}</w:tcPr>{paragraph(text)}</w:tc>" for text, span in cells)
+        return f"<w:tr>{''.join(cells)}</w:tr>"
+
+    rows = row(("A", ""), ("B", ""), ("C", ""))
+    rows += row(("wide", '<w:gridSpan w:val="2"/>'), ("tall", '<w:vMerge w:val="restart"/>'))
+    rows += row(("1", ""), ("2", ""), ("", "<w:vMerge/>"))
+    assert read(docx(f"<w:tbl>{rows}</w:tbl>")).text == MERGED
+
+
+def test_merged_cells_on_a_slide():
+    def row(*cells):
+        cells = (
+            f"<a:tc {span}><a:txBody><a:p><a:r><a:t>{text}</a:t></a:r></a:p></a:txBody></a:tc>"
+            for text, span in cells
+        )
+        return f"<a:tr>{''.join(cells)}</a:tr>"
+
+    rows = row(("A", ""), ("B", ""), ("C", ""))
+    rows += row(("wide", 'gridSpan="2"'), ("", 'hMerge="1"'), ("tall", 'rowSpan="2"'))
+    rows += row(("1", ""), ("2", ""), ("", 'vMerge="1"'))
+    frame = (
+        '<p:graphicFrame><a:graphic><a:graphicData uri="http://schemas.openxmlformats.org/drawingml/2006/table">'
+        f"<a:tbl>{rows}</a:tbl></a:graphicData></a:graphic></p:graphicFrame>"
+    )
+    assert read(pptx(frame)).text == f"## Slide 1\n\n{MERGED}"
+
+
+def test_merged_cells_in_rtf():
+    body = (
+        r"{\rtf1\trowd\cellx1\cellx2\cellx3\intbl A\cell B\cell C\cell\row"
+        r"\trowd\cellx2\clvmgf\cellx3 wide\cell tall\cell\row"
+        r"\trowd\cellx1\cellx2\clvmrg\cellx3 1\cell 2\cell\cell\row}"
+    )
+    assert read(body).text == MERGED
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        docx(
+            paragraph(run("Seen") + run("sec", '<w:rStyle w:val="h"/>') + run("ret", "<w:vanish/>"))
+            + paragraph("<w:del><w:r><w:delText>gone</w:delText></w:r></w:del>"),
+            styles='<w:style w:styleId="h"><w:rPr><w:vanish/></w:rPr></w:style>',
+        ),
+        odf(
+            "text",
+            "<text:tracked-changes><text:deletion><text:p>gone</text:p></text:deletion></text:tracked-changes>"
+            '<text:p>Seen<text:span text:style-name="h">secret</text:span></text:p>',
+            '<style:style style:name="h"><style:text-properties text:display="none"/></style:style>',
+        ),
+        r"{\rtf1 {\deleted gone}Seen{\v secret}}",
+        epub("<p hidden>gone</p><p>Seen</p><p style='display:none'>secret</p>"),
+    ],
+    ids=["docx", "odt", "rtf", "epub"],
+)
+def test_hidden_and_deleted_text(body):
+    document = read(body)
+    assert (document.text, document.hidden_removed) == ("Seen", 2)
+    kept = read(body, keep_hidden=True)
+    assert ("secret" in kept.text, "gone" in kept.text, kept.hidden_removed) == (True, True, 0)
+
+
+def test_clauses_keep_their_labels():
+    levels = "".join(
+        f'<w:lvl w:ilvl="{depth}"><w:start w:val="{start}"/><w:numFmt w:val="{form}"/>'
+        f'<w:lvlText w:val="{text}"/></w:lvl>'
+        for depth, (start, form, text) in enumerate([(4, "decimal", "%1"), (1, "lowerRoman", "%1(%2)")])
+    )
+    numbering = (
+        f'<w:abstractNum w:abstractNumId="0">{levels}</w:abstractNum>'
+        '<w:num w:numId="1"><w:abstractNumId w:val="0"/></w:num>'
+    )
+    top = '<w:outlineLvl w:val="0"/><w:numPr><w:numId w:val="1"/></w:numPr>'
+    inner = '<w:numPr><w:ilvl w:val="1"/><w:numId w:val="1"/></w:numPr>'
+    body = "".join(map(paragraph, "abcde", (top, inner, inner, top, inner)))
+    assert read(docx(body, numbering=numbering)).text == "# 4 a\n\n- 4(i) b\n- 4(ii) c\n\n# 5 d\n\n- 5(i) e"
+
+
+def test_notes_comments_links_and_equations():
+    marks = '<w:r><w:footnoteReference w:id="7"/><w:commentReference w:id="7"/></w:r>'
+    half = "<m:oMath><m:f><m:num><m:t>1</m:t></m:num><m:den><m:t>2</m:t></m:den></m:f></m:oMath>"
+    cubed = run("10") + run("3", '<w:vertAlign w:val="superscript"/>')
+    body = docx(
+        paragraph(f'<w:hyperlink r:id="hyperlink">{run("See")}</w:hyperlink>{marks}')
+        + paragraph(half)
+        + paragraph(cubed),
+        footnotes=f'<w:footnote w:id="7">{paragraph("Foot")}</w:footnote>',
+        comments=f'<w:comment w:id="7" w:author="Ann">{paragraph("Why?")}</w:comment>',
+    )
+    rest = "[^1][^2]\n\n$\\frac{1}{2}$\n\n10^3\n\n[^1]: Foot\n\n[^2]: Comment by Ann: Why?"
+    assert read(body).text == "[See](https://example.org/a)" + rest
+    assert read(body, links=False).text == "See" + rest
+
+
+def test_rtf_characters():
+    body = (
+        r"{\rtf1\ansicpg1251{\fonttbl{\f1\fcharset128 Mincho;}}{\*\unknown no}{\pict\bin2 }}}"
+        r"\'e4\'e0 {\f1\'93\'8c} \u-10179?\u-8704? \{a\}\par # b}"
+    )
+    assert read(body, "text/plain").text == "да 東 😀 {a}\n\n\\# b"
+
+
+def test_a_book_in_spine_order():
+    document = read(epub("<h1>One</h1>", "<p>Twö</p>"))
+    assert (document.text, document.metadata.title, document.metadata.author) == (
+        "# One\n\nTwö",
+        "Tides",
+        "Ann",
+    )
+
+
+def test_reading_stops_at_the_limit():
+    document = read(docx(paragraph("word " * 20) * 2000 + "<broken"), max_chars=500)
+    assert (len(document.text), document.cut) == (500, True)
+
+
+def compound(name, nested=""):
+    """A compound file with one entry at the top, which may hold another."""
+
+    def entry(text, child):
+        return struct.pack("<64sH2xiii48x", text.encode("utf-16-le"), 2 * len(text) + 2, -1, -1, child)
+
+    header = ole.MAGIC + struct.pack("<22xH16xi16xi4x109i", 9, 1, -2, 0, *[-1] * 108)
+    directory = entry("Root Entry", 1) + entry(name, 2) + entry(nested, -1)
+    return header + struct.pack("<128i", -3, -2, *[-1] * 126) + directory.ljust(512, b"\0")
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "words"),
+    [
+        (zipped({"a.txt": "a"}), "unsupported", "ZIP archive"),
+        (zipped({}), "unsupported", "ZIP archive"),
+        (compound("EncryptedPackage"), "password", "password"),
+        (compound("Attachment", "WordDocument"), "unsupported", "compound file"),
+        (compound("WordDocument"), "damaged", "damaged"),
+        (odf("text", "", **{"META-INF/manifest.xml": "<m><encryption-data/></m>"}), "password", "password"),
+        (
+            epub("a", **{"META-INF/encryption.xml": '<e><CipherReference URI="book/c%200.xhtml"/></e>'}),
+            "password",
+            "DRM",
+        ),
+        (docx(paragraph("")), "scanned", "no text"),
+        (docx(paragraph("a"))[:-30], "damaged", "incomplete"),
+        (docx(paragraph("&e;"), '<!DOCTYPE a [<!ENTITY e "x">]>'), "damaged", "entities"),
+        (zipped({"_rels/.rels": "<a/>"}, zipfile.ZIP_BZIP2), "damaged", "damaged"),
+        ("{\\rtf1" + "{" * 2000, "too_deep", "nests"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_refusals_say_which(body, code, words):
+    with pytest.raises(Unreadable, match=words) as raised:
+        read(body, "text/plain")
+    assert raised.value.code == code
+
+
+def test_inflation_is_bounded(monkeypatch):
+    with pytest.raises(Unreadable, match="inflates"):
+        read(zipped({"_rels/.rels": b" " * (archive.MAX_TREE_BYTES + 1)}))
+    monkeypatch.setattr(archive, "MAX_INFLATED_BYTES", 50_000)
+    with pytest.raises(Unreadable, match="inflates"):
+        read(epub(*[" " * 10_000] * 6))
+
+
+def test_a_false_size_is_not_believed():
+    body = bytearray(zipped({"_rels/.rels": "<a/>" + " " * 1_000_000}))
+    struct.pack_into("<I", body, body.index(b"PK\x01\x02") + 24, 4)
+    with pytest.raises(Unreadable, match="damaged"):
+        read(bytes(body))
+
+
+def test_damage_is_never_our_fault():
+    chance = random.Random(1)
+    for sample in samples() * 40:
+        body = bytearray(sample)
+        body[chance.randrange(len(body))] = chance.randrange(256)
+        with suppress(Unreadable):
+            assert isinstance(read(bytes(body), "text/csv").text, str)
