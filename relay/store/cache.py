@@ -17,7 +17,7 @@ from relay.store.keys import digest
 
 T = TypeVar("T")
 
-_TARGETS = {"search": "search", "expand": "search", "crawl": "crawl"}
+_TARGETS = {"search": "search", "crawl": "crawl"}
 """What `clear` counts a namespace as. Any other is about pages."""
 
 
@@ -32,10 +32,8 @@ class Cache:
         self._flights = flights
         self._emit = emit
         self.shared = settings.cache.shared
-        self._scope = digest(
-            __version__,
-            *(group.fingerprint() for group in (settings.searxng, settings.egress, settings.fetch)),
-        )
+        deciding = (settings.searxng, settings.egress, settings.fetch, settings.sources, settings.fast_paths)
+        self._scope = digest(__version__, *(group.fingerprint() for group in deciding))
 
     async def fetch(
         self,
@@ -73,16 +71,13 @@ class Cache:
         encoded = msgspec.msgpack.encode(value) if ttl > 0 else b""
         await self._store.put(self._slot(namespace, key, caller), encoded, ttl)
 
-    def _slot(self, namespace: str, key: str, caller: Caller) -> str:
-        return self._prefix(namespace, caller) + digest(self._scope, key)
-
     async def clear(self, target: Literal["search", "fetch", "crawl", "all"], caller: Caller) -> int:
         """Drop the entries that `caller` would be served, and count them."""
         return await self._store.delete(self._root(caller) + ("" if target == "all" else f"{target}:"))
 
-    def _prefix(self, namespace: str, caller: Caller) -> str:
+    def _slot(self, namespace: str, key: str, caller: Caller) -> str:
         target = _TARGETS.get(namespace, "fetch")
-        return f"{self._root(caller)}{target}:{namespace}:"
+        return f"{self._root(caller)}{target}:{namespace}:{digest(self._scope, key)}"
 
     def _root(self, caller: Caller) -> str:
         return f"cache:{'shared' if self.shared else digest(caller.identity)}:"

@@ -9,7 +9,8 @@ from relay.document import TIERS
 from relay.errors import Unavailable
 
 T = TypeVar("T")
-Moment = Annotated[int, Meta(ge=0, lt=10**14)]
+Moment = Annotated[int, Meta(ge=10**12, lt=10**14)]
+"""The lower bound refuses a time given in seconds."""
 
 FORMAT = "searxng-relay-domain"
 VERSION = 1
@@ -93,7 +94,7 @@ class Record(Struct, kw_only=True):
     domain: str
     first_seen_ms: Moment
     updated_ms: Moment
-    last_fetch_ms: Moment = 0
+    last_fetch_ms: Annotated[int, Meta(ge=0, lt=10**14)] = 0
     tier_stats_30d: dict[str, Tally] = {}
     capabilities: Capabilities = field(default_factory=Capabilities)
     learners: dict[str, dict[str, Tally]] = {}

@@ -72,6 +72,7 @@ def test_a_snapshot_of_version_1_opens(tmp_path, encoding):
     [
         (lambda text: text.replace('"version": 1', '"version": 2', 1), "upgrade the relay"),
         (lambda text: '"version": 2'.join(text.rsplit('"version": 1', 1)), "upgrade the relay"),
+        (lambda text: text.replace("1799000000000", "1799000000"), "first_seen_ms"),
         (lambda text: text[:-20], "cannot be read as a snapshot"),
         (lambda text: '{"format": "other", "version": 1}', "cannot be read as a snapshot"),
     ],

@@ -199,3 +199,10 @@ async def test_tls_checks_the_issuer_and_the_name(tmp_path, monkeypatch, name, t
             else:
                 with pytest.raises(Unavailable, match="certificate"):
                     await stores.diagnose()
+
+
+async def test_differently_configured_relays_do_not_share_entries(valkey, pages):
+    for more, hits in (({}, 1), ({}, 1), ({"SEARXNG_TOKENS": "other"}, 2)):
+        async with running(pages, CACHE_URL=valkey.url, **PATIENT, **more) as relay:
+            await read(relay, pages, "a")
+        assert pages.hits("/a") == hits
