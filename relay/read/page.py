@@ -1,8 +1,12 @@
 """A page as it is cached."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from relay.document import Document, Source
+
+Shortfall = Literal["not_waited", "fixed_wait", "no_adblock"]
 
 
 class Page(Struct, kw_only=True, omit_defaults=True):
@@ -16,6 +20,12 @@ class Page(Struct, kw_only=True, omit_defaults=True):
     source: Source = "direct"
     private: bool = False
     """Read with the operator's own login, so it is served only to the admin who read it."""
+    failed: list[Source] = []
+    """Sources that were asked first, in vain."""
+    shortfalls: list[Shortfall] = []
+    """What was asked for or set up, but not done."""
+    archived: int = 0
+    """The day on which an archive made this copy, as YYYYMMDD."""
 
     @property
     def url(self) -> str:
@@ -30,3 +40,5 @@ class Wanted(Struct, frozen=True, kw_only=True):
     wait_for_selector: str = ""
     profile: str = ""
     """The domain profile whose blocks apply."""
+    crawling: bool = False
+    """List its links, and take it only from the live site."""

@@ -2,10 +2,14 @@
 
 import hashlib
 
+import trio
+
 from relay.caller import Caller
+from relay.document import Source
 from relay.errors import Refused, Unreadable
 from relay.events import Emit
 from relay.events.reading import UrlFetched
+from relay.events.steps import StepEnded
 from relay.extract.jobs import Extract, Options
 from relay.extract.sniff import sniff
 from relay.net.body import Limit
@@ -18,6 +22,7 @@ class Parser:
     def __init__(self, settings: Settings, pool: Pool, emit: Emit) -> None:
         self._settings = settings
         self._pool = pool
+        self.run = pool.run
         self._emit = emit
 
     def options(self, wanted: Wanted) -> Options:
@@ -60,12 +65,28 @@ class Parser:
         caller: Caller,
         *,
         cut: bool = False,
+        source: Source = "direct",
     ) -> Page:
         job = Extract(
-            body=body, content_type=content_type, url=chain[-1], cut=cut, options=self.options(wanted)
+            body=body,
+            content_type=content_type,
+            url=chain[-1],
+            cut=cut,
+            options=self.options(wanted),
+            list_links=wanted.crawling,
         )
-        document = await self._pool.run(job, caller)
+        started, document = trio.current_time(), None
+        try:
+            document = await self._pool.run(job, caller)
+        finally:
+            self._emit(StepEnded("post_extract", trio.current_time() - started, document is not None), caller)
         self._emit(UrlFetched(chain[-1], content_type, document.kind, len(body), len(document.text)), caller)
+        if wanted.crawling:
+            document.links = document.links or []
         image = body if document.kind == "image" else None
-        version = hashlib.sha256(image or document.text.encode()).hexdigest()
-        return Page(chain=chain, document=document, version=version, image=image)
+        version = version_of(image or document.text.encode())
+        return Page(chain=chain, document=document, version=version, image=image, source=source)
+
+
+def version_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

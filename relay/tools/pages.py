@@ -2,9 +2,28 @@
 
 from typing import Literal
 
+from relay.document import Source
 from relay.evidence.fence import Notice, fitting, notice
 from relay.evidence.ledger import Range, Visit
-from relay.read.page import Page
+from relay.read.page import Page, Shortfall
+
+_NAMES: dict[Source, str] = {
+    "direct": "the site itself",
+    "firecrawl": "Firecrawl",
+    "crawl4ai": "Crawl4AI",
+    "wayback": "the Wayback Machine",
+    "github": "GitHub's API",
+    "llms_txt": "the site's llms-full.txt",
+    "kiwix": "an offline Kiwix copy",
+    "hister": "the operator's Hister history",
+    "youtube": "YouTube's captions",
+    "reddit": "Reddit's feed",
+}
+_SHORTFALLS: dict[Shortfall, Notice] = {
+    "not_waited": notice("No browser read this page, so wait_for_selector had no effect."),
+    "fixed_wait": notice("The browser could not wait for wait_for_selector, and paused a moment instead."),
+    "no_adblock": notice("The browser refused the ad-blocking proxy, and went without it."),
+}
 
 
 def visit(
@@ -32,6 +51,10 @@ def caveats(page: Page) -> list[Notice]:
     """Everything about a page's text that is not as the site sent it."""
     document = page.document
     possible = [
+        (
+            document.wall,
+            notice("This looks like a bot check, a consent form or an empty shell, not the page."),
+        ),
         (len(page.chain) > 1, notice("The URL redirected: cite the one in the fence's source.")),
         (
             document.cut,
@@ -45,7 +68,29 @@ def caveats(page: Page) -> list[Notice]:
             notice("Invisible characters removed: {n}.", n=document.invisible_removed),
         ),
     ]
-    return [text for applies, text in possible if applies]
+    return _origin(page) + [text for applies, text in possible if applies]
+
+
+def _origin(page: Page) -> list[Notice]:
+    said = []
+    if page.source != "direct":
+        said.append(Notice(f"Read by way of {source_name(page.source)}."))
+    if page.archived:
+        said.append(
+            notice(
+                "It is an archived copy from {year}-{month:02}-{day:02}; the live page may differ.",
+                year=page.archived // 10_000,
+                month=page.archived // 100 % 100,
+                day=page.archived % 100,
+            )
+        )
+    if page.failed:
+        said.append(Notice(f"Tried without success: {', '.join(map(source_name, page.failed))}."))
+    return said + [_SHORTFALLS[each] for each in page.shortfalls]
+
+
+def source_name(source: Source) -> str:
+    return _NAMES.get(source, source)
 
 
 def window_end(text: str, start: int, stop: int, source: str) -> int:

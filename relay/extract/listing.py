@@ -1,0 +1,35 @@
+"""Orders a crawl's pages by a query, and finds in each the line that shows why."""
+
+import re
+
+from relay.extract.jobs import Match, RankPages
+from relay.extract.terms import bm25, terms
+
+_TITLE_WEIGHT = 3
+_SENTENCE_END = re.compile(r"(?<=[.!?]) +|(?<=[。！？])|\n+")
+_LINK_TARGET = re.compile(r"\]\([^()\s]*+\)")
+_MARKUP = re.compile(r"!?\[|\*\*|^[#>*\- ]+", re.MULTILINE)
+
+
+def plain(markdown: str) -> str:
+    return _MARKUP.sub("", _LINK_TARGET.sub("", markdown))
+
+
+def rank_pages(job: RankPages) -> list[Match]:
+    query = terms(job.query)
+    texts = [plain(text) for _, text in job.pages]
+    documents = [
+        terms(title) * _TITLE_WEIGHT + terms(text) for (title, _), text in zip(job.pages, texts, strict=True)
+    ]
+    return [
+        Match(score, _best_line(text, query, job.snippet_chars) if score else "")
+        for text, score in zip(texts, bm25(query, documents), strict=True)
+    ]
+
+
+def _best_line(text: str, query: list[str], chars: int) -> str:
+    """The sentence that answers best, and what follows it."""
+    sentences = [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+    scores = bm25(query, [terms(sentence) for sentence in sentences])
+    start = scores.index(max(scores)) if scores else 0
+    return " ".join(sentences[start : start + 8])[: chars + 1]

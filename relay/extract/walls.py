@@ -1,0 +1,140 @@
+"""Tells when a site sent a bot check, a consent form or an empty shell instead of the page.
+
+All three have next to no text, so an ordinary page costs one comparison. Wording alone convicts only
+the shortest pages, since an article may well quote it.
+"""
+
+import re
+from typing import Literal
+
+from lxml import etree
+
+from relay.document import Document
+from relay.extract.html.tree import Element, parse
+from relay.extract.jobs import Extract
+from relay.extract.listing import plain
+from relay.extract.read import extract
+
+_SHORT = 1500
+_VERY_SHORT = 500
+_SHELL = 200
+_CONSENT_CHARS = 4000
+
+# Found on the vendors' challenge pages, and not in the sensors that they add to every page.
+_CHALLENGE_CODE = re.compile(
+    rb"_cf_chl_opt|cf-browser-verification|cf-error-details|captcha-delivery\.com|id=.?px-captcha"
+    rb"|Incapsula incident|anubis_challenge|gokuProps|sec-if-cpt|/\.well-known/ddos-guard/|/_fs-ch-"
+    rb"|sucuri_cloudproxy_js|/errors/validateCaptcha|/\.well-known/sgcaptcha"
+)
+_CHALLENGE_TITLE = re.compile(
+    r"(just a moment|one moment,? please|attention required|access (to this page has been )?denied"
+    r"|security check(point)?|(human|bot) verification|robot check|client challenge|request rejected"
+    r"|pardon our interruption|are you a (robot|human)|captcha|nur einen moment|un instant|un momento)"
+    r"[\s.…!?]*($|[|–-] )"
+)
+_CHALLENGE_WORDS = re.compile(
+    r"(verif|confirm|prov|mak|check)\w* (that |sure |if )*you('re| are) (a |not a )?"
+    r"(human|(ro)?bot|real person)"
+    r"|are you a (ro)?bot|checking (your browser|if the site connection)|verifying your browser"
+    r"|(unusual|automated|suspicious) (traffic|activity|requests) from your"
+    r"|complete the (security check|captcha)"
+    r"|press (&|and) hold|you have been blocked|your request (has been|was) blocked"
+    r"|dass sie (ein mensch|kein (ro)?bot)|que vous (êtes (un )?humain|n'êtes pas un robot)"
+    r"|que (eres|es) (un )?(ser )?humano|no (eres|soy) un robot|вы не робот|人机验证|ロボットでは"
+)
+_CONSENT_WORDS = re.compile(
+    r"cookie|\bwe use\b|site uses|consent|tracking|personali[sz]|privacy|advertis|\bads\b"
+    r"|einwillig|zustimm|datenschutz|werbung|publicit|publicidad|pubblicit|toestemming|samtycke|partners"
+)
+_CONSENT_TITLE = re.compile(r"before you continue|bevor sie|consent|your privacy|einwilligung")
+_AGREE = re.compile(
+    r"\b(accept|agree|allow all|i consent|akzeptier|zustimm|einverstanden|acept|accett|aceit|akkoord|godkänn)"
+)
+_POLICY_TITLE = re.compile(r"policy|notice|statement|richtlinie|erklärung|politique|pol[ií]tica")
+_NEEDS_SCRIPT = re.compile(
+    r"(enabl|disabl|requir|need|turn|activ|aktiv|support|without|habilit|benötig).{0,60}\b(javascript|js)\b"
+    r"|javascript.{0,60}(enabl|disabl|requir|needed|turned|activ|aktiv|support|available|habilit|有効|启用)"
+)
+_WAITING = re.compile(
+    r"\W*(loading|please wait|lädt|wird geladen|chargement|cargando)(\W*|\b.{0,30}(\.\.\.|…|wait\W*))"
+)
+_MOUNT_IDS = frozenset({"root", "app", "__next", "__nuxt", "___gatsby", "svelte", "react-root", "app-root"})
+
+
+def extract_and_judge(job: Extract) -> Document:
+    document = extract(job)
+    if document.kind == "html" and not (document.selected or document.cut):
+        document.wall = _wall(job, document)
+    return document
+
+
+def _wall(job: Extract, document: Document) -> Literal["", "challenge", "consent", "script"]:
+    if len(document.text) > 2 * _CONSENT_CHARS:
+        return ""
+    text = _folded(plain(document.text))
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    title = _folded(document.metadata.title)
+    about_consent = len(text) < _CONSENT_CHARS and _mostly_consent(lines, title)
+    if len(text) > _SHORT and not about_consent:
+        return ""
+    root = parse(job.body, job.content_type, job.url)
+    scripted = any("json" not in script.get("type", "") for script in root.iter("script"))
+    etree.strip_elements(root, "script", "style", "template", "svg", "title", with_tail=False)
+    everything = _words_of(root)
+    if len(everything) < _SHORT and (
+        _CHALLENGE_CODE.search(job.body)
+        or (_CHALLENGE_TITLE.match(title) and (len(everything) < _VERY_SHORT or _asks_proof(everything)))
+        or (len(everything) < _VERY_SHORT and _asks_proof(text or everything))
+    ):
+        return "challenge"
+    about_consent = about_consent or (not text and _mostly_consent([everything], title))
+    if about_consent and len(everything) < _CONSENT_CHARS and _asks_consent(root, title):
+        return "consent"
+    if scripted and _is_shell(root, lines, title):
+        return "script"
+    return ""
+
+
+def _folded(text: str) -> str:
+    return text.lower().replace("’", "'")
+
+
+def _words_of(element: Element) -> str:
+    return _folded(" ".join(" ".join(map(str, element.itertext())).split()))
+
+
+def _asks_proof(text: str) -> bool:
+    return bool(_CHALLENGE_WORDS.search(text))
+
+
+def _mostly_consent(lines: list[str], title: str) -> bool:
+    """A line needs two words of the trade, since a recipe is about cookies too. Under such a title, one."""
+    needed = 1 if _CONSENT_TITLE.search(" ".join([title, *lines[:1]])) else 2
+    matching = (line for line in lines if len(set(_CONSENT_WORDS.findall(line))) >= needed)
+    return 2 * sum(map(len, matching)) > sum(map(len, lines))
+
+
+def _asks_consent(root: Element, title: str) -> bool:
+    labels = (
+        each.get("value", "").lower() + " " + _words_of(each) for each in root.iter("button", "input", "a")
+    )
+    return not _POLICY_TITLE.search(title) and any(
+        len(label) < 60 and _AGREE.search(label) for label in labels
+    )
+
+
+def _is_shell(root: Element, lines: list[str], title: str) -> bool:
+    excuses = [
+        line for line in lines if len(line) < 300 and (_NEEDS_SCRIPT.search(line) or _WAITING.fullmatch(line))
+    ]
+    rest = sum(len(line) for line in lines if line not in excuses and line not in title)
+    if rest >= _SHELL:
+        return False
+    unfilled = any(
+        (each.get("id") in _MOUNT_IDS or each.tag == "app-root")
+        and (not (words := _words_of(each)) or _WAITING.fullmatch(words))
+        for each in root.iter("div", "main", "app-root")
+    )
+    if unfilled or (excuses and rest < _SHELL // 4):
+        return True
+    return not lines and next(root.iter("img", "video"), None) is None

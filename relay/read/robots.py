@@ -1,0 +1,109 @@
+"""Gets, remembers and obeys each origin's robots.txt (RFC 9309)."""
+
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+
+from relay.caller import Caller
+from relay.errors import HttpStatusError, Refused, Unreadable, UpstreamError
+from relay.events import Emit
+from relay.events.sources import RobotsChecked, RobotsRefused
+from relay.extract.jobs import AskRobots, ReadRobots, Robots
+from relay.net.body import Limit
+from relay.net.guarded import GuardedClient
+from relay.policy.egress import Egress
+from relay.policy.urls import Url
+from relay.sandbox.pool import Pool
+from relay.settings import Settings
+from relay.store.cache import Cache
+
+Admit = Callable[[Url], Mapping[str, str]]
+"""Raises for a URL that may not be asked, and gives the headers for one that may."""
+
+_LIMIT = Limit(512 * 1024, "fixed for robots.txt", cut=True)  # Section 2.5
+_KEEP_SECONDS = 86_400  # Section 2.4
+_RETRY_SECONDS = 30
+
+
+class _Answer(Struct, frozen=True, omit_defaults=True):
+    robots: Robots | None = None
+    unusable: str = ""
+    """Why the site's wishes are unknown, which forbids everything (section 2.3.1.4)."""
+    failure: tuple[str, str] | None = None
+    """The code and message of a failure to reach the site at all."""
+
+
+class RobotsFiles:
+    def __init__(
+        self, settings: Settings, client: GuardedClient, pool: Pool, cache: Cache, emit: Emit
+    ) -> None:
+        self._respect = settings.sources.respect_robots
+        self._user_agent = settings.fetch.user_agent
+        self._egress = Egress(settings.egress)
+        self._client = client
+        self._pool = pool
+        self._cache = cache
+        self._emit = emit
+
+    def binds(self, url: Url) -> bool:
+        return self._respect and not self._egress.names_host(url)
+
+    async def of(self, url: Url, admit: Admit, caller: Caller) -> Robots:
+        """What the origin's file says, whether or not it binds us."""
+        return (await self._answer(url, admit, caller, retry=False)).robots or Robots()
+
+    async def obey(self, url: Url, admit: Admit, caller: Caller, *, retry: bool) -> None:
+        """`retry` asks again for a file that could not be had a moment ago."""
+        if not self.binds(url):
+            return
+        answer = await self._answer(url, admit, caller, retry=retry)
+        if answer.failure:
+            raise UpstreamError(*answer.failure)
+        if answer.unusable:
+            self._emit(RobotsRefused(str(url), "unavailable"), caller)
+            raise Refused(
+                "robots",
+                f"The robots.txt of {url.host} {answer.unusable}, which by RFC 9309 forbids reading the site "
+                "for now. Try again in a minute, or use another source.",
+            )
+        rules = answer.robots.rules if answer.robots else ""
+        allowed = not rules or await self._pool.run(AskRobots(rules=rules, url=str(url)), caller)
+        self._emit(RobotsChecked(url.host, answer.robots is not None, allowed), caller)
+        if not allowed:
+            self._emit(RobotsRefused(str(url), "disallowed"), caller)
+            raise Refused(
+                "robots",
+                f"The robots.txt of {url.host} forbids automated readers this page, and the relay obeys it "
+                "(FETCH_RESPECT_ROBOTS). Use another source.",
+            )
+
+    async def _answer(self, url: Url, admit: Admit, caller: Caller, *, retry: bool) -> _Answer:
+        answer = await self._cache.get("robots", url.origin, caller, _Answer)
+        if answer is None or (retry and (answer.failure or answer.unusable)):
+            answer, _ = await self._cache.fetch(
+                "robots", url.origin, caller, lambda: self._get(url, admit, caller), _Answer, refresh=True
+            )
+        return answer
+
+    async def _get(self, url: Url, admit: Admit, caller: Caller) -> tuple[_Answer, float]:
+        async def before_hop(hop: Url) -> Mapping[str, str]:
+            # A policy that admits only part of a site must not keep us from its robots.txt.
+            return {} if hop.origin == url.origin else admit(hop)
+
+        where = Url(url.scheme, url.host, url.port, "/robots.txt")
+        try:
+            async with self._client.download(
+                where, caller, limit=lambda *_: _LIMIT, before_hop=before_hop
+            ) as got:
+                job = ReadRobots(body=got.body, cut=got.cut, user_agent=self._user_agent)
+                return _Answer(await self._pool.run(job, caller)), _KEEP_SECONDS
+        except HttpStatusError as error:
+            if error.status < 500:
+                return _Answer(), _KEEP_SECONDS
+            return _Answer(unusable=f"answered HTTP {error.status}"), _RETRY_SECONDS
+        except UpstreamError as error:
+            if error.code == "redirects":  # Section 2.3.1.2
+                return _Answer(), _KEEP_SECONDS
+            return _Answer(failure=(error.code, error.message)), _RETRY_SECONDS
+        except Unreadable:
+            return _Answer(unusable="could not be parsed"), _RETRY_SECONDS

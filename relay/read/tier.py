@@ -1,0 +1,42 @@
+"""What the cascade asks of a source that can try any page, and the direct one."""
+
+from typing import Protocol
+
+from relay.caller import Caller
+from relay.document import Source
+from relay.errors import RelayError
+from relay.policy.urls import Url
+from relay.read.gate import Gate
+from relay.read.page import Page, Wanted
+from relay.read.parser import Parser
+
+_ACCEPT_HTML = "text/html,application/xhtml+xml,application/pdf;q=0.9,*/*;q=0.8"
+
+
+class Tier(Protocol):
+    @property
+    def name(self) -> Source: ...
+
+    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page: ...
+
+
+class NotAsked(RelayError):
+    """The URL is not one for this source."""
+
+    def __init__(self) -> None:
+        super().__init__("internal_url", "Not asked, since the URL is internal or holds a password.")
+
+
+class Direct:
+    name: Source = "direct"
+
+    def __init__(self, gate: Gate, parser: Parser) -> None:
+        self._gate = gate
+        self._parser = parser
+
+    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page:
+        needs_html = wanted.target_selector or wanted.crawling or self._parser.options(wanted).prune_selector
+        headers = {"Accept": _ACCEPT_HTML if needs_html else f"text/markdown,{_ACCEPT_HTML}"}
+        async with self._gate.download(url, wanted, caller, limit=self._parser.limit, headers=headers) as got:
+            chain = [str(hop) for hop in got.chain]
+            return await self._parser.page(chain, got.body, got.content_type, wanted, caller, cut=got.cut)

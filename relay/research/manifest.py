@@ -1,0 +1,106 @@
+"""A crawl as a list of pages: remembered, and ranked by a query."""
+
+import re
+from contextlib import suppress
+
+from msgspec import Struct
+
+from relay.caller import Caller
+from relay.errors import Refused, RelayError
+from relay.events import Emit
+from relay.events.reading import CacheLookup
+from relay.extract.jobs import RankPages
+from relay.policy.urls import parse_url
+from relay.read.page import Page, Wanted
+from relay.read.reader import Reader
+from relay.research.crawler import Crawler, Report
+from relay.research.frontier import Plan
+from relay.sandbox.pool import Pool
+from relay.store.cache import Cache
+from relay.store.keys import digest
+
+SNIPPET_CHARS = 200
+
+_RANKED_CHARS = 40_000
+"""Of each page, which bounds a crawl's memory and the time that ranking takes."""
+
+
+class Entry(Struct):
+    url: str
+    title: str
+    snippet: str
+
+
+class Manifest(Struct):
+    entries: list[Entry]
+    report: Report
+    from_cache: bool = False
+    matching: int | None = None
+    """How many entries, from the first, match the query; None if they were not ranked."""
+
+
+class Manifests:
+    def __init__(self, crawler: Crawler, reader: Reader, cache: Cache, pool: Pool, emit: Emit) -> None:
+        self._crawler = crawler
+        self._reader = reader
+        self._cache = cache
+        self._pool = pool
+        self._emit = emit
+
+    async def of(self, plan: Plan, query: str, caller: Caller) -> Manifest:
+        entries: list[Entry] = []
+        texts: list[str] = []
+
+        async def take(page: Page) -> None:
+            metadata, text = page.document.metadata, page.document.text[:_RANKED_CHARS]
+            entries.append(Entry(page.url, metadata.title, _clipped(metadata.description or _opening(text))))
+            texts.append(text)
+
+        key = digest(plan)
+        known = await self._cache.get("crawl", key, caller, Manifest)
+        for entry in known.entries if known else ():
+            # The list promises pages that need no request, under the policy of today.
+            with suppress(Refused):
+                if page := await self._reader.stored(parse_url(entry.url), Wanted(crawling=True), caller):
+                    await take(page)
+        if known and len(entries) == len(known.entries):
+            self._emit(CacheLookup("crawl", "hit"), caller)
+            manifest = Manifest(entries, known.report, from_cache=True)
+        else:
+            self._emit(CacheLookup("crawl", "miss"), caller)
+            del entries[:], texts[:]
+            manifest = Manifest(entries, report := await self._crawler.crawl(plan, caller, take))
+            if entries and plan.keep_seconds and not _worth_retrying(report):
+                await self._cache.put("crawl", key, caller, manifest, plan.keep_seconds)
+        if query and entries:
+            with caller.deadline.share(0.8), suppress(RelayError):
+                await self._rank(manifest, texts, query, caller)
+        return manifest
+
+    async def _rank(self, manifest: Manifest, texts: list[str], query: str, caller: Caller) -> None:
+        pages = [(entry.title, text) for entry, text in zip(manifest.entries, texts, strict=True)]
+        matches = await self._pool.run(
+            RankPages(pages=pages, query=query, snippet_chars=SNIPPET_CHARS), caller
+        )
+        if len(matches) == len(pages):
+            ranked = sorted(zip(matches, manifest.entries, strict=True), key=lambda pair: -pair[0].score)
+            manifest.entries = [
+                Entry(entry.url, entry.title, _clipped(match.snippet) or entry.snippet)
+                for match, entry in ranked
+            ]
+            manifest.matching = sum(match.score > 0 for match in matches)
+
+
+def _worth_retrying(report: Report) -> bool:
+    """Every site has a few dead links. More than that was a bad moment."""
+    return report.out_of_time or report.firecrawl_failed or report.failed > report.pages // 10
+
+
+def _opening(text: str) -> str:
+    prose = re.sub(r"^#.*|\]\([^()\s]*+\)|!?\[|\*\*", "", text[: 10 * SNIPPET_CHARS], flags=re.MULTILINE)
+    return prose.strip() or text
+
+
+def _clipped(text: str) -> str:
+    line = " ".join(text[: 10 * SNIPPET_CHARS].split())
+    return line if len(line) <= SNIPPET_CHARS else line[: SNIPPET_CHARS - 1] + "…"

@@ -1,0 +1,125 @@
+"""crawl_site."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta
+
+from relay.caller import Caller
+from relay.evidence.fence import Notice, fitting, notice
+from relay.policy.urls import Url, parse_url
+from relay.research.frontier import Plan
+from relay.research.manifest import Entry, Manifest, Manifests
+from relay.settings.crawl import MAX_PAGES, CrawlSettings
+from relay.tools.arguments import Arguments
+from relay.tools.tool import Reply, Tool
+
+PATIENCE = 2
+"""With the default timeout a crawl answers within the minute after which many clients give up."""
+
+
+class CrawlArguments(Arguments, frozen=True, kw_only=True):
+    url: Annotated[str, Meta(description="Page or sitemap to start from")]
+    max_pages: Annotated[int, Meta(ge=1, le=MAX_PAGES)] | None = None
+    query: Annotated[str, Meta(max_length=1000, description="Rank the pages by this")] = ""
+    include_path: Annotated[str, Meta(max_length=500, description="Only this path prefix, like /docs")] = ""
+    exclude_path: Annotated[str, Meta(max_length=500, description="Skip this path prefix")] = ""
+    same_domain_only: bool = True
+    bfs: Annotated[bool, Meta(description="Follow links, not only the sitemap")] | None = None
+
+
+def crawl_site(
+    manifests: Manifests, settings: CrawlSettings, *, patience: float = PATIENCE
+) -> Tool[CrawlArguments]:
+    async def run(arguments: CrawlArguments, caller: Caller) -> Reply:
+        start = parse_url(arguments.url)
+        plan = Plan(
+            start=start,
+            max_pages=arguments.max_pages or settings.max_pages,
+            follow_links=settings.follow_links if arguments.bfs is None else arguments.bfs,
+            max_depth=settings.max_depth,
+            same_site=arguments.same_domain_only,
+            include=_prefix(arguments.include_path, start),
+            exclude=_prefix(arguments.exclude_path, start),
+            words=tuple(re.findall(r"[a-z0-9]{4,}", arguments.query.lower())[:10]),
+            keep_seconds=settings.ttl,
+        )
+        manifest = await manifests.of(plan, arguments.query, caller)
+        content, shown, shortened = _listing(manifest.entries, str(start))
+        notices = _notices(manifest, plan, arguments.query)
+        if shortened:
+            notices.append(notice("Snippets were shortened or left out to fit one reply."))
+        if left_out := len(manifest.entries) - len(shown):
+            notices.append(notice("The last {n} pages do not fit in the list.", n=left_out))
+        return Reply(
+            content=content,
+            source=str(start),
+            notices=notices,
+            seen=[entry.url for entry in shown],
+            data={"url": str(start), "pages": manifest.entries, "report": manifest.report},
+        )
+
+    return Tool(
+        name="crawl_site",
+        title="Crawl a site",
+        description=(
+            f"List a site's pages ({settings.max_pages} by default) with titles and snippets, from its "
+            "sitemap and links. Reading them afterwards is served from the cache."
+        ),
+        arguments=CrawlArguments,
+        run=run,
+        patience=patience,
+    )
+
+
+def _prefix(path: str, start: Url) -> str:
+    """As a URL spells it, whether it was given as `docs`, `/docs/*` or a whole URL."""
+    if not path:
+        return ""
+    return parse_url(path.rstrip("*") if "://" in path else "/" + path.strip("*").lstrip("/"), start).path
+
+
+def _listing(entries: list[Entry], source: str) -> tuple[str, list[Entry], bool]:
+    """Snippets give way before pages do. Gives the text, the entries in it, and whether any gave way."""
+    for chars in (None, 100, 50, 0):
+        blocks = [_block(number, entry, chars) for number, entry in enumerate(entries, 1)]
+        text = "\n\n".join(blocks)
+        if (room := fitting(text, source)) == len(text):
+            return text or "No pages found.", entries, chars is not None
+    count = text[: room + 2].count("\n\n")
+    return "\n\n".join(blocks[:count]), entries[:count], True
+
+
+def _block(number: int, entry: Entry, chars: int | None) -> str:
+    title = " ".join(entry.title.split()) or "(no title)"
+    snippet = entry.snippet[:chars]
+    return f"{number}. {title}\nURL: {entry.url}" + (f"\nSnippet: {snippet}" if snippet else "")
+
+
+def _notices(manifest: Manifest, plan: Plan, query: str) -> list[Notice]:
+    report, matching = manifest.report, manifest.matching
+    possible = [
+        (
+            manifest.entries,
+            notice("Pages listed: {n}. Read a page before citing it.", n=len(manifest.entries)),
+        ),
+        (
+            not manifest.entries and (plan.include or plan.exclude),
+            notice("Try again without include_path and exclude_path."),
+        ),
+        (manifest.from_cache, notice("The list is from an earlier crawl.")),
+        (matching is not None, notice("Best first; pages that match the query: {n}.", n=matching or 0)),
+        (
+            query and manifest.entries and matching is None,
+            notice("Ranking failed: the order is the crawl's."),
+        ),
+        (report.out_of_time, notice("Time ran out. The same call again goes on from the pages read so far.")),
+        (report.unread, notice("Pages found but not read: at least {n}.", n=report.unread)),
+        (report.too_deep, notice("Pages too many links away: at least {n}.", n=report.too_deep)),
+        (report.failed, notice("Pages that could not be read: {n}.", n=report.failed)),
+        (report.refused, notice("Pages that robots.txt or policy forbids: {n}.", n=report.refused)),
+        (report.sitemap_failed, notice("A sitemap could not be read, so pages may be missing.")),
+        (report.by_firecrawl, notice("Crawled by way of Firecrawl.")),
+        (report.firecrawl_failed, notice("Firecrawl's crawl failed or did not end in time.")),
+    ]
+    return [text for applies, text in possible if applies]
