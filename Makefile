@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Set-up talks on stderr, since the stdout of `make run` is the MCP wire.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run install test lint docs lock
+.PHONY: dist image test-dist reproduce audit run install test lint docs lock
 
 run: install
 	@$(BIN)/relay $(ARGS)
@@ -21,6 +21,29 @@ lint: .venv/.dev
 
 docs: install
 	$(BIN)/python build/settings_page.py > docs/configuration.md
+
+# For another processor, add ARGS="--arch aarch64".
+dist:
+	$(PYTHON) build/dist.py executable $(ARGS)
+
+image:
+	$(PYTHON) build/dist.py image $(ARGS)
+
+test-dist: .venv/.dev
+	RELAY_COMMAND="'$(CURDIR)/dist/relay'" $(BIN)/pytest -n 2 tests/end_to_end tests/cli tests/executable $(ARGS)
+
+reproduce: .venv/.dev
+	PYTHON=$(PYTHON) build/reproduce.sh
+
+# Asks a vulnerability database, so it needs a network.
+audit:
+	$(PYTHON) -m venv .cache/audit
+	.cache/audit/bin/pip install --quiet --disable-pip-version-check --require-hashes -r build/audit.lock
+	@# Every pin is checked, whatever its marker. A list may hold only one version of a name.
+	rm -f .cache/audit/pins-*
+	awk -F'==| ' '/^[a-z0-9]/ {print $$1 "==" $$2 > (".cache/audit/pins-" seen[$$1]++)}' build/runtime.lock
+	for pins in .cache/audit/pins-*; do \
+		.cache/audit/bin/pip-audit --strict --disable-pip --no-deps -r $$pins $(ARGS) || exit; done
 
 # Needs uv. Add ARGS=--upgrade to move to newer versions.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate $(ARGS)

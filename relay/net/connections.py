@@ -15,6 +15,7 @@ import trio
 from relay.net import proxies
 from relay.net.dialing import CONNECT_SECONDS, Dial, Failure, Resolve, dial_any, look_up
 from relay.net.wire import Wire
+from relay.policy.trust import as_browsers_do
 from relay.policy.urls import Url
 
 MAX_IDLE_CONNECTIONS = 100
@@ -188,7 +189,7 @@ class Connections(httpx.AsyncBaseTransport):
 
 def _load_trust() -> ssl.SSLContext:
     try:
-        context = httpx.create_ssl_context()
+        context = as_browsers_do(httpx.create_ssl_context())
     except OSError:
         raise Failure("tls", "could not be verified: SSL_CERT_FILE is not a readable PEM file") from None
     context.set_alpn_protocols(["http/1.1"])

@@ -17,6 +17,7 @@ from coredis.connection import TCPConnection, TCPLocation
 from relay.errors import Unavailable
 from relay.events import Emit
 from relay.events.storing import ValkeyLost, ValkeyRecovered
+from relay.policy.trust import as_browsers_do
 from relay.settings.valkey import ValkeySettings
 
 T = TypeVar("T")
@@ -180,7 +181,9 @@ class Link:
             username=unquote(url.username or "") or None,
             password=unquote(url.password or "") or None,
             db=int(url.path[1:] or 0),
-            ssl_context=ssl.create_default_context() if url.scheme in ("rediss", "valkeys") else None,
+            ssl_context=as_browsers_do(ssl.create_default_context())
+            if url.scheme in ("rediss", "valkeys")
+            else None,
         )
 
     def _time(self, sent: float) -> None:

@@ -12,6 +12,7 @@ from nacl.signing import SigningKey
 
 from relay import __version__
 from relay.errors import UpstreamError
+from relay.policy.trust import as_browsers_do
 from relay.settings.telemetry import TelemetrySettings
 
 ANSWER_SECONDS = 5
@@ -72,7 +73,7 @@ class Link:
             raise UpstreamError("tls", "NATS offers no TLS, which tls:// asks for. Nothing was sent.")
         # Whatever came after the greeting was not protected.
         self._buffer = b""
-        context = await trio.to_thread.run_sync(ssl.create_default_context)
+        context = as_browsers_do(await trio.to_thread.run_sync(ssl.create_default_context))
         self._stream = stream = trio.SSLStream(self._stream, context, server_hostname=host)
         try:
             await stream.do_handshake()
