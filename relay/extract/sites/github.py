@@ -7,17 +7,34 @@ from msgspec import Raw, Struct
 
 from relay.errors import Unreadable
 from relay.extract.jobs import Extract
+from relay.extract.markdown import code_block
 from relay.extract.plain import read_plain
 from relay.extract.sites.decode import from_json, unexpected
-from relay.extract.sites.jobs import Composed, GithubFile, GithubIsPublic, GithubThread, RenderedMarkdown
+from relay.extract.sites.jobs import (
+    Composed,
+    GithubFile,
+    GithubIsPublic,
+    GithubThread,
+    HtmlSource,
+    RenderedMarkdown,
+)
 from relay.extract.sites.thread import Post, line, write_thread
 
-# Code comes first in the alternation, so that a comment inside it is passed over.
+_IN_PARAGRAPH = r"(?:(?!\n[ \r]*+(?:\n|<!--)).)"
 _UNRENDERED = re.compile(
-    r"""^[ ]*+(?P<fence>`{3,}+(?=[^`\n]*+$)|~{3,}+).*?(?:\n[ ]*+(?P=fence)[`~]*+[ \r]*+$|\Z)
-    | \\. | (?<!`)(?P<ticks>`{1,2}+)[^`\n]++(?P=ticks)(?!`)
-    | (?P<hidden><!--(?:>|->|.*?-->) | ^[ ]{0,3}<!--.* | ^[ ]{0,3}\[[^\]\n]*+\]:[ ]*+(?:\#|<>)[ ][^\n]*+)
-    | <!--.*""",
+    rf"""
+    # Code is matched first, so that a comment inside it is passed over: a block, one in a list, a span.
+      ^[ ]{{0,3}}(?P<fence>`{{3,}}+(?=[^`\n]*+$)|~{{3,}}+).*?(?:\n[ ]{{0,3}}(?P=fence)[`~]*+[ \r]*+$|\Z)
+    | ^[ ]++(?:```|~~~)[^\n]*+(?:\n(?![ ]*+(?:```|~~~))(?:[ ]{{2}}[^\n]*+|\r?$))*+(?:\n[ ]++[`~]++)?
+    | \\. | (?<!`)(?P<ticks>`{{1,2}}+)[^`\n]++(?P=ticks)(?!`)
+    | (?P<hidden>
+          <!---?>
+        | ^[ ]{{0,3}}<!--(?!-?>).*?(?:-->|\Z)
+        | <!--{_IN_PARAGRAPH}*?-->
+        | ^[ ]{{0,3}}\[[^\]\n]*+\]:[ ]*+(?:\#|<>)[ ][^\n]*+
+      )
+    | <!--{_IN_PARAGRAPH}*+
+    """,
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 
@@ -75,6 +92,10 @@ def file_content(job: GithubFile) -> bytes | None:
 def rendered(job: RenderedMarkdown) -> Composed:
     text, hidden = _without_comments(read_plain(Extract(body=job.body, cut=job.cut)).text)
     return Composed(text, hidden, job.cut)
+
+
+def source(job: HtmlSource) -> Composed:
+    return Composed(code_block(read_plain(Extract(body=job.body, cut=job.cut)).text, "html"), cut=job.cut)
 
 
 def thread(job: GithubThread) -> Composed:

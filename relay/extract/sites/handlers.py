@@ -10,6 +10,7 @@ SITE_HANDLERS: dict[type[Job[Any]], Callable[[Any], Any]] = {
     jobs.GithubIsPublic: github.is_public,
     jobs.GithubFile: github.file_content,
     jobs.GithubThread: github.thread,
+    jobs.HtmlSource: github.source,
     jobs.RenderedMarkdown: github.rendered,
     jobs.RedditThread: reddit.thread,
     jobs.FindCaptions: youtube.find_captions,

@@ -1,5 +1,8 @@
 """What a worker can be asked about a site's reply. Loads no parser."""
 
+import re
+from urllib.parse import unquote
+
 from msgspec import Struct
 
 from relay.extract.jobs import Job, Options, R
@@ -52,6 +55,13 @@ class RenderedMarkdown(_SiteJob[Composed], frozen=True, kw_only=True):
     cut: bool
 
 
+class HtmlSource(_SiteJob[Composed], frozen=True, kw_only=True):
+    """An HTML file as code."""
+
+    result = Composed
+    cut: bool
+
+
 class RedditThread(_SiteJob[Composed], frozen=True, kw_only=True):
     result = Composed
     feed: bool
@@ -68,10 +78,15 @@ class Transcript(_SiteJob[Composed], frozen=True, kw_only=True):
 
 
 class SplitLlmsTxt(_SiteJob[dict[str, str]], frozen=True, kw_only=True):
-    """The text of each page on one of `hosts`, by its path."""
+    """The text of each page on one of `hosts`, by its `page_key`."""
 
     result = dict[str, str]
     content_type: str
     cut: bool
     url: str
     hosts: list[str]
+
+
+def page_key(path: str) -> str:
+    """The same for the ways in which documentation sites spell one page's path."""
+    return re.sub(r"(?:/index)?(?:\.html)?(?:\.mdx?)?/?\Z", "", unquote(path), count=1)

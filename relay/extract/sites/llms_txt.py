@@ -2,13 +2,14 @@
 
 import re
 from bisect import bisect
-from urllib.parse import unquote
 
 from relay.errors import BadArgument
 from relay.extract.jobs import Extract
 from relay.extract.plain import read_plain
-from relay.extract.sites.jobs import SplitLlmsTxt
+from relay.extract.sites.jobs import SplitLlmsTxt, page_key
 from relay.policy.urls import parse_url
+
+MAX_PAGES = 20_000
 
 _TITLE = r"\#[ ]++(?P<title>[^\n]++)\n"
 _URL = r"(?:Source|URL):[ ]*+<?(?P<url>(?:https?://|/)[^\s>]*+)>?[ ]*+$"
@@ -37,7 +38,7 @@ def split(job: SplitLlmsTxt) -> dict[str, str]:
     # The last page of a cut file has lost its end.
     ends = [mark.start() for mark in marks[1:]] + ([] if job.cut else [len(text)])
     pages: dict[str, str] = {}
-    for mark, end in zip(marks, ends, strict=False):
+    for mark, end in zip(marks[:MAX_PAGES], ends, strict=False):
         try:
             url = parse_url(mark["url"], base)
         except BadArgument:
@@ -45,7 +46,7 @@ def split(job: SplitLlmsTxt) -> dict[str, str]:
         body = text[mark.end() : end].strip().removesuffix("</page>").removesuffix("\n---").strip()
         if body and url.host in job.hosts and not url.query and "#" not in mark["url"]:
             title = (mark["title"] or "").strip()
-            pages.setdefault(unquote(url.path), f"# {title}\n\n{body}" if title else body)
+            pages.setdefault(page_key(url.path), f"# {title}\n\n{body}" if title else body)
     return pages
 
 

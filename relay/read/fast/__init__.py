@@ -1,6 +1,6 @@
 """Better ways to the pages of particular sites, tried before a direct fetch."""
 
-from typing import Protocol, runtime_checkable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 
 from relay.events import Emit
 from relay.net.services import ServiceClient
@@ -16,14 +16,6 @@ from relay.read.parser import Parser
 from relay.read.source import FastPath
 from relay.settings import Settings
 from relay.store.cache import Cache
-
-
-@runtime_checkable
-class Diagnosable(Protocol):
-    @property
-    def configured(self) -> bool: ...
-
-    async def diagnose(self) -> str: ...
 
 
 def fast_paths(
@@ -50,3 +42,12 @@ def fast_paths(
     if chosen.reddit:
         paths.append(Reddit(gate, parser, robots=not chosen.reddit_ignore_robots))
     return paths
+
+
+def checks(paths: Iterable[FastPath]) -> Iterator[tuple[str, Callable[[], Awaitable[str]]]]:
+    """For `relay doctor`: only what the operator has named is contacted."""
+    for path in paths:
+        if isinstance(path, Kiwix | Hister):
+            yield path.name.title(), path.diagnose
+        elif isinstance(path, Github) and path.has_token:
+            yield "GitHub", path.diagnose

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from urllib.parse import quote, unquote
 
 from relay.caller import Caller
+from relay.document import Source
 from relay.errors import HttpStatusError, Refused
 from relay.extract.sites.jobs import Composed
 from relay.net.body import Limit
@@ -57,9 +58,12 @@ def or_miss() -> Iterator[None]:
             raise
 
 
-async def markdown_page(parser: Parser, url: Url, composed: Composed, wanted: Wanted, caller: Caller) -> Page:
+async def markdown_page(
+    parser: Parser, source: Source, url: Url, composed: Composed, wanted: Wanted, caller: Caller
+) -> Page:
     body = composed.text.encode()
     page = await parser.page([str(url)], body, "text/markdown; charset=utf-8", wanted, caller)
+    page.source = source
     document = page.document
     document.hidden_removed += composed.hidden_removed
     document.cut |= composed.cut

@@ -1,13 +1,15 @@
 """READMEs, files, issues and pull requests, without the pages around them."""
 
 import re
+from typing import Literal
 from urllib.parse import parse_qs, urlencode
 
 from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.document import Source
-from relay.extract.sites.jobs import GithubFile, GithubThread, RenderedMarkdown
+from relay.extract.jobs import Job
+from relay.extract.sites.jobs import Composed, GithubFile, GithubThread, HtmlSource, RenderedMarkdown
 from relay.extract.sniff import sniff
 from relay.net.guarded import Download
 from relay.policy.urls import Url
@@ -19,6 +21,9 @@ from relay.read.parser import Parser
 
 MAX_COMMENT_PAGES = 5
 MAX_REF_SEGMENTS = 4
+
+_View = Literal["raw", "code", "rendered"]
+"""How GitHub shows a file at the URL that was asked for."""
 
 _RAW_HOST = "raw.githubusercontent.com"
 _HOSTS = ("github.com", "www.github.com", _RAW_HOST, HOST)
@@ -38,7 +43,7 @@ class Github:
         self._api = Api(token, gate, parser)
         self._gate = gate
         self._parser = parser
-        self.configured = bool(token)
+        self.has_token = bool(token)
 
     def claims(self, url: Url, caller: Caller) -> bool:
         if not on_host(url, _HOSTS):
@@ -66,15 +71,16 @@ class Github:
             if not segments(repository):
                 return None
             if url.host == _RAW_HOST:
-                return await self._file(url, repository, parts[2:], wanted, caller, rendered=False)
+                return await self._file(url, repository, parts[2:], wanted, caller, view="raw")
             if parts[2:3] in (["blob"], ["raw"]):
-                rendered = parts[2] == "blob" and parts[-1].lower().endswith((".md", ".markdown"))
-                return await self._file(url, repository, parts[3:], wanted, caller, rendered=rendered)
+                markdown = parts[-1].lower().endswith((".md", ".markdown"))
+                view: _View = "raw" if parts[2] == "raw" else "rendered" if markdown else "code"
+                return await self._file(url, repository, parts[3:], wanted, caller, view=view)
             access = await self._api.access(repository, wanted, caller)
             if parts[2:]:
                 return await self._thread(url, repository, parts[3], access)
             got = await self._api.get(f"/repos/{repository}/readme", access, RAW, self._parser.limit)
-            return await self._page(url, got, access, rendered=True)
+            return await self._page(url, got, access, view="rendered")
         return None
 
     async def diagnose(self) -> str:
@@ -83,7 +89,7 @@ class Github:
         return f"the token is accepted, with {left if left.isdecimal() else 'some'} requests left this hour"
 
     async def _file(
-        self, url: Url, repository: str, tail: list[str], wanted: Wanted, caller: Caller, *, rendered: bool
+        self, url: Url, repository: str, tail: list[str], wanted: Wanted, caller: Caller, *, view: _View
     ) -> Page | None:
         """`tail` is a ref and then a path, and either may hold slashes."""
         query = f"?{url.query}" if url.host == _RAW_HOST and url.query else ""
@@ -92,8 +98,8 @@ class Github:
             async with self._gate.download(
                 raw, wanted, caller, limit=self._parser.limit, robots=False
             ) as got:
-                return await self._page(url, got, Access(wanted, caller), rendered=rendered)
-        if not (caller.admin and self._api.token):
+                return await self._page(url, got, Access(wanted, caller), view=view)
+        if not (caller.admin and self.has_token):
             return None
         access = Access(wanted, caller, token=True, private=True)
         for split in range(1, min(len(tail), MAX_REF_SEGMENTS + 1)):
@@ -101,7 +107,7 @@ class Github:
             with or_miss():
                 target = f"/repos/{repository}/contents/{joined(tail[split:])}?{ref}"
                 got = await self._api.get(target, access, RAW, self._parser.limit)
-                return await self._page(url, got, access, rendered=rendered)
+                return await self._page(url, got, access, view=view)
         return None
 
     async def _thread(self, url: Url, repository: str, number: str, access: Access) -> Page:
@@ -122,7 +128,7 @@ class Github:
         keep_hidden = self._parser.options(access.wanted).keep_hidden
         job = GithubThread(body=issue.body, comments=pages, keep_hidden=keep_hidden)
         composed = replace(await self._parser.run(job, access.caller), cut=cut)
-        thread = await markdown_page(self._parser, url, composed, access.wanted, access.caller)
+        thread = await markdown_page(self._parser, self.name, url, composed, access.wanted, access.caller)
         return replace(thread, private=access.private)
 
     async def _endpoint(self, url: Url, parts: list[str], wanted: Wanted, caller: Caller) -> Page:
@@ -140,15 +146,21 @@ class Github:
         got = await self._api.get(target, access)
         if (file := await self._parser.run(GithubFile(body=got.body), caller)) is not None:
             got = replace(got, body=file, content_type="text/plain")
-        return await self._page(url, got, access, rendered=False)
+        return await self._page(url, got, access, view="raw")
 
-    async def _page(self, url: Url, got: Download, access: Access, *, rendered: bool) -> Page:
+    async def _page(self, url: Url, got: Download, access: Access, *, view: _View) -> Page:
         wanted, caller = access.wanted, access.caller
         # The raw media type ends in `json` whatever the file is.
         kind = "text/plain" if "raw" in got.content_type else got.content_type
-        if rendered and sniff(kind, got.body) == "plain" and not self._parser.options(wanted).keep_hidden:
-            composed = await self._parser.run(RenderedMarkdown(body=got.body, cut=got.cut), caller)
-            page = await markdown_page(self._parser, url, composed, wanted, caller)
+        job: Job[Composed] | None = None
+        match view, sniff(kind, got.body):
+            case "rendered", "plain" if not self._parser.options(wanted).keep_hidden:
+                job = RenderedMarkdown(body=got.body, cut=got.cut)
+            case "code", "html":
+                job = HtmlSource(body=got.body, cut=got.cut)
+        if job:
+            composed = await self._parser.run(job, caller)
+            page = await markdown_page(self._parser, self.name, url, composed, wanted, caller)
         else:
             page = await self._parser.page([str(url)], got.body, kind, wanted, caller, cut=got.cut)
-        return replace(page, private=access.private)
+        return replace(page, source=self.name, private=access.private)

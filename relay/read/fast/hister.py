@@ -22,7 +22,6 @@ class _Stored(msgspec.Struct):
 class Hister:
     name: Source = "hister"
     stored = True
-    configured = True
 
     def __init__(self, base: str, token: str, services: ServiceClient, parser: Parser) -> None:
         self._base = base
@@ -43,7 +42,7 @@ class Hister:
             return None
         body, kind = (stored.html, "text/html") if stored.html else (stored.text, "text/plain")
         page = await self._parser.page([str(url)], body.encode(), f"{kind}; charset=utf-8", wanted, caller)
-        return replace(page, private=True) if usable(page) else None
+        return replace(page, source=self.name, private=True) if usable(page) else None
 
     async def diagnose(self) -> str:
         await self._look_up("https://relay.invalid/")

@@ -42,7 +42,6 @@ _BOOK_LINK = re.compile(r'<link\b(?=[^<>]*\btype="text/html")[^<>]*\bhref="[^"<>
 class Kiwix:
     name: Source = "kiwix"
     stored = True
-    configured = True
 
     def __init__(self, base: str, services: ServiceClient, parser: Parser) -> None:
         self._base = base
@@ -69,6 +68,7 @@ class Kiwix:
         if not reply or not kind.startswith("text/html"):
             return None
         page = await self._parser.page([str(url)], reply.body, kind, wanted, caller)
+        page.source = self.name
         page.document.cut |= _only_introductions(book)
         return page if usable(page) else None
 

@@ -1,14 +1,11 @@
 """A documentation page, taken from its site's llms-full.txt."""
 
-import re
-from urllib.parse import unquote
-
 from relay.caller import Caller
 from relay.document import Source
 from relay.errors import HttpStatusError
 from relay.events import Emit
 from relay.events.sources import LlmsTxtProbed
-from relay.extract.sites.jobs import Composed, SplitLlmsTxt
+from relay.extract.sites.jobs import Composed, SplitLlmsTxt, page_key
 from relay.extract.sniff import sniff
 from relay.policy.domains import Domains
 from relay.policy.urls import Url
@@ -20,8 +17,6 @@ from relay.store.cache import Cache
 
 PRESENT_SECONDS = 24 * 3600
 ABSENT_SECONDS = 7 * 24 * 3600
-
-_SAME_PAGE = re.compile(r"(?:/index)?(?:\.html)?(?:\.mdx?)?/?\Z")
 
 
 class LlmsTxt:
@@ -45,11 +40,13 @@ class LlmsTxt:
         file = Url(url.scheme, url.host, url.port, "/llms-full.txt")
         with or_miss():
             self._gate.admit(file, wanted, caller)
+            # Even in a shared cache, since what a download may reach depends on who asks.
+            key = f"{file} {caller.identity}"
             pages, _ = await self._cache.fetch(
-                "llms", str(file), caller, lambda: self._probe(file, wanted, caller), dict[str, str]
+                "llms", key, caller, lambda: self._probe(file, wanted, caller), dict[str, str]
             )
-            if text := pages.get(_key(unquote(url.path))):
-                return await markdown_page(self._parser, url, Composed(text), wanted, caller)
+            if text := pages.get(page_key(url.path)):
+                return await markdown_page(self._parser, self.name, url, Composed(text), wanted, caller)
         return None
 
     async def _probe(self, file: Url, wanted: Wanted, caller: Caller) -> tuple[dict[str, str], float]:
@@ -72,9 +69,4 @@ class LlmsTxt:
             if error.status >= 500 or error.status in (408, 429):
                 raise
         self._emit(LlmsTxtProbed(file.host, size > 0, size), caller)
-        by_key = {_key(path): text for path, text in reversed(pages.items())}
-        return by_key, PRESENT_SECONDS if size else ABSENT_SECONDS
-
-
-def _key(path: str) -> str:
-    return _SAME_PAGE.sub("", path, count=1)
+        return pages, PRESENT_SECONDS if size else ABSENT_SECONDS

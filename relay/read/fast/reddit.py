@@ -46,7 +46,7 @@ class Reddit:
             thread = await self._json(path, wanted, caller) or await self._get(
                 f"{path}/.rss", wanted, caller, feed=True
             )
-            return await markdown_page(self._parser, url, thread, wanted, caller)
+            return await markdown_page(self._parser, self.name, url, thread, wanted, caller)
         return None
 
     async def _json(self, path: str, wanted: Wanted, caller: Caller) -> Composed | None:

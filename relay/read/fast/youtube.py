@@ -47,10 +47,15 @@ class Youtube:
                 spoken = await self._parser.run(Transcript(body=got.body), caller)
             if spoken.text:
                 composed = Composed(f"{captions.introduction}\n\n{spoken.text}")
-                return await markdown_page(self._parser, url, composed, wanted, caller)
+                return await markdown_page(self._parser, self.name, url, composed, wanted, caller)
         return None
 
     async def _captions(self, video: str, wanted: Wanted, caller: Caller) -> Captions | None:
+        if self._robots:
+            # Asked first, since the watch page is large and of no use without the player.
+            player = Url("https", _HOST, 443, _PLAYER)
+            self._gate.admit(player, wanted, caller)
+            await self._gate.obey_robots(player, wanted, caller)
         watch = Url("https", _HOST, 443, f"/watch?v={video}")
         async with self._gate.download(watch, wanted, caller, limit=whole, robots=self._robots) as got:
             key = _KEY.search(got.body)
