@@ -121,6 +121,7 @@ static char *prepare_copy(const char *home, const char *copy) {
 static char *prepare(const char *place, int depth, char **copy) {
     char *real, *problem = resolve(place, depth, &real);
     if (problem) return problem;
+    if (strchr(real, '$')) return text("%s has a $, which the loader would expand", real);
     struct statvfs mount;
     if (!statvfs(real, &mount) && mount.f_flag & ST_NOEXEC) return text("%s is mounted noexec", real);
     char *home = text("%s/searxng-relay-%u", real, geteuid());
