@@ -109,6 +109,13 @@ def test_notes_comments_links_and_equations():
     assert read(body, links=False).text == "See" + rest
 
 
+def test_an_equation_on_a_slide():
+    half = "<m:oMath><m:f><m:num><m:t>1</m:t></m:num><m:den><m:t>2</m:t></m:den></m:f></m:oMath>"
+    shape = f'<p:sp><p:txBody><a:p><x:m xmlns:x="urn:x" xmlns:m="urn:m">{half}</x:m></a:p></p:txBody></p:sp>'
+    either = f'<c:AlternateContent xmlns:c="urn:c"><c:Choice>{shape}</c:Choice></c:AlternateContent>'
+    assert read(pptx(either)).text == "## Slide 1\n\n$\\frac{1}{2}$"
+
+
 def test_rtf_characters():
     body = (
         r"{\rtf1\ansicpg1251{\fonttbl{\f1\fcharset128 Mincho;}}{\*\unknown no}{\pict\bin2 }}}"

@@ -50,6 +50,16 @@ def test_large_type_is_a_heading_without_an_outline():
     assert text_of(pdf(shown("Tides", y=740, size=24) + shown(FULL))) == f"# Tides\n\n{FULL}"
 
 
+def test_a_table_drawn_by_columns_gets_its_rows_back():
+    columns = [("Port", "Dover", "Leith", "Oban", "Hull"), ("High", "6.7", "5.5", "4.0", "7.5")]
+    page = "".join(
+        shown(text, 72 + 120 * column, 700 - 14 * row)
+        for column, texts in enumerate(columns)
+        for row, text in enumerate(texts)
+    )
+    assert text_of(pdf(page)).startswith("| Port | High |\n| --- | --- |\n| Dover | 6.7 |\n| Leith | 5.5 |")
+
+
 def test_a_table_keeps_its_gaps():
     rows = [("Port", "High", "Low"), ("Dover", "", "1.2"), ("Leith", "5.5", "")]
     page = "".join(

@@ -17,6 +17,7 @@ from relay.extract.office import ole
 from relay.extract.office.archive import Archive, password, read_properties
 from relay.extract.office.docx import Word
 from relay.extract.office.epub import read_epub
+from relay.extract.office.equations import spell_equations
 from relay.extract.office.flow import Block, Flow
 from relay.extract.office.odf import OpenDocument
 from relay.extract.office.oxide import read_tree
@@ -98,13 +99,12 @@ def _package(archive: Archive, flow: Flow) -> Iterator[Block]:
     related = archive.related("")
     part = related.get("officeDocument", "")
     flow.document.metadata = read_properties(archive.xml(related.get("core-properties", "")))
-    match part.partition("/")[0].lower(), part.endswith(".xml"):
-        case "word", True:
-            return Word(archive, part, flow).read()
-        case "xl", True:
-            return Workbook(archive, part, flow).read()
-        case "xl", False:
-            return read_xls(archive.repacked(".bin", ".xml", ".rels"), flow)
-        case "ppt", True:
-            return read_tree(archive.repacked(".xml", ".rels"), "pptx", flow)
+    if part.endswith("workbook.bin"):
+        return read_xls(archive.repacked(".bin", ".xml", ".rels"), flow)
+    if part.endswith("workbook.xml"):
+        return Workbook(archive, part, flow).read()
+    if part.endswith("presentation.xml"):
+        return read_tree(archive.repacked(".xml", ".rels", change=spell_equations), "pptx", flow)
+    if part.startswith("word/") or part == "document.xml":
+        return Word(archive, part, flow).read()
     raise _unsupported("an Office file of another kind" if part else "a ZIP archive")

@@ -3,7 +3,7 @@
 import io
 import posixpath
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 from urllib.parse import unquote
 
@@ -91,10 +91,7 @@ class Archive:
         """An empty element if there is no such part."""
         if name not in self:
             return etree.Element("missing")
-        parser = etree.XMLParser(
-            resolve_entities=False, remove_comments=True, remove_pis=True, collect_ids=False
-        )
-        return etree.fromstring(_refuse_entities(self.read(name, most)), parser)
+        return parse(self.read(name, most))
 
     def relations(self, name: str) -> dict[str, tuple[str, str]]:
         """By id: the last word of its type, and a part's name or a URL."""
@@ -111,14 +108,21 @@ class Archive:
         """A part of each type that `name` refers to."""
         return dict(self.relations(name).values())
 
-    def repacked(self, *endings: str) -> bytes:
+    def repacked(self, *endings: str, change: Callable[[bytes], bytes] = bytes) -> bytes:
         """Only these parts, stored, for a library that would inflate them without our bounds."""
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
             for name, part in self._parts.items():
                 if name.endswith(endings):
-                    archive.writestr(zipfile.ZipInfo(part.filename), _refuse_entities(self.read(name)))
+                    archive.writestr(
+                        zipfile.ZipInfo(part.filename), change(_refuse_entities(self.read(name)))
+                    )
         return packed.getvalue()
+
+
+def parse(data: bytes) -> Element:
+    parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True, collect_ids=False)
+    return etree.fromstring(_refuse_entities(data), parser)
 
 
 def password() -> Unreadable:

@@ -149,7 +149,8 @@ def table(rows: list[list[markdown.Cell]]) -> Block:
     for row in rows[: min(max(cell.rows for cell in first), 3) if grouped else 1]:
         for cell in row:
             cell.header = True
-    return Block(rows=rows)
+    # The writer takes no header from a table's last row.
+    return Block(rows=[*rows, []] if len(rows) == 1 else rows)
 
 
 def comment_by(author: str | None) -> str:

@@ -98,9 +98,9 @@ class OpenDocument:
             elif name == "list":
                 yield from self._list(element, "", 0)
             elif name == "table":
-                yield table(
-                    [[self._cell(cell) for cell in row.iterfind("{*}table-cell")] for row in _rows(element)]
-                )
+                yield table([list(self._cells(row)) for row in _rows(element)])
+            elif name == "object":
+                yield Block("[An embedded chart or formula is left out.]")
             elif name == "desc":
                 yield Block(self._flow.inline([image(element.text)]))
             elif name == "notes":
@@ -151,6 +151,8 @@ class OpenDocument:
             elif name in _DRAWINGS:
                 boxes = list(self._blocks(child))
                 self._boxes += boxes
+            elif name == "hidden-text" and attributes(child).get("is-hidden") == "true":
+                yield "" if self._flow.omits(True) else attributes(child).get("string-value", ""), style
             elif name == "a":
                 yield from self._runs(child, replace(style, url=attributes(child).get("href", "")))
             elif name not in _UNSEEN:
@@ -179,6 +181,10 @@ class OpenDocument:
                         blocks[0].inline, next_label(self._lists.get(name, {}), counts, depth), depth
                     )
                 yield from blocks
+
+    def _cells(self, row: Element) -> Iterator[Cell]:
+        for each in row.iterchildren("{*}table-cell"):
+            yield from [self._cell(each)] * count(attributes(each).get("number-columns-repeated"), 1, 64)
 
     def _cell(self, element: Element) -> Cell:
         found = attributes(element)

@@ -1,5 +1,6 @@
 """Presentations and Word's binary format, through office-oxide's tree."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -21,6 +22,7 @@ from relay.extract.office.flow import (
     table,
 )
 
+_PERCENTAGE = re.compile(r"-?\d+(?:\.\d+)?%")
 _SCRIPTS: dict[str | None, str] = {"superscript": "^", "subscript": "_"}
 
 
@@ -90,6 +92,22 @@ def read_tree(body: bytes, kind: Literal["doc", "ppt", "pptx"], flow: Flow) -> I
     yield from (
         Block(f"Page {name}: {text}") for text, name in margins.items() if any(map(str.isalpha, text))
     )
+
+
+def shown_percentages(body: bytes) -> list[list[list[float | None]]]:
+    """For each sheet and row of an XLS file, the percentage that each of its values is shown as, if any."""
+    book = office_oxide.Document.from_bytes(body, "xls")
+    if "%" not in book.plain_text():
+        return []
+
+    def row(cells: list[_Node]) -> list[float | None]:
+        texts = ("".join(run.text or "" for each in cell.content for run in each.content) for cell in cells)
+        return [float(text[:-1]) if _PERCENTAGE.fullmatch(text) else None for text in texts if text.strip()]
+
+    return [
+        [row(each.cells) for node in section.elements for each in node.rows]
+        for section in msgspec.json.decode(book.to_ir_json(), type=_Tree).sections
+    ]
 
 
 def _slide(section: _Section, number: int, flow: Flow) -> Iterator[Block]:

@@ -136,7 +136,7 @@ class RichText:
 
     def _close(self, inner: _Group) -> None:
         name, story = inner.story.name, self._group.story
-        text = "".join(text for text, _ in inner.story.runs)
+        text = _paired("".join(text for text, _ in inner.story.runs))
         if name in ("footnote", "annotation"):
             story.runs.append(
                 self._flow.note(self._finish(inner), "Comment: " if name == "annotation" else "")
@@ -226,9 +226,7 @@ class RichText:
     def _paragraph(self, group: _Group) -> None:
         story = group.story
         level = group.level or self._headings.get(group.paragraph_style, 0)
-        # \u gives UTF-16 units, so two may make one character.
-        text = self._flow.inline(story.runs, emphasis=not level)
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        text = _paired(self._flow.inline(story.runs, emphasis=not level))
         block = Block(text, level) if story.label is None else item(text, story.label, group.depth, level)
         if story.rows and not group.in_table:
             story.blocks.append(_table(story.rows))
@@ -239,6 +237,11 @@ class RichText:
     def _finish(self, group: _Group) -> list[Block]:
         self._paragraph(replace(group, in_table=False))
         return group.story.blocks
+
+
+def _paired(text: str) -> str:
+    """RTF gives UTF-16 units, so two may make one character."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _codec(page: int) -> str:

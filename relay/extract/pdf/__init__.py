@@ -15,7 +15,8 @@ from relay.extract.page_markers import marker
 from relay.extract.pdf.annotations import read_annotations
 from relay.extract.pdf.headings import by_size, place, read_outline
 from relay.extract.pdf.layout import blocks, mend_hyphens
-from relay.extract.pdf.lines import Line, read_lines
+from relay.extract.pdf.line import Line
+from relay.extract.pdf.text_layer import read_lines
 
 _DATE = re.compile(r"(?:D:)?(\d{4})(\d\d)?(\d\d)?")
 # All white space in a file's own text has become plain spaces by the time that this is written.

@@ -11,7 +11,8 @@ import pypdfium2
 from msgspec import Struct
 from pypdfium2 import raw
 
-from relay.extract.pdf.lines import SPLIT, Line
+from relay.extract.pdf.line import Line
+from relay.extract.pdf.text_layer import SPLIT
 
 MAX_ENTRIES = 5000
 _MAX_CHARS = 200

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from relay.extract import markdown
-from relay.extract.pdf.lines import ITEM, SPLIT, UNSPACED, Line
+from relay.extract.pdf.line import Line
+from relay.extract.pdf.text_layer import ITEM, SPLIT, UNSPACED
 
 _LABEL = re.compile(r"[A-Z][\w ]{1,25}: ")
 _BULLET = re.compile(r"[•◦▪■●‣\uf0b7\uf0a7] ?|- ")

@@ -6,8 +6,10 @@ from contextlib import closing
 from itertools import groupby, pairwise
 
 import pypdfium2
-from msgspec import Struct
 from pypdfium2 import raw
+
+from relay.extract.pdf.line import Line, Span
+from relay.extract.pdf.regroup import regroup
 
 SPLIT = "\ufffe"
 """PDFium's mark for a hyphen at the end of a line."""
@@ -27,24 +29,6 @@ _CELL_GAP = 0.7
 
 Box = tuple[float, float, float, float]
 """Left, bottom, right, top."""
-
-
-class Span(Struct):
-    text: str
-    left: float
-    right: float
-
-
-class Line(Struct):
-    text: str
-    left: float
-    right: float
-    bottom: float
-    height: float
-    cells: list[Span]
-    """Its parts, if wide gaps divide it."""
-    level: int = 0
-    """Above zero for a heading."""
 
 
 class _Layer:
@@ -117,12 +101,18 @@ class _Layer:
         for known, other in (*order, *((below, above) for above, below in reversed(order))):
             if len(lines[known].cells) > 2 and not lines[other].cells:
                 lines[other].cells = self._cells(*spans[other], lines[other])
+
+        def cells_of(index: int) -> list[Span]:
+            line = lines[index]
+            return self._cells(*spans[index], line) or [Span(line.text, line.left, line.right)]
+
+        grouped = regroup(lines, cells_of)
         # A justified line can have wide gaps too, but its neighbours do not.
-        divided = [False, *(bool(line.cells) for line in lines), False]
-        for index, line in enumerate(lines):
+        divided = [False, *(bool(line.cells) for line in grouped), False]
+        for index, line in enumerate(grouped):
             if not divided[index] and not divided[index + 2]:
                 line.cells = []
-        return lines
+        return grouped
 
     def _line(self, start: int, end: int) -> Line:
         text = self.text[start:end]
