@@ -35,7 +35,10 @@ def main(environ: Mapping[str, str]) -> int:
                 # With ACME the relay answers only to its own names.
                 names = get("MCP_TLS_ACME_DOMAINS").replace(",", " ").split()
                 name = names[0].removesuffix(".") if names else host
-                context = _trust(get)
+                try:
+                    context = _trust(get)
+                except OSError:
+                    return _fail("SSL_CERT_FILE or MCP_TLS_ACME_CA_ROOTS is not a readable PEM file")
                 connection.connect()
                 connection.sock = context.wrap_socket(connection.sock, server_hostname=name)
             connection.request(

@@ -272,6 +272,8 @@ def test_the_probe_follows_to_https(files, tmp_path, capsys):
         environ = files | {"MCP_PORT": str(served.port)}
         assert healthcheck.main(environ) == 1
         assert "MCP_TLS_HEALTHCHECK_INSECURE" in capsys.readouterr().err
+        assert healthcheck.main(environ | {"SSL_CERT_FILE": "/absent"}) == 1
+        assert "not a readable PEM file" in capsys.readouterr().err
         assert healthcheck.main(environ | {"MCP_TLS_HEALTHCHECK_INSECURE": "True"}) == 0
         assert process.run("--healthcheck", **environ, SSL_CERT_FILE=tmp_path / "ca.pem").returncode == 0
 
