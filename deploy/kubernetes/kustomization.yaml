@@ -1,0 +1,26 @@
+# kubectl apply -k deploy/kubernetes, once the Secret exists. See docs/deployment.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: searxng-relay
+resources:
+  - namespace.yaml
+  - relay.yaml
+  - searxng.yaml
+  - valkey.yaml
+  - network-policy.yaml
+  - ../searxng
+images:
+  # Push the image of `make image` to your registry, and name it here.
+  - name: localhost/searxng-relay
+    newName: localhost/searxng-relay
+    newTag: latest
+configMapGenerator:
+  - name: relay
+    literals:
+      - MCP_PORT=8080
+      - SEARXNG_URL=http://searxng:8080
+      # A session lives in one replica. Without sessions, any replica answers any request.
+      - MCP_STATELESS=true
+      - LOG_FORMAT=json
+      # The default follows the node's cores, not the pod's memory limit.
+      - EXTRACT_WORKERS=2

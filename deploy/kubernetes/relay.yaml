@@ -1,0 +1,90 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: relay
+spec:
+  selector: {app.kubernetes.io/name: relay}
+  ports:
+    - {name: http, port: 8080, targetPort: http}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: relay
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  selector:
+    matchLabels: {app.kubernetes.io/name: relay}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: relay}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1001
+        runAsGroup: 1001
+        fsGroup: 1001
+        seccompProfile: {type: RuntimeDefault}
+      # The pause before the stop, then a drain of up to 30 s.
+      terminationGracePeriodSeconds: 45
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: relay}
+      containers:
+        - name: relay
+          image: localhost/searxng-relay
+          imagePullPolicy: IfNotPresent
+          ports:
+            - {name: http, containerPort: 8080}
+          envFrom:
+            - configMapRef: {name: relay}
+            - secretRef: {name: relay}
+          env:
+            - name: VALKEY_PASSWORD
+              valueFrom:
+                secretKeyRef: {name: backends, key: VALKEY_PASSWORD}
+            - name: CACHE_URL
+              value: redis://:$(VALKEY_PASSWORD)@valkey:6379/0
+            # Named here so that a pod cannot start without it: replicas must sign with one key.
+            - name: FENCE_SIGNING_KEY
+              valueFrom:
+                secretKeyRef: {name: relay, key: FENCE_SIGNING_KEY}
+          startupProbe:
+            tcpSocket: {port: http}
+            periodSeconds: 1
+            failureThreshold: 60
+          # The relay's own probe follows MCP_HEALTH_TOKEN and TLS.
+          readinessProbe:
+            exec: {command: [/relay, --healthcheck]}
+            timeoutSeconds: 8
+          # Not /health, or an outage of SearXNG would restart the relay.
+          livenessProbe:
+            tcpSocket: {port: http}
+            timeoutSeconds: 5
+          lifecycle:
+            # Time for the Service to stop sending requests, which a draining relay refuses.
+            preStop:
+              sleep: {seconds: 5}
+          resources:
+            requests: {cpu: 250m, memory: 384Mi}
+            limits: {memory: 1Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: relay
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: relay}

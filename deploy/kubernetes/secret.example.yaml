@@ -1,0 +1,22 @@
+# Copy to secret.yaml and fill in, or make the same two Secrets with the commands in docs/deployment.md.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: relay
+  namespace: searxng-relay
+stringData:
+  # identity:token pairs, comma-separated. `openssl rand -hex 32` makes a token.
+  MCP_AUTH_TOKENS: ""
+  MCP_METRICS_TOKEN: ""
+  # openssl rand -base64 32
+  FENCE_SIGNING_KEY: ""
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: backends
+  namespace: searxng-relay
+stringData:
+  # Each from `openssl rand -hex 32`. The password goes into a URL, so keep it to letters and digits.
+  VALKEY_PASSWORD: ""
+  SEARXNG_SECRET: ""
