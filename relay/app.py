@@ -5,7 +5,7 @@ import math
 import signal
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from typing import Any
 
 import trio
 
@@ -13,8 +13,11 @@ from relay.caller import Caller
 from relay.errors import Unavailable
 from relay.events import Emit, Event
 from relay.events.calls import DrainExpired, Draining, SettingWarning
+from relay.evidence.audit.log import AuditLog
+from relay.evidence.citations import Checker
 from relay.evidence.fence import Signer
 from relay.evidence.ledger import Ledger
+from relay.evidence.provenance import Provenance
 from relay.net.guarded import GuardedClient
 from relay.net.services import ServiceClient
 from relay.policy.domains import Domains
@@ -25,7 +28,6 @@ from relay.read.gate import Gate
 from relay.read.parser import Parser
 from relay.read.reader import Reader
 from relay.read.robots import RobotsFiles
-from relay.read.source import FastPath
 from relay.read.tiers import Tiers
 from relay.research.answering import Answerer
 from relay.research.crawler import Crawler
@@ -43,14 +45,17 @@ from relay.settings.general import tool_names
 from relay.store.cache import Cache
 from relay.store.flights import Flights
 from relay.store.stores import Stores, open_stores
-from relay.telemetry.exporters import Exporter, exporters
+from relay.telemetry.exporters import exporters
 from relay.tools.admin import clear_cache, domain_stats
+from relay.tools.citations import verify_citations
 from relay.tools.crawl import crawl_site
 from relay.tools.read import fetch_url, read_url, url_metadata
 from relay.tools.research import search_and_fetch, search_and_summarize
 from relay.tools.search import search, web_search
 from relay.tools.sources import session_sources
+from relay.tools.tool import Tool
 from relay.tools.toolbox import Toolbox
+from relay.tools.witness import Witness
 
 DRAIN_SECONDS = 30
 _FLUSH_SHARE = 0.05
@@ -60,113 +65,107 @@ _HEALTH_SECONDS = 10
 _PROBE_SECONDS = 3
 
 
-@dataclass
 class App:
-    settings: Settings
-    emit: Emit
-    signer: Signer
-    pool: Pool
-    parser: Parser
-    reader: Reader
-    fast_paths: list[FastPath]
-    tiers: Tiers
-    crawler: Crawler
-    searxng: Searxng | None
-    reranker: Reranker | None
-    llm: Llm | None
-    ledger: Ledger
-    toolbox: Toolbox
-    stores: Stores
-    flights: Flights
-    exporters: list[Exporter]
-    _health: dict[str, str] = field(default_factory=dict)
-    _health_expires: float = -math.inf
+    """Every part, connected. `build` opens what they need and starts their services."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        emit: Emit,
+        guarded: GuardedClient,
+        services: ServiceClient,
+        stores: Stores,
+        flights: Flights,
+    ) -> None:
+        self.settings, self.emit, self.stores, self._flights = settings, emit, stores, flights
+        self.exporters = exporters(settings.telemetry, emit)
+        self.pool = pool = Pool(settings.extract, emit)
+        self.cache = cache = Cache(settings, stores.cache, flights, emit)
+        domains = Domains(settings.ranking, emit)
+
+        self.parser = parser = Parser(settings, pool, emit)
+        gate = Gate(settings, guarded, domains, RobotsFiles(settings, guarded, pool, cache, emit))
+        self.tiers = Tiers(settings.sources, services, gate, parser)
+        self.fast_paths = fast_paths(settings, gate, services, parser, cache, domains, emit)
+        cascade = Cascade(self.fast_paths, self.tiers.in_order, gate, domains, stores.domains, emit)
+        self.reader = Reader(settings, gate, cascade, parser, cache, flights, emit)
+        self.crawler = Crawler(settings, self.reader, gate, self.tiers.firecrawl, pool, emit)
+
+        self.searxng = Searxng(settings.searxng, services, emit) if settings.searxng.url else None
+        self.reranker = Reranker(settings.ranking, services) if settings.ranking.reranker_url else None
+        self.llm = Llm(settings.llm, services) if settings.llm.enabled else None
+        self.searcher = Searcher(
+            settings, self.searxng, cache, emit, domains=domains, reranker=self.reranker, llm=self.llm
+        )
+
+        self.signer = Signer(settings.fence)
+        self.ledger = Ledger(stores.books, stores.texts, stores.seen, settings.calls.history_entries, emit)
+        audit_file = settings.evidence.audit_file
+        self.audit = AuditLog(audit_file, self.signer, emit) if audit_file else None
+        provenance = Provenance(settings.evidence, stores.seen, self.ledger, emit)
+        witness = Witness(self.signer, self.ledger, provenance, self.audit)
+        self.toolbox = Toolbox(self._tools(), _offered(settings), witness, settings.calls.timeout, emit)
+
+        self._searxng_health = ""
+        self._health_expires = -math.inf
+
+    def _tools(self) -> list[Tool[Any]]:
+        read, searcher, excerpter = self.reader.read, self.searcher, Excerpter(self.pool)
+        answerer = Answerer(read, excerpter)
+        summariser = Summariser(self.llm, answerer, self.emit) if self.llm else None
+        manifests = Manifests(self.crawler, self.reader, self.cache, self.pool, self.emit)
+        return [
+            web_search(searcher),
+            read_url(read, excerpter),
+            url_metadata(read),
+            session_sources(self.ledger, self.emit),
+            verify_citations(Checker(self.ledger, self.pool)),
+            search_and_fetch(searcher, answerer),
+            crawl_site(manifests, self.settings.crawl),
+            search_and_summarize(searcher, answerer, summariser),
+            search(searcher),
+            fetch_url(read, excerpter),
+            clear_cache(self.cache, self.stores),
+            domain_stats(self.stores),
+        ]
 
     async def health(self) -> dict[str, str]:
-        """Remembered for a while, so that a busy prober does not load the services."""
+        """SearXNG's is remembered for a while, so that a busy prober does not load it."""
         if trio.current_time() >= self._health_expires:
-            await self.flights.join("health", self._probe)
-        return self._health | {"cache": self.stores.health()}
+            await self._flights.join("health", self._probe)
+        return {"searxng": self._searxng_health, "cache": self.stores.health()}
 
     async def _probe(self) -> None:
-        searxng = "unreachable" if self.searxng else "not_configured"
+        health = "unreachable" if self.searxng else "not_configured"
         with trio.move_on_after(_PROBE_SECONDS):
             if self.searxng and await self.searxng.reachable():
-                searxng = "reachable"
-        self._health = {"searxng": searxng}
-        self._health_expires = trio.current_time() + _HEALTH_SECONDS
+                health = "reachable"
+        self._searxng_health, self._health_expires = health, trio.current_time() + _HEALTH_SECONDS
 
 
 @asynccontextmanager
 async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]:
+    subscribed = list(sinks)
+
     def emit(event: Event, caller: Caller | None) -> None:
-        for sink in sinks:
+        for sink in subscribed:
             sink(event, caller)
 
-    exporting = exporters(settings.telemetry, emit)
-    sinks = [*sinks, *exporting]
-    pool = Pool(settings.extract, emit)
     async with (
         GuardedClient(settings, emit) as guarded,
         ServiceClient(settings.fetch.user_agent) as services,
         open_stores(settings, emit) as stores,
         trio.open_nursery() as root,
     ):
-        sinks = [*sinks, stores.domains]
-        await root.start(pool.serve, name="sandbox")
-        for exporter in exporting:
+        app = App(settings, emit, guarded, services, stores, Flights(root))
+        subscribed += [stores.domains, *app.exporters]
+        await root.start(app.pool.serve, name="sandbox")
+        for exporter in app.exporters:
             root.start_soon(exporter.serve, name=exporter.name)
-        flights = Flights(root)
-        cache = Cache(settings, stores.cache, flights, emit)
-        ledger = Ledger(stores.books, stores.texts, stores.seen, settings.calls.history_entries, emit)
-        domains = Domains(settings.ranking, emit)
-        signer = Signer(settings.fence)
-        parser = Parser(settings, pool, emit)
-        gate = Gate(settings, guarded, domains, RobotsFiles(settings, guarded, pool, cache, emit))
-        tiers = Tiers(settings.sources, services, gate, parser)
-        fast = fast_paths(settings, gate, services, parser, cache, domains, emit)
-        cascade = Cascade(fast, tiers.in_order, gate, domains, stores.domains, emit)
-        reader = Reader(settings, gate, cascade, parser, cache, flights, emit)
-        searxng = Searxng(settings.searxng, services, emit) if settings.searxng.url else None
-        excerpter = Excerpter(pool)
-        reranker = Reranker(settings.ranking, services) if settings.ranking.reranker_url else None
-        llm = Llm(settings.llm, services) if settings.llm.enabled else None
-        searcher = Searcher(settings, searxng, cache, emit, domains=domains, reranker=reranker, llm=llm)
-        answerer = Answerer(reader.read, excerpter)
-        crawler = Crawler(settings, reader, gate, tiers.firecrawl, pool, emit)
-        tools = (
-            web_search(searcher),
-            search(searcher),
-            search_and_fetch(searcher, answerer),
-            search_and_summarize(searcher, answerer, Summariser(llm, answerer, emit) if llm else None),
-            read_url(reader.read, excerpter),
-            fetch_url(reader.read, excerpter),
-            url_metadata(reader.read),
-            crawl_site(Manifests(crawler, reader, cache, pool, emit), settings.crawl),
-            session_sources(ledger, emit),
-            clear_cache(cache, stores),
-            domain_stats(stores),
-        )
-        toolbox = Toolbox(tools, _offered(settings), signer, ledger, settings.calls.timeout, emit)
-        yield App(
-            settings,
-            emit,
-            signer,
-            pool,
-            parser,
-            reader,
-            fast,
-            tiers,
-            crawler,
-            searxng,
-            reranker,
-            llm,
-            ledger,
-            toolbox,
-            stores,
-            flights,
-            exporting,
-        )
+        if app.audit:
+            subscribed.append(app.audit)
+            await root.start(app.audit.serve, name="audit log")
+        yield app
         root.cancel_scope.cancel()
 
 

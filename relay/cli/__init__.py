@@ -5,6 +5,7 @@ import gc
 import importlib
 import os
 import sys
+from typing import Any
 
 from relay import __version__
 
@@ -25,8 +26,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.set_defaults(run="serve:serve")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
 
-    def command(name: str, run: str, text: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=text, description=text)
+    def command(name: str, run: str, text: str, under: Any = commands) -> argparse.ArgumentParser:
+        added: argparse.ArgumentParser = under.add_parser(name, help=text, description=text)
         added.set_defaults(run=run)
         return added
 
@@ -72,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
         ("snapshot", "save every record in DOMAIN_DB_SNAPSHOT_DIR"),
         ("restore", "bring back the records that are missing or older"),
     ):
-        actions.add_parser(name, help=text, description=text).set_defaults(run=f"domains:{name}")
+        command(name, f"domains:{name}", text, actions)
     actions.choices["show"].add_argument("host", metavar="HOST")
     actions.choices["restore"].add_argument("file", nargs="?", metavar="FILE", help="default: the newest")
 
@@ -80,13 +81,30 @@ def _parser() -> argparse.ArgumentParser:
 
     verify = command("verify", "verify:verify", "check the signatures of fenced replies")
     verify.add_argument("file", nargs="?", default="-", metavar="FILE", help="default: standard input")
-    verify.add_argument(
-        "--public-key",
-        action="append",
-        required=True,
-        metavar="KEY",
-        help="base64, or a file; may be repeated",
+
+    audit = commands.add_parser("audit", help="check or read the audit log")
+    actions = audit.add_subparsers(title="actions", metavar="ACTION", required=True)
+    check = command(
+        "verify", "audit:verify", "check that no record is altered, missing or reordered", actions
     )
+    check.add_argument("--head", action="append", metavar="SEQ:HASH", help="a record that must be there")
+    report = command("report", "audit:report", "show who searched and read what", actions)
+    for option in ("identity", "domain"):
+        report.add_argument(f"--{option}")
+    for option in ("since", "until"):
+        report.add_argument(f"--{option}", metavar="TIME", help="2027-01-31 or 2027-01-31T09:00, in UTC")
+    report.add_argument("--format", choices=("text", "json", "html"), default="text")
+    for form in ("json", "html"):
+        report.add_argument(
+            f"--{form}", dest="format", action="store_const", const=form, help=f"--format {form}"
+        )
+    for reader in (check, report):
+        reader.add_argument("files", nargs="+", metavar="FILE", help="the log and its rotated files")
+    for checker in (verify, check, report):
+        text = "base64, or a file; may be repeated"
+        checker.add_argument(
+            "--public-key", action="append", required=checker is not report, metavar="KEY", help=text
+        )
     return parser
 
 

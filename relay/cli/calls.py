@@ -23,9 +23,10 @@ Call = Callable[[App, dict[str, object], Caller], Awaitable[Result]]
 
 
 @asynccontextmanager
-async def quiet_app(environ: Mapping[str, str]) -> AsyncIterator[App]:
+async def quiet_app(environ: Mapping[str, str], *, typed: bool = True) -> AsyncIterator[App]:
     """The relay for one command, which logs only its own faults unless asked for more."""
-    settings = load({"LOG_LEVEL": "error", **environ})
+    # A URL that a person typed was not dictated by a page.
+    settings = load({"LOG_LEVEL": "error", **environ, **({"FETCH_URL_PROVENANCE": "off"} if typed else {})})
     async with build(settings, [Log(settings.log, sys.stderr)]) as app:
         yield app
 

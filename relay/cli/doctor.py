@@ -24,7 +24,7 @@ def doctor(options: Namespace, environ: Mapping[str, str]) -> int:
 
 
 async def _examine(environ: Mapping[str, str]) -> bool:
-    async with quiet_app(environ) as app:
+    async with quiet_app(environ, typed=False) as app:
         _report("ok", "settings", "all valid")
         for group in app.settings.groups():
             for warning in group.warnings():

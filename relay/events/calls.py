@@ -59,6 +59,28 @@ class DrainExpired(Event, frozen=True):
     calls: int
 
 
+class AuditWritten(Event, frozen=True):
+    msg = "audit head"
+    seq: int
+    hash: str
+
+
+class AuditFailed(Event, frozen=True):
+    level = "error"
+    msg = "audit log cannot be written; calls are refused"
+    error: str
+    records: int
+
+
+class ExfiltrationSuspected(Event, frozen=True):
+    level = "warn"
+    msg = "url holds data that the caller was not shown"
+    url: str
+    site: str
+    unseen_bytes: int
+    outcome: str
+
+
 class FileReloaded(Event, frozen=True):
     msg = "file reloaded"
     path: str

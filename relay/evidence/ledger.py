@@ -1,6 +1,7 @@
 """What each conversation has fetched, and exactly how much of it was shown."""
 
 import time
+import zlib
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -11,21 +12,21 @@ from msgspec.structs import replace
 from relay.caller import Caller
 from relay.events import Emit
 from relay.events.calls import SourceEvicted
+from relay.evidence.conversation import IDLE_SECONDS, Marks, idle_seconds, key
 from relay.store import Store
 from relay.store.keys import digest
 
 Range = tuple[int, int]
 Depth = Literal["full", "partial", "metadata", "image", "none"]
 
-IDLE_SECONDS = {"session": 7 * 86400, "identity": 3600}
 TEXT_SECONDS = max(IDLE_SECONDS.values())
 """An identity's conversations share its texts, and one that stays busy must not outlive them."""
 DOUBT_SECONDS = 3600
 """A conversation first heard of this soon after a gap in the store may have begun before it."""
 MAX_VERSIONS = 4
 MAX_RANGES = 256
-MAX_SEEN = 8192
-_MARK_BYTES = 8
+MAX_ALIASES = 8
+MAX_DROPPED = 1000
 
 
 class Visit(Struct, kw_only=True):
@@ -45,6 +46,7 @@ class Visit(Struct, kw_only=True):
     selector: str = ""
     whole: bool = True
     """False if the text itself was cut or limited by a selector."""
+    paged: bool = False
 
 
 class Version(Struct, array_like=True):
@@ -53,6 +55,8 @@ class Version(Struct, array_like=True):
     total: int
     whole: bool
     ranges: list[Range]
+    """Empty if the text was fetched, but only its metadata or a summary was shown."""
+    paged: bool = False
 
     @property
     def shown(self) -> int:
@@ -66,6 +70,8 @@ class Version(Struct, array_like=True):
 class Row(Struct, omit_defaults=True):
     url: str
     requested_url: str = ""
+    aliases: list[str] = []
+    """Earlier URLs that redirected here."""
     title: str = ""
     error: str = ""
     metadata: bool = False
@@ -82,7 +88,8 @@ class Row(Struct, omit_defaults=True):
 
     @property
     def deepest(self) -> Version | None:
-        return max(self.versions, key=lambda version: (version.complete, version.shown), default=None)
+        shown = (version for version in self.versions if version.ranges)
+        return max(shown, key=lambda version: (version.complete, version.shown), default=None)
 
     @property
     def depth(self) -> Depth:
@@ -97,13 +104,14 @@ class Book(Struct):
     rows: list[Row] = []
     seq: int = 0
     elided: int = 0
+    dropped: list[int] = []
+    """Checksums of the URLs of the latest elided rows."""
     began: float = 0
     incomplete: bool = False
     """The store may have lost some of this conversation, so an absent URL may still have been fetched."""
 
-
-def scope_of(caller: Caller) -> Literal["session", "identity"]:
-    return "session" if caller.session else "identity"
+    def may_have_lost(self, url: str) -> bool:
+        return self.incomplete or len(self.dropped) >= MAX_DROPPED or _checksum(url) in self.dropped
 
 
 def merged(ranges: Iterable[Range]) -> list[Range]:
@@ -122,16 +130,16 @@ class Ledger:
     def __init__(self, books: Store, texts: Store, seen: Store, max_rows: int, emit: Emit) -> None:
         self._books = books
         self._texts = texts
-        self._seen = seen
+        self._listed = Marks(seen, "seen")
         self._max_rows = max_rows
         self._emit = emit
 
     async def book(self, caller: Caller) -> Book:
-        key = _key("ledger", caller)
-        book = _decode(await self._books.get(key))
+        slot = key("ledger", caller)
+        book = _decode(await self._books.get(slot))
         # What was lost before the oldest row of a full book would have been elided by now.
         since = book.rows[0].fetched_at if book.elided and book.rows else book.began or time.time()
-        book.incomplete |= await self._books.gap(key) > since - DOUBT_SECONDS
+        book.incomplete |= await self._books.gap(slot) > since - DOUBT_SECONDS
         return book
 
     async def text(self, caller: Caller, version: str) -> str | None:
@@ -142,42 +150,50 @@ class Ledger:
             return None
 
     async def was_listed(self, caller: Caller, url: str) -> bool:
-        return _mark(url) in (await self._seen.get(_key("seen", caller)) or b"")
+        return await self._listed.has(caller, url)
 
-    async def record(self, caller: Caller, tool: str, visits: Sequence[Visit], listed: Sequence[str]) -> bool:
-        """Enter a call, and say whether a page has changed since this conversation last read it."""
-        ttl = IDLE_SECONDS[scope_of(caller)]
-        if listed:
-            marks = list(dict.fromkeys(map(_mark, listed)))
-            await self._seen.update(_key("seen", caller), lambda old: _with_marks(old or b"", marks), ttl)
-        if not visits:
-            await self._books.touch(_key("ledger", caller), ttl)
+    async def has_changed(self, caller: Caller, visits: Sequence[Visit]) -> bool:
+        """Whether a text about to be shown differs from the one that this conversation last saw there."""
+        if not (visits := [visit for visit in visits if visit.ranges]):
             return False
+        book = _decode(await self._books.get(key("ledger", caller)))
+        last = {(row.url, one.selector): one.hash for row in book.rows for one in row.versions if one.ranges}
+        return any(last.get((visit.url, visit.selector), visit.version) != visit.version for visit in visits)
+
+    async def record(self, caller: Caller, tool: str, visits: Sequence[Visit], listed: Sequence[str]) -> None:
+        await self._listed.add(caller, listed)
+        slot, ttl = key("ledger", caller), idle_seconds(caller)
+        if not visits:
+            await self._books.touch(slot, ttl)
+            return
         for visit in visits:
-            key = _text_key(caller, visit.version)
-            if visit.ranges and not await self._texts.touch(key, TEXT_SECONDS):
-                await self._texts.put(key, visit.text.encode(), TEXT_SECONDS)
-        changed, dropped, now = False, 0, time.time()
+            if visit.text and not await self._texts.touch(
+                name := _text_key(caller, visit.version), TEXT_SECONDS
+            ):
+                await self._texts.put(name, visit.text.encode(), TEXT_SECONDS)
+        dropped, now = 0, time.time()
         # A store may hold on to `enter` through an outage, which must not keep whole texts alive.
         entries = [(replace(visit, text=""), len(visit.text)) for visit in visits]
 
         def enter(stored: bytes | None) -> bytes:
-            nonlocal changed, dropped
+            nonlocal dropped
             book = _decode(stored)
             book.began = book.began or now
-            changes = [_enter(book, tool, visit, total, now) for visit, total in entries]
-            changed, dropped = any(changes), max(0, len(book.rows) - self._max_rows)
-            del book.rows[:dropped]
+            for visit, total in entries:
+                _enter(book, tool, visit, total, now)
+            dropped = max(0, len(book.rows) - self._max_rows)
+            for row in book.rows[:dropped]:
+                book.dropped += (_checksum(url) for url in (row.url, row.requested_url, *row.aliases) if url)
+            del book.rows[:dropped], book.dropped[:-MAX_DROPPED]
             book.elided += dropped
             return msgspec.msgpack.encode(book)
 
-        await self._books.update(_key("ledger", caller), enter, ttl)
+        await self._books.update(slot, enter, ttl)
         for _ in range(dropped):
             self._emit(SourceEvicted(), caller)
-        return changed
 
 
-def _enter(book: Book, tool: str, visit: Visit, total: int, now: float) -> bool:
+def _enter(book: Book, tool: str, visit: Visit, total: int, now: float) -> None:
     # A failure knows only the URL that was asked for, which an earlier success may have left by redirect.
     row = next((row for row in book.rows if row.url == visit.url), None) or next(
         (row for row in book.rows if visit.error and row.requested_url == visit.url), Row(visit.url)
@@ -191,18 +207,19 @@ def _enter(book: Book, tool: str, visit: Visit, total: int, now: float) -> bool:
     row.fetches += 1 + sum(other.fetches for other in failed if other is not row)
     row.error = visit.error[:300]
     row.title = visit.title[:200] or row.title
-    if visit.requested_url not in ("", row.url):
+    if visit.requested_url not in ("", row.url, row.requested_url):
+        row.aliases = [*row.aliases, row.requested_url][-MAX_ALIASES:] if row.requested_url else []
         row.requested_url = visit.requested_url
     row.metadata |= visit.gave == "metadata"
     row.image |= visit.gave == "image"
-    return bool(visit.ranges) and _add_ranges(row, visit, total)
+    if total:
+        _add_ranges(row, visit, total)
 
 
-def _add_ranges(row: Row, visit: Visit, total: int) -> bool:
-    comparable = [version.hash for version in row.versions if version.selector == visit.selector]
+def _add_ranges(row: Row, visit: Visit, total: int) -> None:
     version = next(
         (known for known in row.versions if (known.hash, known.selector) == (visit.version, visit.selector)),
-        Version(visit.version, visit.selector, total, visit.whole, []),
+        Version(visit.version, visit.selector, total, visit.whole, [], visit.paged),
     )
     version.ranges = merged([*version.ranges, *visit.ranges])
     if len(version.ranges) > MAX_RANGES:
@@ -211,18 +228,13 @@ def _add_ranges(row: Row, visit: Visit, total: int) -> bool:
     row.versions = [*(known for known in row.versions if known is not version), version]
     if len(row.versions) > MAX_VERSIONS:
         # The deepest read stays, so that no later call can un-read a source.
-        row.versions.remove(next(known for known in row.versions if known is not row.deepest))
-        row.forgot = True
-    return bool(comparable) and comparable[-1] != visit.version
+        spare = [known for known in row.versions[:-1] if known is not row.deepest]
+        row.versions.remove(dropped := min(spare, key=lambda known: bool(known.ranges)))
+        row.forgot |= bool(dropped.ranges)
 
 
-def _with_marks(marks: bytes, more: Sequence[bytes]) -> bytes:
-    fresh = [mark for mark in more if mark not in marks]
-    return (marks + b"".join(fresh))[-MAX_SEEN * _MARK_BYTES :]
-
-
-def _mark(url: str) -> bytes:
-    return bytes.fromhex(digest(url))[:_MARK_BYTES]
+def _checksum(url: str) -> int:
+    return zlib.crc32(url.encode())
 
 
 def _decode(stored: bytes | None) -> Book:
@@ -230,10 +242,6 @@ def _decode(stored: bytes | None) -> Book:
         return Book() if stored is None else msgspec.msgpack.decode(stored, type=Book)
     except (ValueError, RecursionError):
         return Book(incomplete=True)
-
-
-def _key(kind: str, caller: Caller) -> str:
-    return f"{kind}:1:{digest(caller.identity)}:{digest(caller.session)}"
 
 
 def _text_key(caller: Caller, version: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from relay.settings.crawl import CrawlSettings
 from relay.settings.egress import EgressSettings
+from relay.settings.evidence import EvidenceSettings
 from relay.settings.fast_paths import FastPathSettings
 from relay.settings.fence import FenceSettings
 from relay.settings.general import CacheSettings, CallSettings, LogSettings, SearxngSettings
@@ -45,6 +46,7 @@ class Settings:
     cache: CacheSettings
     valkey: ValkeySettings
     fence: FenceSettings
+    evidence: EvidenceSettings
     log: LogSettings
     telemetry: TelemetrySettings
 
@@ -61,6 +63,10 @@ def load(environ: Mapping[str, str]) -> Settings:
             groups[name] = load_group(kind, environ)
         except BadSettings as error:
             problems += error.problems
+    if {"evidence", "fence"} <= groups.keys() and groups["evidence"].audit_file and not groups["fence"].key:
+        problems.append(
+            "AUDIT_LOG_FILE: needs a lasting key; set FENCE_SIGNING_KEY_FILE or FENCE_SIGNING_KEY"
+        )
     if problems:
         raise BadSettings(problems)
     return Settings(**groups)

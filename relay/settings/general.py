@@ -55,7 +55,7 @@ class CacheSettings(Group):
 
 _RELAY_TOOLS = ("searxng_web_search", "searxng_read_url", "searxng_url_metadata", "searxng_session_sources")
 _RESEARCH_TOOLS = ("search_and_fetch", "crawl_site", "search_and_summarize")
-_DEFAULT_TOOLS = (*_RELAY_TOOLS, *_RESEARCH_TOOLS)
+_DEFAULT_TOOLS = (*_RELAY_TOOLS, "searxng_verify_citations", *_RESEARCH_TOOLS)
 _OTHER_TOOLS = ("search", "fetch_url", "clear_cache", "domain_stats")
 ALL_TOOLS = (*_DEFAULT_TOOLS, *_OTHER_TOOLS)
 _PRESETS = {

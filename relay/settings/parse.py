@@ -77,6 +77,10 @@ def choice(*words: str) -> Callable[[str], str]:
     return parse
 
 
+def path(text: str) -> Path:
+    return Path(text).expanduser().absolute()
+
+
 def header_value(text: str) -> str:
     if not re.fullmatch(r"[ -~]*", text):
         raise ValueError("expected printable ASCII, since it is sent in an HTTP header")

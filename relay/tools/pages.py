@@ -44,6 +44,7 @@ def visit(
         ranges=ranges or [],
         selector=selector,
         whole=not (document.cut or document.selected),
+        paged=document.kind == "pdf",
     )
 
 
@@ -62,16 +63,28 @@ def caveats(page: Page) -> list[Notice]:
         ),
         (document.selected, notice("The text is limited to what target_selector matched.")),
         (document.selector_missed, notice("target_selector matched nothing, so this is the whole page.")),
+        (
+            document.from_json_ld,
+            notice("The page shows little without scripts: this is the text in its JSON-LD."),
+        ),
+        (
+            document.boilerplate_chars > max(2000, len(document.text)),
+            notice(
+                "{n} characters were left out as boilerplate; target_selector=body gets everything.",
+                n=document.boilerplate_chars,
+            ),
+        ),
         (document.hidden_removed, notice("Hidden passages removed: {n}.", n=document.hidden_removed)),
         (
             document.invisible_removed,
             notice("Invisible characters removed: {n}.", n=document.invisible_removed),
         ),
     ]
-    return _origin(page) + [text for applies, text in possible if applies]
+    return provenance(page) + [text for applies, text in possible if applies]
 
 
-def _origin(page: Page) -> list[Notice]:
+def provenance(page: Page) -> list[Notice]:
+    """Which source served a page, if not the site itself, and what went wrong on the way."""
     said = []
     if page.source != "direct":
         said.append(Notice(f"Read by way of {source_name(page.source)}."))

@@ -7,8 +7,9 @@ from msgspec import Meta
 from relay.caller import Caller
 from relay.events import Emit
 from relay.events.calls import SourcesListed
+from relay.evidence.conversation import scope_of
 from relay.evidence.fence import fitting, notice, timestamp
-from relay.evidence.ledger import Ledger, Row, scope_of
+from relay.evidence.ledger import Ledger, Row
 from relay.tools.arguments import Arguments
 from relay.tools.tool import Reply, Tool, as_json
 

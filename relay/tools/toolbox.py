@@ -1,4 +1,4 @@
-"""The one call path: decode, run under a deadline, enter in the ledger, fence."""
+"""The one call path: decode, run under a deadline and a nursery, then fence and record."""
 
 import math
 import secrets
@@ -12,16 +12,16 @@ from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.deadline import Deadline
-from relay.errors import BadArgument, RelayError, Unavailable
+from relay.errors import BadArgument, Refused, RelayError, Unavailable
 from relay.events import Emit
 from relay.events.calls import CallCompleted, CallFailed, Crashed
-from relay.evidence.fence import Signer, fitting, notice
-from relay.evidence.ledger import Ledger, Visit
+from relay.evidence.ledger import Visit
 from relay.policy.urls import parse_url, redact
 from relay.tools.arguments import A, UrlArguments
 from relay.tools.tool import Reply, Tool
+from relay.tools.witness import MAX_MESSAGE_CHARS, Witness, failure, recordable_text
 
-_MAX_LOGGED_CHARS = 2_000
+CONSENT_SECONDS = 300
 
 
 class UnknownTool(Exception):
@@ -62,15 +62,13 @@ class Toolbox:
         self,
         tools: Iterable[Tool[Any]],
         offered: Set[str],
-        signer: Signer,
-        ledger: Ledger,
+        witness: Witness,
         timeout: float,
         emit: Emit,
     ) -> None:
         self.tools = {tool.name: tool for tool in tools}
         self._offered = {name: tool for name, tool in self.tools.items() if name in offered}
-        self._signer = signer
-        self._ledger = ledger
+        self._witness = witness
         self._timeout = timeout
         self._emit = emit
         self._deadlines: set[Deadline] = set()
@@ -103,47 +101,58 @@ class Toolbox:
     async def call(self, name: str, arguments: Mapping[str, object], caller: Caller) -> Result:
         if name not in self._offered:
             message = f"Unknown tool. This relay has: {', '.join(self._offered)}."
-            self._emit(CallFailed(_loggable(name), _loggable(arguments), "unknown_tool", message, 0), caller)
+            await self.turn_away(name, arguments, Refused("unknown_tool", message), caller)
             raise UnknownTool(message)
         return await self.run(self._offered[name], arguments, caller)
+
+    async def turn_away(
+        self, name: str, arguments: Mapping[str, object], why: Refused, caller: Caller
+    ) -> None:
+        """Put on record a call that will not be run."""
+        self._failed(name if name in self.tools else "unknown", arguments, why, 0, caller)
+        await self._witness.unanswered(name, arguments, why, caller)
 
     async def run(self, tool: Tool[Any], arguments: Mapping[str, object], caller: Caller) -> Result:
         """Call a tool that need not be listed, as the command line does."""
         started = trio.current_time()
         deadline = Deadline(min(started + self._timeout * tool.patience, self._closes_at))
         caller = replace(caller, request_id=secrets.token_hex(16), deadline=deadline)
-        failure: RelayError | None = Unavailable("cancelled", "The caller cancelled the call.")
+        cancelled = Unavailable("cancelled", "The caller cancelled the call.")
+        error: RelayError | None = cancelled
         self._deadlines.add(deadline)
         try:
             reply, error = await self._answer(tool, arguments, caller)
-            if await self._ledger.record(caller, tool.name, reply.visits, reply.seen):
-                reply.notices.append(
-                    notice("The page has changed since you last read it: earlier offsets no longer apply.")
-                )
-            text, _ = self._signer.wrap(
-                reply.content, kind=reply.kind, source=reply.source, notices=reply.notices
+            text = await self._witness.answered(
+                tool.name, arguments, reply, error, caller, outside=tool.open_world
             )
-            failure = error
-            return Result(text, error is not None, reply)
+        except Exception as raised:
+            error = self._explain(raised, tool, caller)
+            text, _ = self._witness.fence(reply := failure(error))
+            if error.code != "audit":
+                await self._witness.unanswered(tool.name, arguments, error, caller)
+        except BaseException:
+            await self._witness.unanswered(tool.name, arguments, cancelled, caller)
+            raise
         finally:
             self._deadlines.remove(deadline)
             seconds = trio.current_time() - started
-            if failure:
-                self._emit(
-                    CallFailed(tool.name, _loggable(arguments), failure.code, failure.message, seconds),
-                    caller,
-                )
+            if error:
+                self._failed(tool.name, arguments, error, seconds, caller)
             else:
                 self._emit(CallCompleted(tool.name, seconds), caller)
+        return Result(text, error is not None, reply)
 
     async def _answer(
         self, tool: Tool[Any], given: Mapping[str, object], caller: Caller
     ) -> tuple[Reply, RelayError | None]:
         arguments = None
-        allowed = self._timeout * tool.patience
-        own_end = trio.current_time() + allowed
         try:
+            await self._witness.begin(caller)
             arguments, notices = tool.signature.decode(given)
+            if isinstance(arguments, UrlArguments) and tool.open_world:
+                await self._admit(arguments.url, tool, caller)
+            allowed = self._timeout * tool.patience
+            own_end = trio.current_time() + allowed
             with caller.deadline.share():
                 reply = await _in_nursery(tool, arguments, caller)
                 reply.notices[:0] = notices
@@ -157,13 +166,28 @@ class Toolbox:
             )
         except Exception as raised:
             error = self._explain(raised, tool, caller)
-        message = redact(error.message[:_MAX_LOGGED_CHARS])
-        reply = Reply(
-            content=message[: fitting(message)], notices=[notice("The call failed; the fence says why.")]
-        )
+        reply = failure(error)
         if isinstance(arguments, UrlArguments) and not isinstance(error, BadArgument):
-            reply.visits.append(Visit(url=_canonical(arguments.url), error=message))
+            reply.visits.append(Visit(url=_canonical(arguments.url), error=reply.content))
         return reply, error
+
+    async def _admit(self, url: str, tool: Tool[Any], caller: Caller) -> None:
+        """The time that a person takes to consent does not count against the call."""
+        now = trio.current_time()
+        caller.deadline.move(min(now + CONSENT_SECONDS, self._closes_at))
+        with caller.deadline.share() as waiting:
+            await self._witness.admit(url, caller)
+        if waiting.cancelled_caught:
+            raise Refused(
+                "provenance", "Not fetched: the user did not answer the request for consent in time."
+            )
+        caller.deadline.move(min(trio.current_time() + self._timeout * tool.patience, self._closes_at))
+
+    def _failed(
+        self, tool: str, arguments: Mapping[str, object], error: RelayError, seconds: float, caller: Caller
+    ) -> None:
+        given = recordable_text(arguments, MAX_MESSAGE_CHARS)
+        self._emit(CallFailed(tool, given, error.code, error.message, seconds), caller)
 
     def _explain(self, error: BaseException, tool: Tool[Any], caller: Caller) -> RelayError:
         while isinstance(error, BaseExceptionGroup):
@@ -193,8 +217,4 @@ def _canonical(url: str) -> str:
     try:
         return str(parse_url(url))
     except BadArgument:
-        return redact(url)[:_MAX_LOGGED_CHARS]
-
-
-def _loggable(value: object) -> str:
-    return redact(str(value).encode(errors="replace").decode())[:_MAX_LOGGED_CHARS]
+        return recordable_text(url, MAX_MESSAGE_CHARS)

@@ -3,13 +3,7 @@ import signal
 import threading
 
 from tests.support.origin import Exchange
-from tests.support.process import started, wait_until
-
-META = {
-    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-    "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
-    "io.modelcontextprotocol/clientCapabilities": {},
-}
+from tests.support.process import META, started, wait_until
 
 
 def read_then_terminate(served, origin):

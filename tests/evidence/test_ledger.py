@@ -31,7 +31,9 @@ def ledger(events, clock):
 
 async def show(ledger, *ranges, version="v1", url=URL, caller=ALICE, **more):
     visit = Visit(url=url, gave="text", text="x" * 1000, version=version, ranges=list(ranges), **more)
-    return await ledger.record(caller, "read", [visit], [])
+    changed = await ledger.has_changed(caller, [visit])
+    await ledger.record(caller, "read", [visit], [])
+    return changed
 
 
 async def row(ledger):

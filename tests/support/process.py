@@ -14,6 +14,13 @@ from pathlib import Path
 COMMAND = shlex.split(os.environ.get("RELAY_COMMAND", "")) or [sys.executable, "-m", "relay"]
 TOKEN = "test-token-" + "0123456789abcdef" * 2
 
+META = {
+    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+    "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+    "io.modelcontextprotocol/clientCapabilities": {},
+}
+"""What a request of revision 2026-07-28 carries instead of a handshake."""
+
 
 def environment(**settings):
     """Nothing of the developer's own settings reaches the relay."""

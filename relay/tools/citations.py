@@ -1,0 +1,53 @@
+"""searxng_verify_citations."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from relay.caller import Caller
+from relay.evidence.citations import Checker, Citation, Verdict
+from relay.evidence.fence import fitting, notice
+from relay.tools.arguments import Arguments
+from relay.tools.tool import Reply, Tool, as_json
+
+MAX_CITATIONS = 100
+_SOURCE = "mcp-searxng-relay:citation-check"
+
+
+class CitationArguments(Arguments, frozen=True, kw_only=True):
+    citations: Annotated[list[Citation], Meta(min_length=1, max_length=MAX_CITATIONS)]
+    since_seq: Annotated[int, Meta(ge=0, description="Count only sources with a higher seq")] = 0
+
+
+def verify_citations(checker: Checker) -> Tool[CitationArguments]:
+    async def run(arguments: CitationArguments, caller: Caller) -> Reply:
+        verdicts = await checker.check(arguments.citations, arguments.since_seq, caller)
+        sound = sum(verdict.status in ("verified", "read") for verdict in verdicts)
+        notices = [notice("{n} of {total} citations are verified or read.", n=sound, total=len(verdicts))]
+        for length in (200, 80, 30):
+            if fitting(content := as_json({"citations": verdicts}), _SOURCE) == len(content):
+                break
+            notices[1:] = [
+                notice("Long values were shortened to fit: check fewer citations to see them whole.")
+            ]
+            for verdict in verdicts:
+                _shorten(verdict, length)
+        return Reply(content=as_json({"citations": verdicts}), kind="data", source=_SOURCE, notices=notices)
+
+    return Tool(
+        name="searxng_verify_citations",
+        title="Verify citations",
+        description=(
+            "Check URLs and quotes against what you were shown, before citing them. Statuses: verified, "
+            "read (no quote), not_shown, quote_not_found, snippet_only, not_fetched, unknown."
+        ),
+        arguments=CitationArguments,
+        run=run,
+        open_world=False,
+    )
+
+
+def _shorten(verdict: Verdict, size: int) -> None:
+    for name in ("url", "final_url", "nearest_url", "source_text", "closest", "reason"):
+        if len(encoded := getattr(verdict, name).encode()) > size:
+            setattr(verdict, name, encoded[:size].decode(errors="ignore") + "…")

@@ -1,0 +1,144 @@
+"""The evidence that every call leaves: its fence, its audit record, and its entries in the ledger."""
+
+import hashlib
+from collections.abc import Mapping
+from itertools import islice
+
+import trio
+
+from relay.caller import Caller
+from relay.errors import Refused, RelayError
+from relay.evidence.audit.log import MAX_URL_CHARS, MAX_URLS, AuditLog, new_record
+from relay.evidence.audit.record import Record, Source
+from relay.evidence.fence import Signer, fitting, notice
+from relay.evidence.ledger import Ledger
+from relay.evidence.provenance import Provenance
+from relay.policy.urls import redact
+from relay.tools.tool import Reply
+
+MAX_MESSAGE_CHARS = 2_000
+_MAX_RECORDED_CHARS = 40_000
+
+
+def failure(error: RelayError) -> Reply:
+    message = redact(error.message)[:MAX_MESSAGE_CHARS]
+    return Reply(
+        content=message[: fitting(message)], notices=[notice("The call failed; the fence says why.")]
+    )
+
+
+class Witness:
+    def __init__(
+        self, signer: Signer, ledger: Ledger, provenance: Provenance, audit: AuditLog | None
+    ) -> None:
+        self._signer = signer
+        self._ledger = ledger
+        self._provenance = provenance
+        self._audit = audit
+
+    async def begin(self, caller: Caller) -> None:
+        """Raises unless the call can be recorded. `answered` or `unanswered` must follow."""
+        if self._audit:
+            await self._audit.begin(caller)
+
+    async def admit(self, url: str, caller: Caller) -> None:
+        await self._provenance.admit(url, caller)
+
+    async def answered(
+        self,
+        tool: str,
+        arguments: Mapping[str, object],
+        reply: Reply,
+        error: RelayError | None,
+        caller: Caller,
+        *,
+        outside: bool,
+    ) -> str:
+        """The reply's text, once it is on record. `outside` says that it can hold text new to the caller.
+
+        Raises Unavailable if the audit log fails; then nothing counts as shown.
+        """
+        # A cancellation here would leave the records disagreeing. Each step has a time limit of its own.
+        with trio.CancelScope(shield=True):
+            if await self._ledger.has_changed(caller, reply.visits):
+                changed = notice(
+                    "The page has changed since you last read it: earlier offsets no longer apply."
+                )
+                reply.notices.append(changed)
+            text, nonce = self.fence(reply)
+            if self._audit:
+                record = _record(tool, arguments, error, caller)
+                record.nonce, record.reply_sha256 = nonce, hashlib.sha256(text.encode()).hexdigest()
+                _describe(record, reply)
+                await self._audit.write(record)
+            await self._ledger.record(caller, tool, reply.visits, reply.seen)
+            if outside:
+                await self._provenance.observe(caller, reply.content, reply.visits)
+        return text
+
+    async def unanswered(
+        self, tool: str, arguments: Mapping[str, object], error: RelayError, caller: Caller
+    ) -> None:
+        """Record a call that was cancelled, or turned away before it began."""
+        if self._audit:
+            try:
+                await self._audit.write(_record(tool, arguments, error, caller))
+            except RelayError:
+                # There is no reply to withhold, and the log keeps the record for its next attempt.
+                return
+
+    def fence(self, reply: Reply) -> tuple[str, str]:
+        return self._signer.wrap(reply.content, kind=reply.kind, source=reply.source, notices=reply.notices)
+
+
+def _record(tool: str, arguments: Mapping[str, object], error: RelayError | None, caller: Caller) -> Record:
+    record = new_record(
+        caller, recordable_text(tool, 100), "ok", arguments=_recordable(arguments, [_MAX_RECORDED_CHARS])
+    )
+    if error:
+        refused = isinstance(error, Refused)
+        record.outcome = "cancelled" if error.code == "cancelled" else "refused" if refused else "error"
+        record.code, record.error = error.code, recordable_text(error.message, MAX_MESSAGE_CHARS)
+    return record
+
+
+def _describe(record: Record, reply: Reply) -> None:
+    record.url = reply.visits[0].url if len(reply.visits) == 1 else ""
+    record.listed = [url[:MAX_URL_CHARS] for url in reply.seen[:MAX_URLS]]
+    record.sources = [
+        Source(
+            url=visit.url,
+            requested_url="" if visit.requested_url == visit.url else visit.requested_url,
+            gave=visit.gave,
+            sha256=visit.version,
+            ranges=visit.ranges,
+            error=visit.error[:MAX_MESSAGE_CHARS],
+        )
+        for visit in reply.visits
+    ]
+
+
+def _recordable(value: object, room: list[int], depth: int = 0) -> object:
+    """Arguments as they were sent, less passwords, and cut where `room[0]` characters are used up."""
+    room[0] -= 10
+    if room[0] <= 0 or depth > 4:
+        return "…"
+    if isinstance(value, Mapping):
+        pairs = islice(value.items(), 100)
+        return {
+            recordable_text(name, 100): _recordable(item, room, depth + 1)
+            for name, item in pairs
+            if room[0] > 0
+        }
+    if isinstance(value, list | tuple):
+        return [_recordable(item, room, depth + 1) for item in value[:200] if room[0] > 0]
+    if value is None or (isinstance(value, int | float) and abs(value) < 2**53):
+        return value
+    text = recordable_text(value, min(room[0], _MAX_RECORDED_CHARS // 2))
+    room[0] -= len(text)
+    return text
+
+
+def recordable_text(value: object, most: int) -> str:
+    text = redact(str(value).encode(errors="replace").decode())
+    return text if len(text) <= most else text[:most] + "…"
