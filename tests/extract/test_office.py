@@ -149,9 +149,26 @@ def compound(name, nested=""):
     return header + struct.pack("<128i", -3, -2, *[-1] * 126) + directory.ljust(512, b"\0")
 
 
+def workbook(*records):
+    """An XLS file: a start record, then these, each a type and its data."""
+    start = 0x809, struct.pack("<HH12x", 0x600, 5)
+    data = b"".join(struct.pack("<HH", kind, len(each)) + each for kind, each in (start, *records, (10, b"")))
+    body = bytearray(compound("Workbook") + data.ljust(4096, b"\0"))
+    struct.pack_into("<HHHH", body, 24, 0x3E, 3, 0xFFFE, 9)
+    struct.pack_into("<H10xI8xIi", body, 32, 6, 1, 4096, -2)
+    struct.pack_into("<i", body, 48, 1)
+    struct.pack_into("<8i", body, 512 + 8, *range(3, 10), -2)
+    for entry, kind, first, size in (1024, 5, -2, 0), (1152, 2, 2, 4096):
+        body[entry + 66] = kind
+        struct.pack_into("<iI", body, entry + 116, first, size)
+    struct.pack_into("<i", body, 1152 + 76, -1)
+    return bytes(body)
+
+
 @pytest.mark.parametrize(
     ("body", "code", "words"),
     [
+        (workbook((0x2F, struct.pack("<HHH48x", 1, 1, 1))), "password", "password"),
         (zipped({"a.txt": "a"}), "unsupported", "ZIP archive"),
         (zipped({}), "unsupported", "ZIP archive"),
         (compound("EncryptedPackage"), "password", "password"),

@@ -74,6 +74,12 @@ def test_a_table_keeps_its_gaps():
     )
 
 
+def test_a_heading_set_left_keeps_its_figures_set_right():
+    page = shown("Port") + shown("Boats", 200)
+    page += "".join(shown("Oban", y=y) + shown("12", 280, y) for y in (686, 672, 658))
+    assert text_of(pdf(page)).startswith("| Port | Boats |\n| --- | --- |\n| Oban | 12 |")
+
+
 def test_an_exponent_is_not_another_digit():
     page = "BT /F1 12 Tf 72 700 Td (About 10) Tj /F1 8 Tf 5 Ts (3) Tj /F1 12 Tf 0 Ts ( boats in 2024) Tj ET"
     assert text_of(pdf(page)) == "About 10^3 boats in 2024"

@@ -5,8 +5,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from office_oxide import OfficeOxideError
-from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+import office_oxide
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from relay.document import Metadata
 from relay.extract.markdown import Cell
@@ -20,7 +27,7 @@ MAX_FORMATTED_BYTES = 4 << 20
 
 
 def read_xls(body: bytes, flow: Flow) -> Iterator[Block]:
-    with CalamineWorkbook.from_filelike(io.BytesIO(body)) as book:
+    with _open(body) as book:
         found = book.workbook_properties
         date = found.created.date().isoformat() if found.created else ""
         flow.document.metadata = Metadata(title=found.title or "", author=found.creator or "", date=date)
@@ -32,10 +39,19 @@ def read_xls(body: bytes, flow: Flow) -> Iterator[Block]:
                 yield from sheet(_rows(source, percentages.get(index, [])), flow)
 
 
+def _open(body: bytes) -> CalamineWorkbook:
+    try:
+        return CalamineWorkbook.from_filelike(io.BytesIO(body))
+    except CalamineError:
+        # Calamine reports a password as an unknown format. This raises an error that names it.
+        office_oxide.Document.from_bytes(body, "xls")
+        raise
+
+
 def _percentages(body: bytes) -> dict[int, list[list[float | None]]]:
     """Calamine gives no number formats, and office-oxide only rounded values, so it takes both."""
     if body.startswith(ole.MAGIC) and len(body) <= MAX_FORMATTED_BYTES:
-        with suppress(OfficeOxideError):
+        with suppress(office_oxide.OfficeOxideError):
             return dict(enumerate(shown_percentages(body)))
     return {}
 

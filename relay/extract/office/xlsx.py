@@ -65,6 +65,9 @@ class Workbook:
     def read(self) -> Iterator[Block]:
         for entry in map(attributes, self._root.iterfind("{*}sheets/{*}sheet")):
             yield sheet_heading(entry.get("name", ""), entry.get("state", "visible") != "visible")
+            # A module of macros is listed as a sheet without a part.
+            if not entry.get("id"):
+                continue
             _, part = self._relations[entry["id"]]
             relations = self._archive.relations(part)
             data = self._archive.head(part)

@@ -18,6 +18,7 @@ _BROKEN = re.compile(rf"(?<![^\W\d_])([^\W\d_]*+){SPLIT}([^\W\d_]*)")
 # A shorter line is more likely a label or a verse than a line that ran out of room.
 _MIN_FULL_HEIGHTS = 10
 _MAX_HEAD_LINES = 3
+_MIN_ALIGNED_ROWS = 4
 
 
 def blocks(lines: list[Line], max_chars: int) -> Iterator[str]:
@@ -109,7 +110,17 @@ def _by_gaps(lines: list[Line]) -> list[float]:
         if cell.left > edge or not starts:
             starts.append(cell.left)
         edge = max(edge, cell.right)
-    return starts
+    # A heading set left over figures set right leaves a gap between them, yet they are one column.
+    head = {bisect_right(starts, cell.left) for cell in lines[0].cells}
+    body = {bisect_right(starts, cell.left) for line in lines[1:] for cell in line.cells}
+    kept = starts[:1]
+    for column, start in enumerate(starts[1:], 2):
+        pair = {column - 1, column}
+        apart = len(pair & head) == len(pair & body) == 1 and not pair & head & body
+        # The first column often has no heading of its own.
+        if not apart or column == 2 or kept[-1] != starts[column - 2] or len(lines) < _MIN_ALIGNED_ROWS:
+            kept.append(start)
+    return kept
 
 
 def _by_fullest(lines: list[Line]) -> list[float]:
