@@ -72,9 +72,9 @@ services:
       - --requirepass
       - ${VALKEY_PASSWORD:?run deploy/up to make the secrets}
       - --maxmemory
-      - 256mb
+      - 1gb
       - --maxmemory-policy
-      - allkeys-lru
+      - volatile-lru
     environment:
       REDISCLI_AUTH: ${VALKEY_PASSWORD:?run deploy/up to make the secrets}
     healthcheck:
@@ -83,7 +83,7 @@ services:
     volumes: ["valkey:/data"]
     networks: [cache]
     # A snapshot's fork may double the memory in use.
-    mem_limit: 640m
+    mem_limit: 2560m
 
   # Renderers run the scripts of strangers. Their networks are internal, so this is their one way out.
   proxy:

@@ -39,9 +39,9 @@ spec:
             - --save
             - ""
             - --maxmemory
-            - 256mb
+            - 1gb
             - --maxmemory-policy
-            - allkeys-lru
+            - volatile-lru
           ports:
             - {name: valkey, containerPort: 6379}
           env:
@@ -53,8 +53,8 @@ spec:
           livenessProbe:
             tcpSocket: {port: valkey}
           resources:
-            requests: {cpu: 50m, memory: 320Mi}
-            limits: {memory: 384Mi}
+            requests: {cpu: 50m, memory: 512Mi}
+            limits: {memory: 1536Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
