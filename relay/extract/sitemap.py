@@ -38,7 +38,9 @@ class _Collector:
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         self._open.append(tag.rpartition("}")[2].rpartition(":")[2])
-        self._text = [attributes.get("href", "")] if attributes.get("rel", "alternate") == "alternate" else []
+        # With entities off, libxml2 leaves an attribute's ampersands as references.
+        href = attributes.get("href", "").replace("&#38;", "&")
+        self._text = [href] if attributes.get("rel", "alternate") == "alternate" else []
 
     def data(self, text: str) -> None:
         self._text.append(text)

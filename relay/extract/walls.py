@@ -5,12 +5,13 @@ the shortest pages, since an article may well quote it.
 """
 
 import re
+from itertools import islice
 from typing import Literal
 
 from lxml import etree
 
 from relay.document import Document
-from relay.extract.html.tree import Element, parse
+from relay.extract.html.tree import Element, parse, text_of
 from relay.extract.jobs import Extract
 from relay.extract.listing import plain
 from relay.extract.read import extract
@@ -19,6 +20,7 @@ _SHORT = 1500
 _VERY_SHORT = 500
 _SHELL = 200
 _CONSENT_CHARS = 4000
+_MAX_CONTROLS = 200
 
 # Found on the vendors' challenge pages, and not in the sensors that they add to every page.
 _CHALLENGE_CODE = re.compile(
@@ -100,7 +102,8 @@ def _folded(text: str) -> str:
 
 
 def _words_of(element: Element) -> str:
-    return _folded(" ".join(" ".join(map(str, element.itertext())).split()))
+    """Only the start, which is enough to tell that there is too much for a wall."""
+    return _folded(" ".join(text_of(element).split(maxsplit=_CONSENT_CHARS)[:_CONSENT_CHARS]))
 
 
 def _asks_proof(text: str) -> bool:
@@ -115,9 +118,8 @@ def _mostly_consent(lines: list[str], title: str) -> bool:
 
 
 def _asks_consent(root: Element, title: str) -> bool:
-    labels = (
-        each.get("value", "").lower() + " " + _words_of(each) for each in root.iter("button", "input", "a")
-    )
+    controls = islice(root.iter("button", "input", "a"), _MAX_CONTROLS)
+    labels = (f"{each.get('value', '').lower()} {_words_of(each)}" for each in controls)
     return not _POLICY_TITLE.search(title) and any(
         len(label) < 60 and _AGREE.search(label) for label in labels
     )
@@ -130,11 +132,9 @@ def _is_shell(root: Element, lines: list[str], title: str) -> bool:
     rest = sum(len(line) for line in lines if line not in excuses and line not in title)
     if rest >= _SHELL:
         return False
-    unfilled = any(
-        (each.get("id") in _MOUNT_IDS or each.tag == "app-root")
-        and (not (words := _words_of(each)) or _WAITING.fullmatch(words))
-        for each in root.iter("div", "main", "app-root")
-    )
+    places = root.iter("div", "main", "app-root")
+    mounts = islice((each for each in places if each.get("id", each.tag) in _MOUNT_IDS), 3)
+    unfilled = any(not words or _WAITING.fullmatch(words) for words in map(_words_of, mounts))
     if unfilled or (excuses and rest < _SHELL // 4):
         return True
     return not lines and next(root.iter("img", "video"), None) is None
