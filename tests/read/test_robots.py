@@ -123,8 +123,8 @@ async def test_a_huge_file_of_many_agents_and_wildcards_is_still_obeyed(web):
     rules = "".join(f"Disallow: /{'*a' * 10}*{number}x\n" for number in range(100_000))
     site.page("/robots.txt", agents + NO_SECRETS + rules, TEXT)
     async with running() as relay:
+        assert "harbour" in (await relay.read(site.page("/" + "a" * 2000, article("Page")))).content
         assert "forbids" in (await relay.read(site.url + "/secret")).content
-        assert not (await relay.read(site.page("/" + "a" * 2000, article("Page")))).is_error
 
 
 async def test_blocks_hold_on_every_hop_and_on_cached_chains(web, tmp_path):
