@@ -33,6 +33,8 @@ _COUNTERS = {
     "cache_misses": "Pages that had to be fetched",
     "cache_force_refresh": "Reads with force_refresh",
     "rate_limit_rejections": "Requests answered with 429",
+    "audit_failures": "Writes to the audit log that failed",
+    "exfiltration_suspected": "URLs that went past the exfiltration guard's budget",
     "workers_lost": "Parser workers that crashed, hung or ran out of memory",
 }
 
@@ -67,6 +69,8 @@ _TALLIED: dict[type[Event], str] = {
     calls.SourceEvicted: "history_evictions",
     calls.LedgerEvicted: "history_callers_evicted",
     serving.RateLimited: "rate_limit_rejections",
+    calls.AuditFailed: "audit_failures",
+    calls.ExfiltrationSuspected: "exfiltration_suspected",
     reading.WorkerLost: "workers_lost",
 }
 

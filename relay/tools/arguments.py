@@ -25,7 +25,7 @@ class Arguments(Struct, frozen=True, kw_only=True):
 
 
 class UrlArguments(Arguments, frozen=True, kw_only=True):
-    """Of a tool that fetches one URL, so that a failure can be entered in the ledger."""
+    """Of every tool that fetches a URL: the call path guards it, and enters a failure in the ledger."""
 
     url: Annotated[str, Meta(description="An http or https URL")]
 

@@ -11,14 +11,14 @@ from relay.policy.urls import Url, parse_url
 from relay.research.frontier import Plan
 from relay.research.manifest import Entry, Manifest, Manifests
 from relay.settings.crawl import MAX_PAGES, CrawlSettings
-from relay.tools.arguments import Arguments
+from relay.tools.arguments import UrlArguments
 from relay.tools.tool import Reply, Tool
 
 PATIENCE = 2
 """With the default timeout a crawl answers within the minute after which many clients give up."""
 
 
-class CrawlArguments(Arguments, frozen=True, kw_only=True):
+class CrawlArguments(UrlArguments, frozen=True, kw_only=True):
     url: Annotated[str, Meta(description="Page or sitemap to start from")]
     max_pages: Annotated[int, Meta(ge=1, le=MAX_PAGES)] | None = None
     query: Annotated[str, Meta(max_length=1000, description="Rank the pages by this")] = ""

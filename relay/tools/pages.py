@@ -59,7 +59,9 @@ def caveats(page: Page) -> list[Notice]:
         (len(page.chain) > 1, notice("The URL redirected: cite the one in the fence's source.")),
         (
             document.cut,
-            notice("The document is over the relay's size limits: the text stops before its end."),
+            notice(
+                "The text stops before the document's end: it is over a size limit, or its source holds only part."
+            ),
         ),
         (document.selected, notice("The text is limited to what target_selector matched.")),
         (document.selector_missed, notice("target_selector matched nothing, so this is the whole page.")),
@@ -73,6 +75,10 @@ def caveats(page: Page) -> list[Notice]:
                 "{n} characters were left out as boilerplate; target_selector=body gets everything.",
                 n=document.boilerplate_chars,
             ),
+        ),
+        (
+            document.unfolded,
+            notice("Passages that the page shows only after a click: {n}.", n=document.unfolded),
         ),
         (document.hidden_removed, notice("Hidden passages removed: {n}.", n=document.hidden_removed)),
         (

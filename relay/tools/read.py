@@ -11,7 +11,7 @@ from relay.evidence.fence import fitting, notice
 from relay.read.excerpts import Excerpter
 from relay.read.page import Page, Wanted
 from relay.tools.arguments import UrlArguments, Words
-from relay.tools.pages import caveats, visit
+from relay.tools.pages import caveats, provenance, visit
 from relay.tools.tool import Reply, Tool, as_json
 from relay.tools.views import View, look
 
@@ -134,7 +134,11 @@ def url_metadata(load: Load) -> Tool[MetadataArguments]:
             del fields[max(fields, key=lambda name: len(str(fields[name])))]
             notices = [notice("Fields too long for one reply were left out.")]
         return Reply(
-            content=content, kind="data", source=page.url, notices=notices, visits=[visit(page, "metadata")]
+            content=content,
+            kind="data",
+            source=page.url,
+            notices=provenance(page) + notices,
+            visits=[visit(page, "metadata")],
         )
 
     return Tool(

@@ -74,7 +74,7 @@ async def test_a_cut_text_says_so_and_is_never_full(origin, limit):
     async with running(origin, **{limit: 5000}) as relay:
         answer = await relay.read(url)
         assert (await relay.sources())["sources"][0]["read"] == "partial"
-    assert "stops before its end" in answer.preamble and 4000 < len(answer.content) <= 5000
+    assert "stops before" in answer.preamble and 4000 < len(answer.content) <= 5000
 
 
 async def test_redirects_failures_and_images_in_the_source_list(origin):

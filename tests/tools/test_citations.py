@@ -1,0 +1,116 @@
+import json
+
+from relay.caller import Caller
+from tests.extract.support import pdf
+from tests.support.app import running
+from tests.support.searxng import Searxng
+
+TEXT = "The harbour opened in 1887. " + "Filler words go here. " * 50 + "It closed in 1954."
+
+
+async def check(relay, *citations, caller=None, **more):
+    given = [dict(zip(("url", "quote"), citation, strict=False)) for citation in citations]
+    return (await relay.call("searxng_verify_citations", caller, citations=given, **more)).json["citations"]
+
+
+async def test_every_status_without_a_request_or_the_cache(origin):
+    url = origin.page("/history/harbour", TEXT, "text/plain")
+    moved = [origin.page(path, status=301, headers={"Location": url}) for path in ("/old", "/older")]
+    report = origin.page("/r.pdf", pdf("Cover.", "Depth is 12 m."), "application/pdf")
+    triaged = origin.page("/t", "Unread words.", "text/plain")
+    with Searxng() as searxng:
+        searxng.results = [{"url": "https://example.org/listed", "title": "T", "content": "A snippet."}]
+        async with running(origin, SEARXNG_URL=searxng.url, CACHE_TTL_SECONDS=0) as relay:
+            await relay.search("harbour")
+            for address in moved:
+                await relay.read(address, max_chars=100)
+            await relay.read(report)
+            await relay.call("searxng_url_metadata", url=triaged)
+            await relay.read(origin.url + "/gone")
+            requests = len(origin.requests)
+            verdicts = await check(
+                relay,
+                (url + "#top", "“the harbour OPENED in 1887”"),
+                (moved[0], "harbour … 1887"),
+                (report, "depth is 12 m"),
+                (url, "It closed in 1954"),
+                (triaged, "Unread words"),
+                (url, "The harbour opened in 1888"),
+                (url, None),
+                (triaged,),
+                ("https://example.org/listed", "A snippet."),
+                (url.replace("harbour", "harbor"),),
+                (origin.url + "/gone", "anything"),
+            )
+            (later,) = await check(relay, (url,), since_seq=2)
+    assert len(origin.requests) == requests
+    assert [verdict["status"] for verdict in verdicts] == [
+        *["verified"] * 3,
+        *["not_shown"] * 2,
+        "quote_not_found",
+        *["read"] * 2,
+        "snippet_only",
+        *["not_fetched"] * 2,
+    ]
+    assert verdicts[0]["offset"] == 0
+    assert (verdicts[1]["final_url"], verdicts[1]["source_text"]) == (url, "harbour opened in 1887")
+    assert verdicts[2]["page"] == 2
+    assert verdicts[3]["offset"] == TEXT.index("It closed")
+    assert "opened in 1887" in verdicts[5]["closest"]
+    assert [verdict["depth"] for verdict in verdicts[6:8]] == ["partial", "metadata"]
+    assert verdicts[9]["nearest_url"] == url
+    assert "404" in verdicts[10]["reason"]
+    assert later["status"] == "not_fetched"
+
+
+async def test_an_earlier_version_still_counts_until_it_is_forgotten(origin):
+    async with running(origin) as relay:
+        statuses = []
+        for year in range(2000, 2006):
+            url = origin.page("/p", f"It was {year}." + "." * (year == 2000), "text/plain")
+            await relay.read(url, force_refresh=True)
+            statuses += [verdict["status"] for verdict in await check(relay, (url, "It was 2001"))]
+    assert statuses == ["quote_not_found", "verified", "verified", "verified", "unknown", "unknown"]
+
+
+async def test_what_was_dropped_is_unknown_and_nothing_else(origin):
+    first, second = (origin.page(path, f"Page {path}.", "text/plain") for path in ("/1", "/2"))
+    async with running(origin, MCP_HISTORY_ENTRIES=1) as relay:
+        await relay.read(first)
+        await relay.read(second)
+        await relay.app.stores.texts.delete("")
+        verdicts = await check(relay, (first,), (second, "Page /2"), (origin.url + "/3",))
+    assert [verdict["status"] for verdict in verdicts] == ["unknown", "unknown", "not_fetched"]
+
+
+async def test_a_long_list_fits_and_may_come_as_a_string(origin):
+    url = origin.page("/p", "字" * 300 + " 1", "text/plain; charset=utf-8")
+    async with running(origin) as relay:
+        await relay.read(url)
+        citations = [{"url": url + "#" + "&" * 900, "quote": "字" * 70 + "2"}] * 100
+        answer = await relay.call("searxng_verify_citations", citations=json.dumps(citations))
+        too_many = await relay.call("searxng_verify_citations", citations=citations * 2)
+    assert len(answer.text.encode()) <= 40_000 and len(answer.json["citations"]) == 100
+    assert too_many.is_error
+
+
+async def test_nothing_of_one_identity_is_visible_to_another(origin):
+    url = origin.page("/secret-plan", TEXT, "text/plain")
+    alice, bob = Caller(identity="alice", session="same"), Caller(identity="bob", session="same")
+    with Searxng() as searxng:
+        searxng.results = [{"url": "https://example.org/listed", "title": "T", "content": "A snippet."}]
+        async with running(origin, SEARXNG_URL=searxng.url, MCP_TOOLS="all") as relay:
+            await relay.search("plan", alice)
+            await relay.read(url, alice)
+            assert (await relay.sources(bob))["sources"] == []
+            probes = [(url, "opened in 1887"), (url[:-1],), ("https://example.org/listed",)]
+            assert await check(relay, *probes, caller=bob) == [
+                {"url": probe[0], "status": "not_fetched"} for probe in probes
+            ]
+            assert (await relay.call("domain_stats", bob)).is_error
+            await relay.call("clear_cache", bob, target="all")
+            await relay.read(url, alice)
+            assert origin.hits("/secret-plan") == 1
+            await relay.read(url, bob)
+            await relay.search("plan", bob)
+    assert (origin.hits("/secret-plan"), len(searxng.searches)) == (2, 2)
