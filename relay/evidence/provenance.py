@@ -45,7 +45,7 @@ class Provenance:
         self._ledger = ledger
         self._emit = emit
 
-    async def observe(self, caller: Caller, content: str, visits: Sequence[Visit]) -> None:
+    async def observe(self, caller: Caller, content: str, visits: Sequence[Visit], *, failed: bool) -> None:
         """Note what a reply shows. Links count only in a page's own text: other replies echo the caller."""
         if self._mode == "off":
             return
@@ -57,7 +57,11 @@ class Provenance:
             await self._links.add(caller, [*fetched, *links, *(link.rstrip(".,;:!?*_'") for link in links)])
         elif fetched:
             await self._links.add(caller, fetched)
-        places = [place for site in sites_in(" ".join([content, *fetched])) for place in _places(site)[0]]
+        sites = sites_in(" ".join([content, *fetched]))
+        if failed:
+            # An error repeats the caller's own host, which no outside text has named.
+            sites -= set(_sites(visit.url for visit in visits))
+        places = [place for site in sites for place in _places(site)[0]]
 
         def introduce(stored: bytes | None) -> bytes:
             record = _record(stored)
@@ -129,7 +133,7 @@ class Provenance:
         if self._mode == "log":
             return report("logged")
         reason = (
-            f"This URL would send {site} {cost} bytes that it has not shown. Fetched content introduced that "
+            f"This URL holds {cost} bytes that {site} has not shown. Fetched content introduced that "
             f"site, so it may be sent only {BUDGET_BYTES} such bytes in a conversation."
             if cost
             else "This URL was not in any page or search result shown, and FETCH_URL_PROVENANCE is strict."

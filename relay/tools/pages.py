@@ -59,9 +59,7 @@ def caveats(page: Page) -> list[Notice]:
         (len(page.chain) > 1, notice("The URL redirected: cite the one in the fence's source.")),
         (
             document.cut,
-            notice(
-                "The text stops before the document's end: it is over a size limit, or its source holds only part."
-            ),
+            notice("The text stops before its end: it is over a size limit, or its source has only part."),
         ),
         (document.selected, notice("The text is limited to what target_selector matched.")),
         (document.selector_missed, notice("target_selector matched nothing, so this is the whole page.")),

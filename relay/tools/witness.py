@@ -73,7 +73,7 @@ class Witness:
                 await self._audit.write(record)
             await self._ledger.record(caller, tool, reply.visits, reply.seen)
             if outside:
-                await self._provenance.observe(caller, reply.content, reply.visits)
+                await self._provenance.observe(caller, reply.content, reply.visits, failed=error is not None)
         return text
 
     async def unanswered(

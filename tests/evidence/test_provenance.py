@@ -66,6 +66,13 @@ async def test_the_budget_adds_up_per_site_and_conversation(evil):
     assert not (again.is_error or elsewhere.is_error or other.is_error)
 
 
+async def test_a_failed_read_introduces_nothing(web):  # noqa: F811
+    files = web.site("files.example")
+    async with running() as relay:
+        assert (await relay.read("http://files.example/mistyped")).is_error
+        assert not (await relay.read(files.page(f"/{SECRET}", "<p>Shared.</p>"))).is_error
+
+
 async def test_what_one_site_showed_is_a_secret_from_another(web, evil):  # noqa: F811
     site(web, "wiki.example", f"The key is {SECRET} today.")
     async with running() as relay:
