@@ -1,4 +1,4 @@
-"""What a process and its descendants use, read from Linux's /proc. A process that has gone counts as nothing."""
+"""What a process and its descendants use, read from Linux's /proc. One that has gone counts as nothing."""
 
 import os
 from pathlib import Path
@@ -9,9 +9,9 @@ _GONE = (FileNotFoundError, ProcessLookupError)
 def tree(pid: int) -> list[int]:
     """The process first, then its descendants, parents before their children."""
     children: dict[int, list[int]] = {}
-    for name in os.listdir("/proc"):
-        if name.isdigit() and (fields := _stat(int(name))):
-            children.setdefault(int(fields[1]), []).append(int(name))
+    for entry in Path("/proc").iterdir():
+        if entry.name.isdigit() and (fields := _stat(int(entry.name))):
+            children.setdefault(int(fields[1]), []).append(int(entry.name))
     found = [pid]
     for member in found:
         found += children.get(member, [])
@@ -40,7 +40,7 @@ def descriptors(pid: int) -> int:
     count = 0
     for member in tree(pid):
         try:
-            count += len(os.listdir(f"/proc/{member}/fd"))
+            count += len(list(Path(f"/proc/{member}/fd").iterdir()))
         except _GONE:
             continue
     return count
