@@ -85,7 +85,7 @@ class ServiceClient:
         except Failure as failure:
             raise UpstreamError(
                 failure.code,
-                f"{service} {failure.what}. Try again, or ask the operator to run `relay doctor`.",
+                f"{service} {failure.what}. If this lasts, the operator should check that it is up.",
             ) from None
         return ServiceReply(reply.status, reply.headers, body)
 
