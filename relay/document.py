@@ -7,7 +7,17 @@ from msgspec import Struct, field
 Kind = Literal["html", "pdf", "office", "plain", "image"]
 
 Source = Literal[
-    "direct", "firecrawl", "crawl4ai", "wayback", "github", "llms_txt", "kiwix", "hister", "youtube", "reddit"
+    "direct",
+    "firecrawl",
+    "crawl4ai",
+    "wayback",
+    "github",
+    "llms_txt",
+    "kiwix",
+    "hister",
+    "youtube",
+    "reddit",
+    "local",
 ]
 
 TIERS: dict[Source, str] = {"firecrawl": "tier1", "crawl4ai": "tier2", "direct": "tier3", "wayback": "tier4"}
@@ -56,6 +66,16 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     """Every http(s) link on the page, navigation included, if the job asked for them."""
     json_ld_article: bool = False
     og_title: bool = False
+
+
+class Analysis(Struct, frozen=True, kw_only=True):
+    """A document as the offline index searches and stores it. Terms are joined by spaces."""
+
+    title: str
+    title_terms: str
+    heading_terms: str
+    passages: list[str]
+    passage_terms: list[str]
 
 
 class Heading(Struct, array_like=True):

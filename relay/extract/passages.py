@@ -28,7 +28,7 @@ def find_passages(job: FindPassages) -> list[Passage]:
         span
         for start, stop in job.within
         for section in pairwise([start, *(at for at in places.starts if start < at < stop), stop])
-        for span in _cut(text, *section, size)
+        for span in spans_of(text, *section, size)
     ]
     titles: dict[tuple[str, ...], list[str]] = {}
     documents = []
@@ -47,7 +47,7 @@ def find_passages(job: FindPassages) -> list[Passage]:
     return _choose(job, places, [span for _, span in ranked[: _MAX_PASSAGES * 10]])
 
 
-def _cut(text: str, start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
+def spans_of(text: str, start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
     """Spans that tile a section: a paragraph each, but short ones joined and long ones parted."""
     while start < stop:
         limit = min(stop, start + size)

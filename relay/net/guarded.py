@@ -23,6 +23,7 @@ from relay.net.transport import Reply, Transport
 from relay.net.wire import IDLE_SECONDS
 from relay.policy.addresses import classify
 from relay.policy.egress import Egress
+from relay.policy.folders import is_folder_host
 from relay.policy.urls import Url, parse_url
 from relay.settings import Settings
 
@@ -148,6 +149,8 @@ class GuardedClient:
                 post = None
 
     def _route(self, url: Url) -> Url | None:
+        if is_folder_host(url.host):
+            raise Refused("not_indexed", "That host is no site, but a folder of the offline index. Search it.")
         if self._egress.names_proxy(url):
             raise Refused("blocked_address", "That URL names the relay's own proxy, which cannot be read.")
         return self._proxy if self._egress.uses_proxy(url) else None

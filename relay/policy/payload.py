@@ -18,6 +18,7 @@ _SAFE_HOSTS = re.compile(
     | (?:dx\.)?doi\.org/10\.[^?]*$ | (?:[\w-]+\.)*ncbi\.nlm\.nih\.gov/ | openreview\.net/(?:forum|pdf)
     | (?:www\.)?semanticscholar\.org/paper/ | (?:[\w-]+\.)?(?:stackoverflow|stackexchange)\.com/
     | news\.ycombinator\.com/item | (?:www|old)\.reddit\.com/r/ | developer\.mozilla\.org/
+    | [\w-]+\.local-index\.invalid/
     | (?:www\.)?(?:notion\.so/ | dropbox\.com/(?:s|scl)/ | vimeo\.com/ | (?:x|twitter)\.com/\w+/status/)
     | medium\.com/ | huggingface\.co/(?!api/|spaces/)""",
     re.VERBOSE,

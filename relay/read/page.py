@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from relay.document import Document, Source
 
-Shortfall = Literal["not_waited", "fixed_wait", "no_adblock"]
+Shortfall = Literal["not_waited", "fixed_wait", "no_adblock", "not_selected"]
 
 
 class Page(Struct, kw_only=True, omit_defaults=True):
@@ -26,6 +26,8 @@ class Page(Struct, kw_only=True, omit_defaults=True):
     """What was asked for or set up, but not done."""
     archived: int = 0
     """The day on which an archive made this copy, as YYYYMMDD."""
+    indexed: int = 0
+    """When the offline index took this text, in Unix time."""
 
     @property
     def url(self) -> str:

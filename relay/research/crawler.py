@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import trio
 from msgspec import Struct
@@ -17,7 +18,6 @@ from relay.policy.urls import Url, parse_url
 from relay.read.firecrawl import Firecrawl
 from relay.read.gate import Gate
 from relay.read.page import Page, Wanted
-from relay.read.reader import Reader
 from relay.read.renderers import Rendering
 from relay.read.tier import NotAsked
 from relay.research.frontier import Frontier, Plan
@@ -34,6 +34,16 @@ _WALK_SHARE = 0.85
 
 _SITEMAP_SHARE = 0.3
 _TRIES_A_PAGE = 3
+
+
+class Pages(Protocol):
+    """What a crawl needs of a `Reader`."""
+
+    async def stored(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None: ...
+
+    async def load(self, url: Url, wanted: Wanted, caller: Caller, ttl: float) -> Page: ...
+
+    async def keep(self, url: Url, page: Page, wanted: Wanted, caller: Caller, ttl: float) -> None: ...
 
 
 class Report(Struct, kw_only=True):
@@ -77,7 +87,7 @@ class Crawler:
     def __init__(
         self,
         settings: Settings,
-        reader: Reader,
+        reader: Pages,
         gate: Gate,
         firecrawl: Firecrawl | None,
         pool: Pool,

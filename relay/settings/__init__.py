@@ -11,6 +11,7 @@ from relay.settings.fast_paths import FastPathSettings
 from relay.settings.fence import FenceSettings
 from relay.settings.general import CacheSettings, CallSettings, LogSettings, SearxngSettings
 from relay.settings.http import HttpSettings
+from relay.settings.index import IndexSettings
 from relay.settings.llm import LlmSettings
 from relay.settings.ranking import RankingSettings
 from relay.settings.reading import ExtractSettings, FetchSettings
@@ -43,6 +44,7 @@ class Settings:
     sources: SourceSettings
     fast_paths: FastPathSettings
     crawl: CrawlSettings
+    index: IndexSettings
     cache: CacheSettings
     valkey: ValkeySettings
     fence: FenceSettings

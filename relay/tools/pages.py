@@ -1,5 +1,6 @@
 """What every tool that shows a page says and records about it."""
 
+import time
 from typing import Literal
 
 from relay.document import Source
@@ -18,10 +19,12 @@ _NAMES: dict[Source, str] = {
     "hister": "the operator's Hister history",
     "youtube": "YouTube's captions",
     "reddit": "Reddit's feed",
+    "local": "the offline index",
 }
 _SHORTFALLS: dict[Shortfall, Notice] = {
     "not_waited": notice("No browser read this page, so wait_for_selector had no effect."),
     "fixed_wait": notice("The browser could not wait for wait_for_selector, and paused a moment instead."),
+    "not_selected": notice("The offline index keeps only text, so target_selector had no effect."),
     "no_adblock": notice("The browser refused the ad-blocking proxy, and went without it."),
 }
 
@@ -101,6 +104,9 @@ def provenance(page: Page) -> list[Notice]:
                 day=page.archived % 100,
             )
         )
+    if page.indexed:
+        when = time.strftime("%Y-%m-%d %H:%M", time.gmtime(page.indexed))
+        said.append(Notice(f"It was indexed on {when} UTC; the original may have changed since."))
     if page.failed:
         said.append(Notice(f"Tried without success: {', '.join(map(source_name, page.failed))}."))
     return said + [_SHORTFALLS[each] for each in page.shortfalls]

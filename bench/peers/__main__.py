@@ -1,0 +1,98 @@
+"""Prints the comparison as a Markdown table. Needs RELAY_CORPUS, and Node 22 or newer with npm."""
+
+import argparse
+import asyncio
+import multiprocessing
+import subprocess
+import sys
+from pathlib import Path
+
+from bench.peers import measures
+from bench.peers.chart import chart
+from bench.peers.clients import Server
+from bench.peers.upstream import Upstream, sample_pages
+from tests.support.process import COMMAND, TOKEN
+
+PEER = "mcp-searxng@2.4.0"
+_PREFIX = Path(__file__).parents[2] / ".cache/peer"
+
+ROWS = {
+    "read": "CPU for an uncached page read, ms",
+    "tasks": "Research tasks a second",
+    "stall": "Slowest small call beside two large documents, ms",
+    "search, stdio": "CPU for an uncached search, stdio, ms",
+    "search, HTTP": "CPU for an uncached search, HTTP, ms",
+    "cached search, stdio": "CPU for a cached search, stdio, ms",
+    "cached search, HTTP": "CPU for a cached search, HTTP, ms",
+    "idle memory": "Memory at rest, MB",
+    "memory, stdio": "Memory after the stdio run, MB",
+    "memory, HTTP": "Memory after the HTTP run, MB",
+    "spawn": "Spawn to `tools/list`, ms",
+}
+
+
+def relay(upstream: Upstream, **more: str) -> Server:
+    """With its defaults, but for the rate limit and the loopback site."""
+    settings = {
+        "SEARXNG_URL": upstream.url,
+        "FETCH_ALLOWED_HOSTS": upstream.address,
+        "EXTRACT_SANDBOX": "required",
+    }
+    http = {"MCP_HOST": "127.0.0.1", "MCP_AUTH_TOKEN": TOKEN, "MCP_RATE_LIMIT_RPS": "100000"}
+    return Server("relay", COMMAND, settings | more, "MCP_PORT", http, "searxng_read_url")
+
+
+def peer(upstream: Upstream) -> Server:
+    subprocess.run(["npm", "install", "--silent", "--no-audit", "--prefix", _PREFIX, PEER], check=True)
+    settings = {
+        "SEARXNG_URL": upstream.url,
+        "MCP_HTTP_ALLOW_PRIVATE_URLS": "true",
+        "MCP_TOOL_RATE_MAX": "10000",
+        "MCP_TOOL_RATE_WINDOW_MS": "1000",
+        "MCP_TOOL_MAX_IN_FLIGHT": "256",
+        "MCP_RATE_INIT_MAX": "1000",
+        "MCP_RATE_SESSION_MAX": "1000000",
+        # Under this load its own 10 s would fail reads, which would end the run.
+        "FETCH_TIMEOUT_MS": "120000",
+        "SEARXNG_TIMEOUT_MS": "120000",
+    }
+    command = ["node", str(_PREFIX / "node_modules/mcp-searxng/dist/cli.js")]
+    return Server(
+        "mcp-searxng", command, settings, "MCP_HTTP_PORT", {"MCP_HTTP_HOST": "127.0.0.1"}, "web_url_read"
+    )
+
+
+async def compare(servers: list[Server], upstream: Upstream) -> list[measures.Figures]:
+    *spawns, bare = await measures.spawns(servers, sys.executable)
+    print(f"A bare import of the SDK's server: {bare * 1000:.0f} ms; ratio {spawns[0] / bare:.2f}\n")
+    figures = [{"spawn": seconds * 1000} for seconds in spawns]
+    for measure in (measures.on_stdio, measures.on_http, measures.stall):
+        for server, own in zip(servers, figures, strict=True):
+            own |= await measure(server, upstream)
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1, help="chooses the pages")
+    parser.add_argument("--relay-only", action="store_true")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg")
+    options = parser.parse_args()
+    upstream = Upstream(sample_pages(options.seed))
+    multiprocessing.get_context("fork").Process(target=upstream.serve_forever, daemon=True).start()
+    servers = [relay(upstream)] + ([] if options.relay_only else [peer(upstream)])
+    figures = asyncio.run(compare(servers, upstream))
+    print(f"| Measure | {' | '.join(server.name for server in servers)} | Ratio |")
+    print(f"|{'---|' * (len(servers) + 2)}")
+    for key, title in ROWS.items():
+        values = [own[key] for own in figures]
+        cells = [
+            f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in (*values, values[0] / values[-1])
+        ]
+        print(f"| {title} | {' | '.join(cells)} |")
+    if options.chart:
+        options.chart.write_text(chart(ROWS, [server.name for server in servers], figures))
+
+
+if __name__ == "__main__":
+    main()
