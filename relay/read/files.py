@@ -2,6 +2,7 @@
 
 import mimetypes
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 import trio
 
@@ -13,6 +14,12 @@ from relay.read.parser import Parser
 _HEAD_BYTES = 2048
 
 
+class Body(NamedTuple):
+    data: bytes
+    content_type: str
+    cut: bool
+
+
 class Files:
     def __init__(self, parser: Parser) -> None:
         self._parser = parser
@@ -20,22 +27,27 @@ class Files:
         self._types.add_type("text/markdown", ".md")
 
     async def read(self, name: str, wanted: Wanted, caller: Caller) -> Page:
+        path = Path(name).expanduser().absolute()
+
+        def load() -> Body:
+            with path.open("rb") as file:
+                return self.load(file, name)
+
         try:
-            url, content_type, body, cut = await trio.to_thread.run_sync(
-                self._load, name, abandon_on_cancel=True
-            )
+            body = await trio.to_thread.run_sync(load, abandon_on_cancel=True)
         except OSError as error:
             raise Unreadable("file", f"Cannot read {name}: {error.strerror}.") from None
-        return await self._parser.page([url], body, content_type, wanted, caller, cut=cut)
+        return await self._parser.page(
+            [path.as_uri()], body.data, body.content_type, wanted, caller, cut=body.cut
+        )
 
-    def _load(self, name: str) -> tuple[str, str, bytes, bool]:
-        path = Path(name).expanduser().absolute()
-        content_type = self._types.guess_type(path.name)[0] or ""
-        with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-            limit = self._parser.limit(content_type, head)
-            body = head + file.read(max(0, limit.bytes + 1 - len(head)))
-        cut = len(body) > limit.bytes
+    def load(self, file: BinaryIO, name: str) -> Body:
+        """As much as a download of its kind could be. Blocks."""
+        content_type = self._types.guess_type(Path(name).name)[0] or ""
+        head = file.read(_HEAD_BYTES)
+        limit = self._parser.limit(content_type, head)
+        data = head + file.read(max(0, limit.bytes + 1 - len(head)))
+        cut = len(data) > limit.bytes
         if cut and not limit.cut:
             raise Unreadable("too_large", f"{name} is larger than {limit.setting}, {limit.bytes} bytes.")
-        return path.as_uri(), content_type, body[: limit.bytes], cut
+        return Body(data[: limit.bytes], content_type, cut)

@@ -35,6 +35,13 @@ class Sites:
         except ValueError as error:
             raise BadArgument("arguments", f"`site`: {error}.") from None
 
+    @property
+    def hosts(self) -> list[str]:
+        return [place.partition("/")[0] for place in self._domains.places]
+
+    def admits(self, url: str) -> bool:
+        return not self._domains or self._domains.surely_covers(located(url))
+
     def narrowed(self, text: str) -> str:
         operators = [f"site:{quote(place, '/:')}" for place in self._domains.places]
         if len(operators) > 1:
@@ -44,7 +51,7 @@ class Sites:
     def enforced(self, found: Found) -> Found:
         if not self._domains:
             return found
-        kept = tuple(result for result in found.results if self._domains.surely_covers(located(result.url)))
+        kept = tuple(result for result in found.results if self.admits(result.url))
         return replace(found, results=kept, off_site=len(found.results) - len(kept))
 
 

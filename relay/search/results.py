@@ -21,6 +21,8 @@ class Query(Struct, frozen=True):
     sites: tuple[str, ...] = ()
     expand: bool | None = None
     """None leaves it to EXPAND_QUERIES."""
+    page_size: int = 10
+    """For the offline index. SearXNG's engines choose their own."""
 
 
 class Result(Struct, frozen=True):
@@ -84,6 +86,11 @@ class Found(Struct, frozen=True, kw_only=True):
     variants_failed: int = 0
     expand_error: str = ""
     rerank_error: str = ""
+    web_failed: bool = False
+    """SearXNG gave nothing, so these are the offline index's results alone."""
+    index_outdated: bool = False
+    terms_ignored: int = 0
+    """Words of the query beyond the number that the offline index searches for."""
     from_cache: bool = False
 
     @property

@@ -7,15 +7,16 @@ import trio
 from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.errors import Unavailable, UpstreamError
+from relay.errors import UpstreamError
 from relay.events import Emit
 from relay.events.searching import DomainsSeen, SearchCompleted, SearchRequested
 from relay.events.steps import StepEnded
 from relay.policy.domains import Domains, Rules
 from relay.search import filters, ranking
+from relay.search.engines import Engines
 from relay.search.expansion import variants
-from relay.search.filters import Sites
 from relay.search.llm import Llm
+from relay.search.local import NAME, LocalEngine
 from relay.search.reranker import Reranker
 from relay.search.results import MAX_RESULTS, Found, Query
 from relay.search.searxng import Searxng
@@ -47,7 +48,12 @@ class Searcher:
         self._ttl = settings.cache.ttl
         self._ranking = settings.ranking
         self._expand = settings.llm.expand and llm is not None
-        self._searxng = searxng
+        self.local = LocalEngine(settings.index.file) if settings.index.file else None
+        self._engines = Engines(searxng, self.local, emit)
+        web = ["the web through SearXNG"] if searxng or not self.local else []
+        self.covers = " and ".join(
+            web + ([f"the operator's documents (engine {NAME})"] if self.local else [])
+        )
         self._cache = cache
         self._emit = emit
         self._domains = domains
@@ -75,7 +81,10 @@ class Searcher:
             found = await self._ranked(query, await self._gathered(query, caller), caller)
             return found, min(self._ttl, DEGRADED_TTL) if found.degraded else self._ttl
 
-        key = self._scope + msgspec.json.encode(query).decode()
+        if self.local:
+            key = self._scope + await self.local.edition() + msgspec.json.encode(query).decode()
+        else:
+            key = self._scope + msgspec.json.encode(replace(query, page_size=0)).decode()
         found, from_cache = await self._cache.fetch("search", key, caller, produce, Found)
         found = self._permitted(found, rules, caller)
         if rules.boosts:
@@ -97,18 +106,7 @@ class Searcher:
 
     async def _ask(self, query: Query, caller: Caller) -> Found:
         """One wording of a query, put to the engines. Every result enters here."""
-        if self._searxng is None:
-            raise Unavailable(
-                "not_configured",
-                "Search is not set up: the operator must set SEARXNG_URL to the address of a SearXNG. "
-                "Reading URLs works without it.",
-            )
-        sites = Sites(query.sites)
-        found = sites.enforced(
-            await self._searxng.search(replace(query, text=sites.narrowed(query.text)), caller)
-        )
-        results = ranking.merged(found.results)
-        return replace(found, results=results, duplicates=len(found.results) - len(results))
+        return await self._engines.ask(query, caller)
 
     async def _gathered(self, query: Query, caller: Caller) -> Found:
         if not query.expand:
@@ -165,6 +163,9 @@ class Searcher:
                     scores = await self._reranker.scores(query.text, texts)
             except UpstreamError as error:
                 problem = error.message
+        if scores is None and all(result.engines == (NAME,) for result in found.results):
+            # The index has ranked them by their whole text, which snippets cannot better.
+            return replace(found, rerank_error=problem)
         if scores is None:
             started = trio.current_time()
             scores = ranking.fused_scores(query.text, texts)

@@ -62,16 +62,20 @@ class BriefSearchArguments(CategoryArguments, frozen=True, kw_only=True):
     num_results: Count = 5
 
 
-_DESCRIPTION = (
-    "Search the web through SearXNG. Returns titles, URLs, snippets, dates and the engines that "
-    "found each, with any direct answers. A snippet is not the page: read a URL before citing it."
-)
+def _description(searcher: Searcher) -> str:
+    return (
+        f"Search {searcher.covers}. Returns titles, URLs, snippets, dates and the engines that "
+        "found each, with any direct answers. A snippet is not the page: read a URL before citing it."
+    )
 
 
 def web_search(searcher: Searcher) -> Tool[SearchArguments]:
     async def run(arguments: SearchArguments, caller: Caller) -> Reply:
         query = replace(
-            arguments.asked(arguments.categories), page=arguments.pageno, safesearch=arguments.safesearch
+            arguments.asked(arguments.categories),
+            page=arguments.pageno,
+            safesearch=arguments.safesearch,
+            page_size=arguments.num_results,
         )
         return _reply(
             query, await searcher.search(query, caller, arguments.domain_profile), arguments.num_results
@@ -80,7 +84,7 @@ def web_search(searcher: Searcher) -> Tool[SearchArguments]:
     return Tool(
         name="searxng_web_search",
         title="Search the web",
-        description=_DESCRIPTION,
+        description=_description(searcher),
         arguments=SearchArguments,
         run=run,
     )
@@ -88,7 +92,7 @@ def web_search(searcher: Searcher) -> Tool[SearchArguments]:
 
 def search(searcher: Searcher) -> Tool[BriefSearchArguments]:
     async def run(arguments: BriefSearchArguments, caller: Caller) -> Reply:
-        query = arguments.asked(arguments.category)
+        query = replace(arguments.asked(arguments.category), page_size=arguments.num_results)
         return _reply(
             query, await searcher.search(query, caller, arguments.domain_profile), arguments.num_results
         )
@@ -96,7 +100,7 @@ def search(searcher: Searcher) -> Tool[BriefSearchArguments]:
     return Tool(
         name="search",
         title="Search the web",
-        description=_DESCRIPTION,
+        description=_description(searcher),
         arguments=BriefSearchArguments,
         run=run,
     )
@@ -139,7 +143,10 @@ def _shorter(found: Found) -> Found:
 
 def _notices(query: Query, found: Found, cut: int) -> Iterator[Notice]:
     counts: tuple[tuple[int, LiteralString], ...] = (
-        (len(found.unresponsive), "Results are incomplete: {n} of the engines did not respond."),
+        (
+            len(found.unresponsive) - found.web_failed,
+            "Results are incomplete: {n} of the engines did not respond.",
+        ),
         (len(found.skipped), "{n} of the engines did not run, as they lack time_range or further pages."),
         (len(found.unknown), "{n} of the names given are unknown to this SearXNG and were ignored."),
         (found.unusable, "Results left out for lack of an http or https URL: {n}."),
@@ -149,11 +156,16 @@ def _notices(query: Query, found: Found, cut: int) -> Iterator[Notice]:
         (found.duplicates, "Duplicate results merged: {n}."),
         (found.variants_failed, "Results are incomplete: {n} of the rewordings could not be searched."),
         (found.surplus + cut, "Entries left out for length: {n}."),
+        (found.terms_ignored, "The offline index did not search for the last {n} terms of this long query."),
         (found.invisible, "Invisible characters removed: {n}."),
     )
     yield from (notice(template, n=count) for count, template in counts if count)
     if query.engines and query.categories:
         yield notice("categories was ignored, since engines was given.")
+    if found.web_failed:
+        yield notice("SearXNG failed, so these results are from the offline index alone; the fence says why.")
+    if found.index_outdated:
+        yield notice("Another release made the offline index: it may miss words until `relay index` is run.")
     if found.expand_error:
         yield notice("The query was not expanded, only searched as given; the fence says why.")
     if found.rerank_error:

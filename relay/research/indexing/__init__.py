@@ -1,0 +1,1 @@
+"""Fills the offline index from sites and folders. Only the operator's command comes here."""

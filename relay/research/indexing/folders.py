@@ -1,0 +1,123 @@
+"""Brings the index up to date with a folder."""
+
+import os
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+import trio
+
+from relay.errors import BadArgument, RelayError, Unavailable, Unreadable
+from relay.policy.folders import document_url, folder_url, label
+from relay.read.files import Body, Files
+from relay.read.page import Wanted
+from relay.read.parser import Parser
+from relay.research.indexing.walk import KEYS, NO_TEXT, Listing, holds_key, open_inside, walk
+from relay.research.indexing.writer import Tally, Writer
+from relay.store.index.draft import Held, Root
+from relay.store.keys import digest
+
+
+def place_of(folder: Path) -> str:
+    """Recognises a folder on the next run, without putting its path in the file."""
+    return digest(os.fsencode(folder.resolve()).hex())
+
+
+class Folders:
+    def __init__(self, writer: Writer, parser: Parser, workers: int) -> None:
+        self._writer = writer
+        self._parser = parser
+        self._files = Files(parser)
+        self._workers = workers
+
+    async def index(self, folder: Path, *, name: str = "", hidden: bool = False) -> Tally:
+        writer, real = self._writer, str(folder.resolve())
+        root = _root(folder, name, await writer.run(writer.draft.roots))
+        listing = await trio.to_thread.run_sync(walk, real, hidden, writer.draft.owns, abandon_on_cancel=True)
+        if why := listing.closed.get(""):
+            raise Unreadable("folder", f"{why} Give a folder, or a URL that starts with https://.")
+        tally = await writer.begin(root.url)
+        if tally.held and not listing.files:
+            raise Unreadable(
+                "folder",
+                "It has no documents now, as if unmounted, so the index keeps them. --remove drops them.",
+            )
+        tally.total, tally.skipped, tally.unread = len(listing.files), listing.skipped, dict(listing.closed)
+        unmounted = [one for one in listing.empty if _url(root.url, one) in root.mounts]
+        tally.unread |= dict.fromkeys(unmounted, "It is not mounted.")
+        mounts = sorted(_url(root.url, one) for one in (*listing.mounts, *unmounted))
+        await writer.run(writer.draft.put_root, Root(root.url, place_of(folder), tuple(mounts)))
+        unseen = tuple(_url(root.url, one) for one in tally.unread)
+        present = {_url(root.url, one) for one in listing.files}
+        await writer.drop(
+            tally, [url for url in tally.held if url not in present and not url.startswith(unseen)]
+        )
+        waiting = iter(listing.files)
+        async with trio.open_nursery() as nursery:
+            for _ in range(self._workers):
+                nursery.start_soon(self._work, real, listing, waiting, tally)
+        return tally
+
+    async def _work(self, folder: str, listing: Listing, waiting: Iterator[str], tally: Tally) -> None:
+        for name in waiting:
+            url = _url(tally.root, name)
+            try:
+                await self._file(
+                    folder, name, Held(url, f"{self._writer.recipe} {listing.files[name]}"), tally
+                )
+            except OSError as error:
+                tally.unread[name] = f"{error.strerror}."
+            except Unavailable as error:
+                # Only a parser that ran out of time, or was lost, concerns this one file.
+                if error.code not in ("timeout", "worker_lost"):
+                    raise
+                tally.unread[name] = error.message
+            except RelayError as error:
+                if error.code in (KEYS, NO_TEXT):
+                    tally.skipped[error.code] += 1
+                else:
+                    tally.unread[name] = error.message
+                # The file has changed, so its old text is no longer true.
+                await self._writer.drop(tally, [url] if url in tally.held else [])
+
+    async def _file(self, folder: str, name: str, now: Held, tally: Tally) -> None:
+        writer, before = self._writer, tally.held.get(now.page)
+        if before and before.stamp == now.stamp:
+            return await writer.keep(tally, before)
+        body, fingerprint = await trio.to_thread.run_sync(self._load, folder, name, abandon_on_cancel=True)
+        now = Held(now.page, now.stamp, fingerprint)
+        if before and before.digest == now.digest:
+            return await writer.keep(tally, now)
+        page = await self._parser.page(
+            [now.page], body.data, body.content_type, Wanted(), writer.caller, cut=body.cut
+        )
+        if page.image:
+            raise Unreadable(NO_TEXT, "")
+        await writer.put(tally, now, page.document, await writer.analyse(page))
+
+    def _load(self, folder: str, name: str) -> tuple[Body, str]:
+        with open_inside(folder, name) as file:
+            body = self._files.load(file, name)
+        if holds_key(body.data):
+            raise Unreadable(KEYS, "")
+        return body, self._writer.digest(body.data, body.content_type)
+
+
+def _url(root: str, name: str) -> str:
+    return document_url(root, os.fsencode(name))
+
+
+def _root(folder: Path, name: str, roots: list[Root]) -> Root:
+    """A folder keeps the URL that it first got. A second one of the same name gets a number."""
+    known, place = {root.url: root for root in roots}, place_of(folder)
+    same = next((root for root in roots if root.place == place), None)
+    if name:
+        url = folder_url(label(name))
+        if same and same.url != url:
+            raise BadArgument(
+                "name", f"It is already indexed as {same.url}. To rename it, --remove it first."
+            )
+        return known.get(url, Root(url))
+    first = label(os.path.basename(os.path.abspath(folder)))
+    urls = (folder_url(first if number == 1 else f"{first}-{number}") for number in count(1))
+    return same or Root(next(url for url in urls if url not in known))

@@ -1,0 +1,135 @@
+"""What indexing a site and a folder share: from a page to the draft, and the count of what happened."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar, TypeVarTuple
+from urllib.parse import unquote
+
+import trio
+
+from relay import __version__
+from relay.caller import Caller
+from relay.document import Analysis, Document
+from relay.errors import Unreadable
+from relay.extract.analysis import Analyse, analyser
+from relay.policy.urls import parse_url
+from relay.read.page import Page, Wanted
+from relay.read.parser import Parser
+from relay.store.index import queries
+from relay.store.index.draft import Draft, Held
+from relay.store.index.file import explained, fact
+from relay.store.keys import digest
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+_DAY = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+
+
+@dataclass
+class Tally:
+    """One run over one site or folder."""
+
+    root: str
+    held: dict[str, Held]
+    """As the run found it."""
+    total: int | None = None
+    indexed: int = 0
+    unchanged: int = 0
+    dropped: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    """By kind, what is left out on purpose."""
+    unread: dict[str, str] = field(default_factory=dict)
+    """Each name, and why."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def done(self) -> int:
+        return self.indexed + self.unchanged + len(self.unread)
+
+
+class Writer:
+    def __init__(self, draft: Draft, parser: Parser, progress: Callable[[Tally], None]) -> None:
+        self.draft = draft
+        self.progress = progress
+        # No admin, and no agent's identity: a login that is meant for one must not fill an index for all.
+        self.caller = Caller(identity="relay index")
+        self.recipe = digest(__version__, parser.options(Wanted()))[:12]
+        """Part of every stamp and digest, since other options or a new release may give another text."""
+        self._parser = parser
+        self._turn = trio.CapacityLimiter(1)
+
+    async def run(self, step: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """One blocking step on the draft at a time."""
+
+        def take() -> T:
+            with explained("write"):
+                result = step(*arguments)
+                self.draft.publish_if_due()
+                return result
+
+        return await trio.to_thread.run_sync(take, limiter=self._turn)
+
+    def digest(self, body: bytes, content_type: str) -> str:
+        return digest(self.recipe, content_type, hashlib.sha256(body).hexdigest())
+
+    async def begin(self, root: str) -> Tally:
+        return Tally(root, await self.run(self.draft.holdings, root))
+
+    async def document(self, url: str) -> Document | None:
+        entry = await self.run(lambda: queries.entry(self.draft.db, url))
+        return entry.document if entry else None
+
+    async def analyse(self, page: Page) -> Analysis:
+        """Raises for a page that the index must not hold."""
+        if page.private:
+            raise Unreadable("private", "It was read with a login, and everyone can search the index.")
+        if not page.document.text.strip():
+            raise Unreadable("empty", "It has no text.")
+        return await self._analyse(page.url, page.document)
+
+    async def put(self, tally: Tally, held: Held, document: Document, analysis: Analysis) -> None:
+        document.metadata.title = analysis.title
+        day = _DAY.match(document.metadata.date)
+        await self.run(self.draft.put, tally.root, held, document, analysis, day[0] if day else "")
+        tally.indexed += 1
+        if document.cut:
+            tally.notes.append(f"{held.page} is over the size limits, so only its start is indexed.")
+        self.progress(tally)
+
+    async def keep(self, tally: Tally, held: Held) -> None:
+        if tally.held.get(held.page) != held:
+            await self.run(self.draft.hold, tally.root, held.page, held)
+        tally.unchanged += 1
+        self.progress(tally)
+
+    async def drop(self, tally: Tally, urls: list[str]) -> None:
+        await self.run(self.draft.drop, tally.root, urls)
+        tally.dropped += sum(tally.held[url].page == url for url in urls)
+
+    async def reanalyse(self, workers: int) -> int:
+        """If another release made the terms, make them again from the stored text. Counts the pages."""
+        if await self.run(lambda: fact(self.draft.db, "analyser")) == analyser():
+            return 0
+        urls = await self.run(self.draft.urls)
+        waiting = iter(urls)
+
+        async def work() -> None:
+            for url in waiting:
+                if document := await self.document(url):
+                    await self.run(self.draft.reanalyse, url, document, await self._analyse(url, document))
+
+        async with trio.open_nursery() as nursery:
+            for _ in range(workers):
+                nursery.start_soon(work)
+        await self.run(self.draft.put_fact, "analyser", analyser())
+        return len(urls)
+
+    async def _analyse(self, url: str, document: Document) -> Analysis:
+        name = unquote(parse_url(url).path.rstrip("/").rpartition("/")[2])
+        return await self._parser.run(
+            Analyse(text=document.text, title=document.metadata.title, name=name), self.caller
+        )

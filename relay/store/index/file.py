@@ -1,0 +1,99 @@
+"""The index's format, which every later release must open. docs/offline.md describes it."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from relay.errors import Unavailable
+
+T = TypeVar("T")
+
+APPLICATION_ID = int.from_bytes(b"RLYX")
+VERSION = 1
+
+SCHEMA = f"""
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {VERSION};
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE roots (url TEXT PRIMARY KEY, place TEXT NOT NULL, mounts TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE pages (
+    id INTEGER PRIMARY KEY, url TEXT NOT NULL UNIQUE, published TEXT NOT NULL, indexed INTEGER NOT NULL
+);
+CREATE TABLE texts (page INTEGER PRIMARY KEY, analysis BLOB NOT NULL, document BLOB NOT NULL);
+CREATE TABLE holdings (
+    url TEXT NOT NULL, root TEXT NOT NULL, page INTEGER NOT NULL, stamp TEXT NOT NULL, digest TEXT NOT NULL,
+    PRIMARY KEY (url, root)
+) WITHOUT ROWID;
+CREATE INDEX holdings_by_page ON holdings (page);
+CREATE VIRTUAL TABLE words USING fts5 (title, headings, body, content = '', tokenize = 'ascii');
+"""
+
+
+def pack(value: object) -> bytes:
+    return zlib.compress(msgspec.json.encode(value), 3)
+
+
+def unpack(blob: bytes, kind: type[T]) -> T:
+    return msgspec.json.decode(zlib.decompress(blob), type=kind)
+
+
+def fact(db: sqlite3.Connection, name: str) -> str:
+    row = db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
+    return str(row[0]) if row else ""
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Open a published index. That takes no lock and needs no other file, so a read-only mount will do."""
+    try:
+        with path.open("rb") as file:
+            header = file.read(100)
+    except FileNotFoundError:
+        header = b""
+    if not header:
+        raise Unavailable(
+            "no_index",
+            "There is no offline index at LOCAL_INDEX yet. The operator must run `relay index URL-or-FOLDER`; "
+            "no restart is needed.",
+        )
+    # sqlite.org/fileformat.html, section 1.3
+    if not header.startswith(b"SQLite format 3\0") or int.from_bytes(header[68:72]) != APPLICATION_ID:
+        raise Unavailable(
+            "index_foreign",
+            "The file at LOCAL_INDEX is not an index of this relay. The operator must name another file.",
+        )
+    if (version := int.from_bytes(header[60:64])) > VERSION:
+        raise Unavailable(
+            "index_newer",
+            f"The offline index has format {version}, and this release knows formats up to {VERSION}. "
+            "The operator must upgrade the relay.",
+        )
+    return sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True, check_same_thread=False)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """Each use opens the file anew, and so sees one whole edition: the latest."""
+    with explained("read"), closing(connect(path)) as db:
+        yield db
+
+
+@contextmanager
+def explained(verb: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        why = error.strerror if isinstance(error, OSError) else error
+        raise Unavailable(
+            "index_io", f"Cannot {verb} the offline index: {why}. The operator must check LOCAL_INDEX."
+        ) from None
+    except (sqlite3.DatabaseError, zlib.error, msgspec.DecodeError):
+        raise Unavailable(
+            "index_damaged",
+            "The offline index is damaged or only partly copied. The operator must copy it again, "
+            "or delete it and run `relay index`.",
+        ) from None
