@@ -13,8 +13,8 @@ from bundle import tree
 from bundle.archives import Files, Package
 from bundle.inputs import BUILD, Inputs
 
-_LEVEL = 12
-"""Higher levels take minutes, where this takes seconds and leaves room under the size limit."""
+_LEVELS = {"x86_64": 12, "aarch64": 17}
+"""The quickest that leave room under the size limit. On aarch64, conda-forge's SQLite brings ICU along."""
 _WINDOW_LOG = 26
 """Unpacking holds this much (64 MiB) in memory."""
 _BLOCK = 4096
@@ -78,7 +78,7 @@ class Compiler:
         build = hashlib.sha256(index + contents).hexdigest()[:24]
         # zstd gives the same bytes for any number of threads above none.
         parameters = zstandard.ZstdCompressionParameters.from_level(
-            _LEVEL,
+            _LEVELS[self._architecture],
             window_log=_WINDOW_LOG,
             enable_ldm=True,
             write_checksum=True,
