@@ -5,8 +5,12 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: dist image test-dist reproduce audit run install test lint docs lock
 
+# Serves the folder DOCS, or else these docs, from an index of its own. A LOCAL_INDEX of yours is used instead,
+# and is changed only if DOCS is given too.
+run: export DOCS := $(or $(DOCS),$(if $(LOCAL_INDEX),,docs))
 run: install
-	@$(BIN)/relay $(ARGS)
+	@export LOCAL_INDEX="$${LOCAL_INDEX:-.cache/index-$$(printf %s "$$DOCS" | cksum | tr ' ' -).db}"; \
+		{ test -z "$$DOCS" || $(BIN)/relay index -- "$$DOCS" </dev/null >&2; } && exec $(BIN)/relay $(ARGS)
 
 install: .venv/.runtime
 

@@ -85,6 +85,7 @@ class App:
 
         self.parser = parser = Parser(settings, pool, emit)
         gate = Gate(settings, guarded, domains, RobotsFiles(settings, guarded, pool, cache, emit))
+        self.gate = gate
         self.tiers = Tiers(settings.sources, services, gate, parser)
         self.fast_paths = fast_paths(settings, gate, services, parser, cache, domains, emit)
         cascade = Cascade(self.fast_paths, self.tiers.in_order, gate, domains, stores.domains, emit)

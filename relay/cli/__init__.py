@@ -66,6 +66,13 @@ def _parser() -> argparse.ArgumentParser:
     for tool in (search, read, crawl):
         tool.add_argument("--json", action="store_true", help="print JSON")
 
+    index = command("index", "index:index", "build or refresh the offline index at LOCAL_INDEX")
+    index.add_argument("roots", nargs="*", metavar="URL-or-FOLDER", help="with none, list what it holds")
+    index.add_argument("-n", "--max-pages", type=int, default=10_000, metavar="N", help="a site; 10000")
+    index.add_argument("--name", help="the folder's name in URLs; also follows a folder that has moved")
+    index.add_argument("--hidden", action="store_true", help="also index hidden files and folders")
+    index.add_argument("--remove", action="store_true", help="take these out of the index")
+
     domains = commands.add_parser("domains", help="show, save or restore the domain records in Valkey")
     actions = domains.add_subparsers(title="actions", metavar="ACTION", required=True)
     for name, text in (

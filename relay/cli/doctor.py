@@ -41,6 +41,8 @@ def _checks(app: App) -> Iterator[tuple[str, Check]]:
         yield "Valkey", app.stores.diagnose
     if app.searxng:
         yield "SearXNG", app.searxng.diagnose
+    if app.searcher.local:
+        yield "index", app.searcher.local.diagnose
     yield from fast.checks(app.fast_paths)
     yield from app.tiers.checks()
     for exporter in app.exporters:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from relay.extract.analysis import Analyse, analyse
 from relay.extract.jobs import (
     AskRobots,
     Extract,
@@ -33,6 +34,7 @@ HANDLERS: dict[type[Job[Any]], Callable[[Any], Any]] = {
     AskRobots: ask_robots,
     ReadSitemap: read_sitemap,
     RankPages: rank_pages,
+    Analyse: analyse,
     FindPassages: find_passages,
     MatchQuotes: match_quotes,
     **SITE_HANDLERS,

@@ -13,6 +13,7 @@ from relay.events.sources import FetchRequested
 from relay.policy.urls import Url, parse_url
 from relay.read.cascade import Cascade
 from relay.read.gate import Gate
+from relay.read.indexed import Indexed
 from relay.read.page import Page, Wanted
 from relay.read.parser import Parser
 from relay.settings import Settings
@@ -35,6 +36,7 @@ class Reader:
         self._ttl = settings.cache.page_ttl
         self._scope = digest(settings.sources.fingerprint(), settings.fast_paths.fingerprint())
         self._gate = gate
+        self._indexed = Indexed(settings.index.file, emit)
         self._cascade = cascade
         self._parser = parser
         self._cache = cache
@@ -54,6 +56,8 @@ class Reader:
             self._emit(
                 CacheLookup("fetch", "hit" if page else "refresh" if wanted.refresh else "miss"), caller
             )
+            if not page and (page := await self._indexed.read(url, wanted, caller)):
+                self._readmit(page, wanted, caller)
             page = page or await self._fresh(url, wanted, caller, ttl)
         except (RelayError, trio.Cancelled) as error:
             if isinstance(error, RelayError) or not caller.deadline.remaining:

@@ -10,7 +10,7 @@ from relay.read.gate import Gate
 from relay.read.page import Page, Wanted
 from relay.read.parser import Parser
 
-_ACCEPT_HTML = "text/html,application/xhtml+xml,application/pdf;q=0.9,*/*;q=0.8"
+ACCEPT_HTML = "text/html,application/xhtml+xml,application/pdf;q=0.9,*/*;q=0.8"
 
 
 class Tier(Protocol):
@@ -36,7 +36,7 @@ class Direct:
 
     async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page:
         needs_html = wanted.target_selector or wanted.crawling or self._parser.options(wanted).prune_selector
-        headers = {"Accept": _ACCEPT_HTML if needs_html else f"text/markdown,{_ACCEPT_HTML}"}
+        headers = {"Accept": ACCEPT_HTML if needs_html else f"text/markdown,{ACCEPT_HTML}"}
         async with self._gate.download(url, wanted, caller, limit=self._parser.limit, headers=headers) as got:
             chain = [str(hop) for hop in got.chain]
             return await self._parser.page(chain, got.body, got.content_type, wanted, caller, cut=got.cut)
