@@ -21,3 +21,4 @@ spec:
             backend: &relay
               service: {name: relay, port: {name: http}}
           - {path: /fence/public-key, pathType: Exact, backend: *relay}
+          - {path: /.well-known/oauth-protected-resource, pathType: Prefix, backend: *relay}

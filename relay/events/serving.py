@@ -28,6 +28,7 @@ class Unauthorized(Event, frozen=True):
     remote: str
     method: str
     path: str
+    reason: str = ""
 
 
 class RateLimited(Event, frozen=True):
@@ -108,3 +109,22 @@ class CertificateFailed(Event, frozen=True):
     host: str
     error: str
     retry_in: float
+
+
+class TokensDropped(Event, frozen=True):
+    level = "error"
+    msg = "token file has faults: only its good lines are in force"
+    path: str
+    error: str
+    tokens: int
+
+
+class IssuerKeysLoaded(Event, frozen=True):
+    msg = "oauth keys loaded"
+    keys: int
+
+
+class IssuerKeysFailed(Event, frozen=True):
+    level = "error"
+    msg = "oauth keys not fetched: the last good ones stay in force"
+    error: str

@@ -10,6 +10,7 @@ from mcp.server.connection import Connection
 from mcp.shared.inbound import ERROR_CODE_HTTP_STATUS, unsupported_protocol_version_rejection
 from mcp_types import DEFAULT_NEGOTIATED_VERSION
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.server import messages
@@ -20,9 +21,12 @@ from relay.server.messages import Json, Malformed, Message
 from relay.server.protocol import Protocol, handshake_connection, modern_connection
 from relay.server.sessions import Session, Sessions
 from relay.server.web import Rejected, Request
+from relay.settings.tokens import OAUTH_PREFIX
 
 PING_SECONDS = 15.0
+REVOCATION_SECONDS = 0.5
 _CANCELLED = -32800
+_REFUSALS = {404: "unknown_session", 429: "rate_limited", 503: "overloaded"}
 _SESSION_HEADER = "mcp-session-id"
 _VERSION_HEADER = "mcp-protocol-version"
 _CLAIMED_SESSION = re.compile(r"[!-~]{1,128}")
@@ -38,24 +42,39 @@ class Endpoint:
         self._max_calls = max_calls
         self._calls: Counter[str] = Counter()
         self._quiet = trio.lowlevel.ParkingLot()
+        self._held: dict[trio.CancelScope, tuple[Request, str]] = {}
 
     async def drained(self) -> None:
         """Wait until every accepted call's reply has been written."""
         while self._calls:
             await self._quiet.park()
 
+    async def end_revoked_forever(self) -> None:
+        """New requests are checked as they come. This ends what a revoked token had already begun."""
+        keyring = self._access.keyring
+        while True:
+            await trio.sleep(REVOCATION_SECONDS)
+            for scope, (request, identity) in self._held.items():
+                if self._access.is_revoked(request, identity):
+                    scope.cancel()
+            left = set(keyring.current().values())
+            for session in self.sessions:
+                identity = session.caller.identity
+                if identity not in left and not identity.startswith(OAUTH_PREFIX):
+                    self.sessions.close(session, "revoked")
+
     async def handle(self, request: Request) -> None:
         self._access.check_origin(request)
-        identity = await self._access.identify(request)
+        caller = await self._access.identify(request)
         version = request.headers.get(_VERSION_HEADER, DEFAULT_NEGOTIATED_VERSION)
         modern = version not in HANDSHAKE_PROTOCOL_VERSIONS
         sessionless = modern or self._settings.stateless
         if request.method == "POST":
-            await self._post(request, identity, version, modern)
+            await self._post(request, caller, version, modern)
         elif request.method == "GET" and not sessionless:
-            await self._stand_by(request, self._session(request, identity))
+            await self._stand_by(request, self._session(request, caller))
         elif request.method == "DELETE" and not sessionless:
-            session = self._session(request, identity)
+            session = self._session(request, caller)
             self.sessions.close(session, "deleted")
             for exchange in self._protocol.running(session.caller):
                 exchange.scope.cancel()
@@ -65,28 +84,48 @@ class Endpoint:
                 405, "Method not allowed.", {"allow": "POST" if sessionless else "GET, POST, DELETE"}
             )
 
-    async def _post(self, request: Request, identity: str, version: str, modern: bool) -> None:
+    async def _post(self, request: Request, caller: Caller, version: str, modern: bool) -> None:
         if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise Rejected(415, "Content-Type must be application/json.")
         if not request.accepts("application/json"):
             raise Rejected(406, "Accept must include application/json.")
-        message = messages.decode(await request.body())
+        body = await request.body()
+        # A body may take its time, and the token may have gone meanwhile.
+        if self._access.is_revoked(request, caller.identity):
+            caller = await self._access.identify(request)
+        message = None
+        try:
+            message = messages.decode(body)
+            await self._take(request, message, caller, version, modern)
+        except Malformed as error:
+            call = message.call if message else error.call
+            await self._protocol.turn_away(call, "bad_request", error.reply, self._within(request, caller))
+            raise
+        except Rejected as error:
+            draining = error.status == 503 and self._stopping.is_set()
+            code = "draining" if draining else _REFUSALS.get(error.status, "bad_request")
+            call = message.call if message else None
+            await self._protocol.turn_away(call, code, error.reply, self._within(request, caller))
+            raise
+
+    async def _take(
+        self, request: Request, message: Message, caller: Caller, version: str, modern: bool
+    ) -> None:
         session = None
         if modern or message.modern:
-            caller = self._caller(identity)
             if message.request_id is not None:
                 connection = modern_connection(message, request.headers)
             elif refusal := unsupported_protocol_version_rejection(version):
                 raise Malformed(refusal.code, refusal.message, None, refusal.data)
         elif self._settings.stateless:
-            claimed = request.headers.get(_SESSION_HEADER, "")
-            caller = self._caller(identity, claimed if _CLAIMED_SESSION.fullmatch(claimed) else "")
+            caller = self._within(request, caller)
             connection = Connection.from_envelope(version, None, None)
         elif message.method == "initialize":
-            caller, connection = self._caller(identity), handshake_connection()
+            connection = handshake_connection()
         else:
-            session = self._session(request, identity)
-            caller, connection = session.caller, session.connection
+            session = self._session(request, caller)
+            # Who is an administrator may have changed since the session began.
+            caller, connection = replace(caller, session=session.caller.session), session.connection
 
         with session.in_use() if session else nullcontext():
             if message.request_id is None:
@@ -108,7 +147,8 @@ class Endpoint:
         if cancel_on_disconnect:
             request.link.cancel_when_gone(exchange.scope)
         self._protocol.accept(exchange)
-        reply = await self._protocol.answer(exchange)
+        with self._revocable(exchange.scope, request, exchange.caller):
+            reply = await self._protocol.answer(exchange)
         reply = reply or messages.failure(exchange.request_id, _CANCELLED, "The request was cancelled.")
         if request.streaming:
             await request.send_event(reply, last=True)
@@ -150,7 +190,7 @@ class Endpoint:
         session.stream = scope = trio.CancelScope()
         request.link.cancel_when_gone(scope)
         try:
-            with scope:
+            with scope, self._revocable(scope, request, session.caller):
                 while True:
                     await request.stream(b": ping\n\n")
                     await trio.sleep(PING_SECONDS)
@@ -160,13 +200,27 @@ class Endpoint:
                 session.used_at = trio.current_time()
         await request.stream(b"", last=True)
 
-    def _caller(self, identity: str, session: str = "") -> Caller:
-        return Caller(identity=identity, session=session, admin=self._settings.is_admin(identity))
+    @contextmanager
+    def _revocable(self, scope: trio.CancelScope, request: Request, caller: Caller) -> Iterator[None]:
+        self._held[scope] = request, caller.identity
+        try:
+            yield
+        finally:
+            del self._held[scope]
 
-    def _session(self, request: Request, identity: str) -> Session:
+    def _within(self, request: Request, caller: Caller) -> Caller:
+        """The caller in the conversation that the request names, if that can be one of its own."""
+        claimed = request.headers.get(_SESSION_HEADER, "")
+        if self._settings.stateless:
+            own = bool(_CLAIMED_SESSION.fullmatch(claimed))
+        else:
+            own = self.sessions.find(claimed, caller.identity) is not None
+        return replace(caller, session=claimed) if own else caller
+
+    def _session(self, request: Request, caller: Caller) -> Session:
         if _SESSION_HEADER not in request.headers:
             raise Rejected(400, "Mcp-Session-Id is missing; send `initialize` first.")
-        session = self.sessions.find(request.headers[_SESSION_HEADER], identity)
+        session = self.sessions.find(request.headers[_SESSION_HEADER], caller.identity)
         if session is None:
             raise Rejected(404, "Session not found; send `initialize` again.")
         return session

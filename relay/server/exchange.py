@@ -32,6 +32,8 @@ class Exchange:
     questions: dict[object, trio.MemorySendChannel[Json]] = field(default_factory=dict)
     dispatched: bool = False
     """Whether it passed the SDK's checks and reached the tools."""
+    recorded: bool = False
+    """Whether the toolbox has taken it, and so puts it in the audit log."""
 
     @property
     def modern(self) -> bool:

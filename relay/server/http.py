@@ -10,7 +10,7 @@ import trio
 from relay.errors import Unavailable
 from relay.events.calls import SettingWarning
 from relay.events.serving import Listening
-from relay.server.access import Access
+from relay.server.access import METADATA_PATH, Access
 from relay.server.backend import Backend
 from relay.server.connections import Links
 from relay.server.endpoint import Endpoint
@@ -46,6 +46,10 @@ async def serve(backend: Backend, stopping: trio.Event) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(trio.serve_listeners, links.handle, listeners)
             nursery.start_soon(endpoint.sessions.sweep_forever)
+            if backend.settings.http.token_file:
+                nursery.start_soon(endpoint.end_revoked_forever)
+            if access.oauth:
+                nursery.start_soon(access.oauth.keep_fresh)
             if upkeep:
                 nursery.start_soon(upkeep)
             await stopping.wait()
@@ -100,6 +104,8 @@ class _Routes:
         self._endpoint = endpoint
         self._stopping = stopping
         self._pages = {"/health": self._health, "/metrics": self._metrics, "/fence/public-key": self._key}
+        if access.oauth:
+            self._pages |= {METADATA_PATH + path: self._metadata for path in ("", "/", "/mcp", "/mcp/")}
 
     async def __call__(
         self, scope: Json, receive: Callable[[], Awaitable[Json]], send: Callable[[Json], Awaitable[None]]
@@ -141,6 +147,9 @@ class _Routes:
     async def _metrics(self, request: Request) -> None:
         self._access.check_token(request, "metrics", self._settings.metrics_token)
         await request.respond(200, self._backend.metrics(), {"content-type": _METRICS_TYPE})
+
+    async def _metadata(self, request: Request) -> None:
+        await request.respond_json(200, self._access.metadata(request))
 
     async def _key(self, request: Request) -> None:
         await request.respond_json(200, dict(self._backend.public_key))

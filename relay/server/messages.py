@@ -30,6 +30,11 @@ class Message(Struct):
         return self.id if self.method and self.id is not UNSET else None
 
     @property
+    def call(self) -> Json | None:
+        """The parameters, if it is a tool call."""
+        return (self.params or {}) if self.method == "tools/call" else None
+
+    @property
     def meta(self) -> Json:
         meta = (self.params or {}).get("_meta")
         return meta if isinstance(meta, dict) else {}
@@ -44,6 +49,8 @@ class Message(Struct):
 class Malformed(Exception):
     def __init__(self, code: int, text: str, request_id: Id | None = None, data: object = None) -> None:
         self.reply = failure(request_id, code, text, data)
+        self.call: Json | None = None
+        """The parameters, if what could not be decoded was meant as a tool call."""
 
 
 def decode(data: bytes | bytearray) -> Message:
@@ -55,6 +62,15 @@ def decode(data: bytes | bytearray) -> Message:
         raise Malformed(PARSE_ERROR, "Parse error: the message is not JSON in UTF-8.") from None
     if not isinstance(raw, dict):
         raise Malformed(INVALID_REQUEST, "Send one JSON-RPC object at a time; batches are not supported.")
+    try:
+        return _message(raw, data)
+    except Malformed as error:
+        if raw.get("method") == "tools/call":
+            error.call = raw["params"] if isinstance(raw.get("params"), dict) else {}
+        raise
+
+
+def _message(raw: Json, data: bytes | bytearray) -> Message:
     request_id = as_id(raw.get("id")) if "method" in raw else None
     if data.count(b"{") + data.count(b"[") > MAX_DEPTH and _too_deep(raw):
         raise Malformed(INVALID_REQUEST, _TOO_DEEP, request_id)

@@ -30,6 +30,7 @@ from pydantic import ValidationError
 
 from relay import __version__
 from relay.caller import Caller
+from relay.errors import Refused
 from relay.server import consent
 from relay.server.backend import Backend
 from relay.server.exchange import Exchange
@@ -78,6 +79,23 @@ class Protocol:
 
     async def answer(self, exchange: Exchange) -> Json | None:
         """The reply to an accepted request, or None if it was cancelled."""
+        reply = await self._dispatch(exchange)
+        if not exchange.recorded and (reply is None or "error" in reply):
+            code = "bad_request" if reply else "cancelled"
+            await self.turn_away(exchange.message.call, code, reply, exchange.caller)
+        return reply
+
+    async def turn_away(self, call: Json | None, code: str, reply: Json | None, caller: Caller) -> None:
+        """Put on record a tool call that never reached the toolbox. Other requests are not recorded."""
+        if call is None:
+            return
+        given = call.get("arguments") or {}
+        why = Refused(code, reply["error"]["message"] if reply else "The caller cancelled the call.")
+        arguments = given if isinstance(given, dict) else {"arguments": given}
+        name = call.get("name")
+        await self._backend.toolbox.turn_away(name if isinstance(name, str) else "", arguments, why, caller)
+
+    async def _dispatch(self, exchange: Exchange) -> Json | None:
         message, request_id = exchange.message, exchange.request_id
         try:
             with exchange.scope:
@@ -132,18 +150,19 @@ class Protocol:
         if exchange.send and exchange.progress_token is not None:
             caller = replace(caller, progress=exchange.progress)
         if not consent.can_ask(exchange):
-            return await self._run(params.name, arguments, caller)
+            return await self._run(exchange, params.name, arguments, caller)
         if not exchange.modern:
             caller = replace(caller, consent=partial(consent.ask, exchange))
-            return await self._run(params.name, arguments, caller)
+            return await self._run(exchange, params.name, arguments, caller)
         rounds = consent.Rounds(self._backend.limits, caller.identity, params.name, arguments)
         if params.request_state is not None:
             await rounds.resume(params.request_state, (context.params or {}).get("inputResponses") or {})
         with rounds.scope:
-            return await self._run(params.name, arguments, replace(caller, consent=rounds.ask))
+            return await self._run(exchange, params.name, arguments, replace(caller, consent=rounds.ask))
         return await rounds.pause()
 
-    async def _run(self, name: str, arguments: Json, caller: Caller) -> Json:
+    async def _run(self, exchange: Exchange, name: str, arguments: Json, caller: Caller) -> Json:
+        exchange.recorded = True
         try:
             result = await self._backend.toolbox.call(name, arguments, caller)
         except UnknownTool as error:

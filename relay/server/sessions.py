@@ -46,6 +46,10 @@ class Sessions:
     def __len__(self) -> int:
         return len(self._open)
 
+    def __iter__(self) -> Iterator[Session]:
+        """Sessions may be closed meanwhile."""
+        return iter(list(self._open.values()))
+
     def open(self, caller: Caller, connection: Connection) -> Session | None:
         """None if the table is full and every session is at work."""
         if len(self) >= self._settings.max_sessions and not self._make_room():
@@ -84,7 +88,7 @@ class Sessions:
         return self._settings.session_idle or math.inf
 
     def _sweep(self) -> None:
-        for session in list(self._open.values()):
+        for session in self:
             self._expire(session)
 
     def _expire(self, session: Session) -> bool:

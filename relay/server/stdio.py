@@ -69,11 +69,17 @@ class _Client:
             raise Malformed(INVALID_REQUEST, messages.TOO_LARGE)
         if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
             return
-        message = messages.decode(line)
+        message = None
+        try:
+            message = messages.decode(line)
+            connection = modern_connection(message) if message.modern else self._connection
+        except Malformed as error:
+            call = message.call if message else error.call
+            await self._protocol.turn_away(call, "bad_request", error.reply, self._caller)
+            raise
         if message.request_id is None:
             self._protocol.deliver(message, self._caller)
             return
-        connection = modern_connection(message) if message.modern else self._connection
         try:
             self._slots.acquire_nowait()
         except trio.WouldBlock:

@@ -27,6 +27,14 @@ class Rejected(Exception):
         self.reply = messages.failure(request_id, BUSY if status in (429, 503) else INVALID_REQUEST, text)
 
 
+class BadToken(Exception):
+    """`reason` is fixed words of our own, safe in a header and in the log. `error` is RFC 6750's."""
+
+    def __init__(self, reason: str, error: str = "invalid_token") -> None:
+        self.reason = reason
+        self.error = error
+
+
 class Request:
     def __init__(
         self, scope: Json, receive: Callable[[], Awaitable[Json]], send: Callable[[Json], Awaitable[None]]

@@ -1,15 +1,16 @@
 """Settings of the HTTP transport."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from urllib.parse import urlsplit
 
-from relay.caller import LOCAL_IDENTITY
-from relay.settings import parse, tokens
+from relay.settings import oauth, parse, tokens
 from relay.settings.table import Group, setting
+from relay.settings.watched import Watched
 
 _TOKEN_NAMES = "MCP_AUTH_TOKEN, MCP_AUTH_TOKENS or MCP_AUTH_TOKEN_FILE"
 
@@ -36,9 +37,12 @@ def _network(text: str) -> IPv4Network | IPv6Network:
     return network
 
 
-def _unsupported(text: str) -> str:
-    if text:
-        raise ValueError("this version has no OAuth of its own; unset it and use a reverse proxy")
+def secure_url(text: str) -> str:
+    """As typed, since an issuer is compared letter by letter and may end in a slash."""
+    if parse.http_url(text):
+        parts = urlsplit(text)
+        if parts.username or not (parts.scheme == "https" or is_loopback(parts.hostname or "")):
+            raise ValueError("expected an https URL without a user or password")
     return text
 
 
@@ -69,7 +73,10 @@ class HttpSettings(Group):
         "MCP_AUTH_TOKENS", tokens.pairs, "", "Comma-separated `identity:token` pairs.", secret=True
     )
     token_file: tokens.TokenFile | None = setting(
-        "MCP_AUTH_TOKEN_FILE", parse.optional(tokens.file), "", "A file with one `identity:token` a line."
+        "MCP_AUTH_TOKEN_FILE",
+        parse.optional(tokens.file),
+        "",
+        "One `identity:token` a line; reloaded on change.",
     )
     health_token: bytes | None = setting(
         "MCP_HEALTH_TOKEN",
@@ -86,7 +93,10 @@ class HttpSettings(Group):
         secret=True,
     )
     admin_identities: tuple[str, ...] = setting(
-        "MCP_ADMIN_IDENTITIES", parse.listed(str), "", "Administrators. A sole identity is one already."
+        "MCP_ADMIN_IDENTITIES",
+        parse.listed(str),
+        "",
+        "Administrators. Without OAuth, a sole identity is one already.",
     )
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = setting(
         "MCP_TRUSTED_PROXIES", parse.listed(_network), "", "Addresses or ranges whose `X-Forwarded-*` count."
@@ -117,12 +127,26 @@ class HttpSettings(Group):
     rate_exempt: tuple[str, ...] = setting(
         "MCP_RATE_LIMIT_EXEMPT", parse.listed(str), "", "Identities with no rate limit."
     )
-    oauth: str = setting(
-        "MCP_OAUTH_ISSUER MCP_OAUTH_AUDIENCE MCP_OAUTH_JWKS_FILE MCP_OAUTH_IDENTITY_CLAIM"
-        " MCP_OAUTH_REQUIRED_SCOPE MCP_OAUTH_CA_ROOTS",
-        _unsupported,
+    oauth_issuer: str = setting(
+        "MCP_OAUTH_ISSUER", secure_url, "", "Accept JWT bearer tokens whose `iss` is exactly this URL."
+    )
+    oauth_audience: str = setting(
+        "MCP_OAUTH_AUDIENCE", str, "", "What their `aud` must hold; as a rule, the relay's public MCP URL."
+    )
+    oauth_keys: Watched[oauth.Keys] | None = setting(
+        "MCP_OAUTH_JWKS_FILE",
+        parse.optional(oauth.key_file),
         "",
-        "Not supported: setting one stops the start.",
+        "The issuer's keys, reloaded on change. Without it they are fetched from the issuer.",
+    )
+    oauth_claim: str = setting(
+        "MCP_OAUTH_IDENTITY_CLAIM", str, "sub", "The claim that, after `oauth:`, is the caller's identity."
+    )
+    oauth_scopes: tuple[str, ...] = setting(
+        "MCP_OAUTH_REQUIRED_SCOPE", oauth.scopes, "", "Scopes that every such token must have."
+    )
+    oauth_roots: str = setting(
+        "MCP_OAUTH_CA_ROOTS", oauth.roots, "", "A PEM file of authorities to trust for the issuer alone."
     )
 
     @property
@@ -156,15 +180,38 @@ class HttpSettings(Group):
 
     @cached_property
     def identities(self) -> frozenset[str]:
-        return frozenset(self.identity_by_digest.values() or [LOCAL_IDENTITY])
+        """Those with a static token at the start."""
+        return frozenset(self.identity_by_digest.values())
 
-    def is_admin(self, identity: str) -> bool:
-        return identity in self.admin_identities or self.identities == {identity}
+    @property
+    def guarded(self) -> bool:
+        """Whether a request needs a token. No edit of a file changes this."""
+        return bool(self.identity_by_digest or self.oauth_issuer)
+
+    def strangers(self, names: Iterable[str]) -> list[str]:
+        """Those of the names that no token can stand for."""
+        others = (name for name in names if not (self.oauth_issuer and name.startswith(tokens.OAUTH_PREFIX)))
+        return sorted(set(others) - self.identities) if self.enabled and self.guarded else []
+
+    @classmethod
+    def strays(cls, environ: Mapping[str, str]) -> Iterator[str]:
+        known = [name for row in cls.rows().values() for name in row.names if name.startswith("MCP_OAUTH_")]
+        for name, value in environ.items():
+            if name.startswith("MCP_OAUTH_") and name not in known and value.strip():
+                yield f"{name}: no such setting; OAuth is set with {', '.join(known)}"
 
     def problems(self) -> Iterator[str]:
         known = self.identity_by_digest
-        if self.enabled and not known and not is_loopback(self.host):
-            yield f"{_TOKEN_NAMES}: set one to serve on {self.address}, or set MCP_HOST=127.0.0.1"
+        if self.enabled and not self.guarded and not is_loopback(self.host):
+            yield (
+                f"{_TOKEN_NAMES}: set one to serve on {self.address}, or set MCP_OAUTH_ISSUER,"
+                " or MCP_HOST=127.0.0.1"
+            )
+        details = self.oauth_audience or self.oauth_keys or self.oauth_scopes or self.oauth_roots
+        if not self.oauth_issuer and (details or self.oauth_claim != "sub"):
+            yield "MCP_OAUTH_ISSUER: required, since another MCP_OAUTH_* setting asks for OAuth"
+        if self.oauth_issuer and not self.oauth_audience:
+            yield "MCP_OAUTH_AUDIENCE: required, or a token meant for any other service would work here"
         if any(known[digest] != identity for digest, identity in self._table):
             yield f"{_TOKEN_NAMES}: two identities share a token; give each its own"
         if self.health_token in known:
@@ -177,13 +224,13 @@ class HttpSettings(Group):
     def warnings(self) -> Iterator[str]:
         if not self.enabled:
             return
-        if not self.identity_by_digest:
+        if not self.guarded:
             yield f"every program on this machine may call the relay: set {_TOKEN_NAMES} to prevent it"
         if not self.rate:
             yield "MCP_RATE_LIMIT_RPS is 0: neither calls nor wrong tokens are rate limited"
         lists = {"MCP_ADMIN_IDENTITIES": self.admin_identities, "MCP_RATE_LIMIT_EXEMPT": self.rate_exempt}
         for name, listed in lists.items():
-            if not self.identities.issuperset(listed):
+            if self.strangers(listed):
                 yield f"{name} names an identity that has no token; letter case counts"
 
     def summary(self) -> list[tuple[str, str]]:
@@ -191,11 +238,13 @@ class HttpSettings(Group):
         if not self.enabled:
             return [("mode", "stdio")]
         count = len(self.identity_by_digest)
+        ways = [f"tokens: {count}, identities: {len(self.identities)}"] if count else []
+        ways += [f"OAuth, from {self.oauth_issuer}"] if self.oauth_issuer else []
         return [
             ("mode", "http"),
             ("address", self.address),
             ("session mode", "stateless" if self.stateless else f"stateful, at most {self.max_sessions}"),
-            ("auth", f"tokens: {count}, identities: {len(self.identities)}" if count else "none (loopback)"),
+            ("auth", "; ".join(ways) or "none (loopback)"),
             ("rate limit", f"{self.rate:g} a second, burst {self.burst}" if self.rate else "off"),
             ("health auth", "token" if self.health_token else "open"),
             ("metrics auth", "token" if self.metrics_token else "closed (no MCP_METRICS_TOKEN)"),

@@ -4,11 +4,14 @@ import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from relay.settings import parse
+from relay.settings.watched import stamp
 
 MIN_LENGTH = 32
 DEFAULT_IDENTITY = "default"
+OAUTH_PREFIX = "oauth:"
 
 Table = tuple[tuple[bytes, str], ...]
 """Pairs of a token's digest and its identity."""
@@ -16,11 +19,14 @@ Table = tuple[tuple[bytes, str], ...]
 
 @dataclass(frozen=True)
 class TokenFile:
-    path: str
+    """As it was at the start."""
+
+    path: Path
+    stamp: tuple[int, ...]
     table: Table = field(repr=False)
 
     def __str__(self) -> str:
-        return self.path
+        return str(self.path)
 
 
 def digest(token: str) -> bytes:
@@ -42,20 +48,32 @@ def single(text: str) -> Table:
 
 
 def pairs(text: str) -> Table:
-    return _table(re.split(r"[,\n]", text), "entry") if text else ()
+    return _whole(*_table(re.split(r"[,\n]", text), "entry")) if text else ()
 
 
-def file(path: str) -> TokenFile:
+def file(text: str) -> TokenFile:
+    path = parse.path(text)
+    return TokenFile(path, stamp(path), _whole(*read(path)))
+
+
+def read(path: Path) -> tuple[Table, list[str]]:
+    """A file's good lines, and what is wrong with the others."""
     try:
         text = parse.read_file(path)
     except ValueError as error:
         # What was given as a path may be a token, pasted into the wrong variable.
-        raise ValueError(str(error).replace(path, "the file", 1)) from None
-    return TokenFile(path, _table((re.sub(r"(^|\s)#.*", "", line) for line in text.split("\n")), "line"))
+        raise ValueError(str(error).replace(str(path), "the file", 1)) from None
+    return _table((re.sub(r"(^|\s)#.*", "", line) for line in text.split("\n")), "line")
 
 
-def _table(entries: Iterable[str], unit: str) -> Table:
-    table = []
+def _whole(table: Table, problems: list[str]) -> Table:
+    if problems or not table:
+        raise ValueError(problems[0] if problems else "holds no identity:token pair")
+    return table
+
+
+def _table(entries: Iterable[str], unit: str) -> tuple[Table, list[str]]:
+    table, problems = [], []
     for number, entry in enumerate(entries, 1):
         if not entry.strip():
             continue
@@ -65,9 +83,11 @@ def _table(entries: Iterable[str], unit: str) -> Table:
                 raise ValueError("expected identity:token")
             if not identity.isprintable() or "\ufffd" in identity:
                 raise ValueError("the identity must be printable text, saved as UTF-8")
+            if f"{identity.lower()}:" == OAUTH_PREFIX:
+                raise ValueError(
+                    f"identities that begin with {OAUTH_PREFIX} are OAuth's; choose another name"
+                )
             table.append((token(secret), identity))
         except ValueError as error:
-            raise ValueError(f"{unit} {number}: {error}") from None
-    if not table:
-        raise ValueError("holds no identity:token pair")
-    return tuple(table)
+            problems.append(f"{unit} {number}: {error}")
+    return tuple(table), problems

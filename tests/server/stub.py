@@ -36,11 +36,15 @@ class Tools:
     def __init__(self):
         self.in_flight = 0
         self.cancelled = 0
+        self.turned_away = []
         self.release = trio.Event()
 
     def listing(self, caller):
         schema = {"type": "object", "properties": {}}
         return [Listing(name, name, f"The {name} tool.", schema, {"readOnlyHint": True}) for name in NAMES]
+
+    async def turn_away(self, name, arguments, why, caller):
+        self.turned_away.append((caller.identity, name, arguments, why.code))
 
     async def call(self, name, arguments, caller):
         if name not in NAMES:
