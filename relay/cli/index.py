@@ -94,7 +94,7 @@ async def _add(app: App, writer: Writer, given: str, options: Namespace) -> list
     else:
         # Twice the workers, so that none waits while its last page is written.
         folders = Folders(writer, app.parser, 2 * app.pool.size)
-        tally = await folders.index(Path(given).expanduser(), name=options.name or "", hidden=options.hidden)
+        tally = await folders.index(_folder(given), name=options.name or "", hidden=options.hidden)
     return [
         f"{tally.root}: {tally.indexed} indexed, {tally.unchanged} unchanged, {tally.dropped} dropped, "
         f"{len(tally.unread)} not read",
@@ -105,11 +105,14 @@ async def _add(app: App, writer: Writer, given: str, options: Namespace) -> list
 
 
 async def _remove(writer: Writer, given: str) -> list[str]:
-    url, place = (
-        (str(parse_url(given)), None) if "://" in given else (None, place_of(Path(given).expanduser()))
-    )
+    url, place = (str(parse_url(given)), None) if "://" in given else (None, place_of(_folder(given)))
     for root in await writer.run(writer.draft.roots):
         if root.url == url or root.place == place:
             await writer.run(writer.draft.drop_root, root.url)
             return [f"{root.url}: removed"]
     raise BadArgument("arguments", "The index does not hold it. `relay index` lists what it holds.")
+
+
+def _folder(given: str) -> Path:
+    """`make run DOCS=~/notes` hands over the tilde as it was typed."""
+    return Path(given).expanduser().resolve()

@@ -27,19 +27,16 @@ class Files:
         self._types.add_type("text/markdown", ".md")
 
     async def read(self, name: str, wanted: Wanted, caller: Caller) -> Page:
-        path = Path(name).expanduser().absolute()
-
-        def load() -> Body:
+        def load() -> tuple[str, Body]:
+            path = Path(name).expanduser().absolute()
             with path.open("rb") as file:
-                return self.load(file, name)
+                return path.as_uri(), self.load(file, name)
 
         try:
-            body = await trio.to_thread.run_sync(load, abandon_on_cancel=True)
+            url, body = await trio.to_thread.run_sync(load, abandon_on_cancel=True)
         except OSError as error:
             raise Unreadable("file", f"Cannot read {name}: {error.strerror}.") from None
-        return await self._parser.page(
-            [path.as_uri()], body.data, body.content_type, wanted, caller, cut=body.cut
-        )
+        return await self._parser.page([url], body.data, body.content_type, wanted, caller, cut=body.cut)
 
     def load(self, file: BinaryIO, name: str) -> Body:
         """As much as a download of its kind could be. Blocks."""

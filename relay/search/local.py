@@ -27,7 +27,7 @@ _FILLERS = (
     "a an and are as at be by can did do does for from how i if in is it me my of on or s should that the "
     "this to was what when where which who why with you your"
 )
-_ENDINGS = ("", *"a e i o n s x ar as em en er es et ir os ern ent ez ons ado ido ando ada ato ata".split())
+_ENDINGS = "|a|e|i|o|n|s|x|ar|as|em|en|er|es|et|ir|os|ern|ent|ez|ons|ado|ido|ando|ada|ato|ata"
 """Of Germanic and Romance languages. `terms` gives every word in Latin letters to the English stemmer."""
 _LEAST_STEM = 4
 
@@ -109,7 +109,8 @@ def _forms(db: sqlite3.Connection, term: str) -> Iterator[tuple[str, int]]:
     if count := queries.spread(db, term):
         yield term, count
     elif term.isascii() and term.isalpha():
-        stems = {term.removesuffix(ending) for ending in _ENDINGS}
-        for form in sorted({stem + end for stem in stems if len(stem) >= _LEAST_STEM for end in _ENDINGS}):
+        endings = _ENDINGS.split("|")
+        stems = {term.removesuffix(ending) for ending in endings}
+        for form in sorted({stem + end for stem in stems if len(stem) >= _LEAST_STEM for end in endings}):
             if count := queries.spread(db, form):
                 yield form, count

@@ -20,7 +20,7 @@ from relay.store.keys import digest
 
 def place_of(folder: Path) -> str:
     """Recognises a folder on the next run, without putting its path in the file."""
-    return digest(os.fsencode(folder.resolve()).hex())
+    return digest(bytes(folder).hex())
 
 
 class Folders:
@@ -31,7 +31,8 @@ class Folders:
         self._workers = workers
 
     async def index(self, folder: Path, *, name: str = "", hidden: bool = False) -> Tally:
-        writer, real = self._writer, str(folder.resolve())
+        """`folder` is a resolved path."""
+        writer, real = self._writer, str(folder)
         root = _root(folder, name, await writer.run(writer.draft.roots))
         listing = await trio.to_thread.run_sync(walk, real, hidden, writer.draft.owns, abandon_on_cancel=True)
         if why := listing.closed.get(""):
@@ -83,11 +84,13 @@ class Folders:
     async def _file(self, folder: str, name: str, now: Held, tally: Tally) -> None:
         writer, before = self._writer, tally.held.get(now.page)
         if before and before.stamp == now.stamp:
-            return await writer.keep(tally, before)
+            await writer.keep(tally, before)
+            return
         body, fingerprint = await trio.to_thread.run_sync(self._load, folder, name, abandon_on_cancel=True)
         now = Held(now.page, now.stamp, fingerprint)
         if before and before.digest == now.digest:
-            return await writer.keep(tally, now)
+            await writer.keep(tally, now)
+            return
         page = await self._parser.page(
             [now.page], body.data, body.content_type, Wanted(), writer.caller, cut=body.cut
         )
@@ -118,6 +121,6 @@ def _root(folder: Path, name: str, roots: list[Root]) -> Root:
                 "name", f"It is already indexed as {same.url}. To rename it, --remove it first."
             )
         return known.get(url, Root(url))
-    first = label(os.path.basename(os.path.abspath(folder)))
+    first = label(folder.name)
     urls = (folder_url(first if number == 1 else f"{first}-{number}") for number in count(1))
     return same or Root(next(url for url in urls if url not in known))

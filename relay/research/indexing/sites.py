@@ -1,4 +1,4 @@
-"""Brings the index up to date with a site. A page is dropped only when the site itself says that it is gone."""
+"""Brings the index up to date with a site. A page is dropped only when the site says that it is gone."""
 
 from collections.abc import Iterator
 from contextlib import suppress

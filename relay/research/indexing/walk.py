@@ -3,9 +3,11 @@
 import errno
 import os
 import re
+import stat
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import BinaryIO
 
 KEYS = "key files"
@@ -49,7 +51,7 @@ def walk(folder: str, hidden: bool, is_index: Callable[[str], bool]) -> Listing:
     listing, waiting = Listing(), [""]
     while waiting:
         inside = waiting.pop()
-        path = os.path.join(folder, inside)
+        path = Path(folder, inside)
         try:
             with os.scandir(path) as scan:
                 entries = sorted(scan, key=lambda entry: entry.name)
@@ -101,7 +103,7 @@ def open_inside(folder: str, name: str) -> BinaryIO:
         finally:
             os.close(descriptor)
         descriptor = below
-    if not os.path.isfile(descriptor):
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
         raise OSError(errno.EINVAL, "It is no longer a file")
-    return open(descriptor, "rb")
+    return os.fdopen(descriptor, "rb")

@@ -1,6 +1,6 @@
 """Writes the index. Changes go to a draft beside it, whose copies replace it by rename.
 
-So the index itself never has a journal or half a transaction: it can be read, copied or mounted at any moment.
+So the index never has a journal or half a transaction: it can be read, copied or mounted at any moment.
 The draft takes one transaction a page and outlives a killed run. Every method blocks.
 """
 
@@ -76,7 +76,8 @@ class Draft:
 
     def holdings(self, root: str) -> dict[str, Held]:
         rows = self.db.execute(
-            "SELECT holdings.url, pages.url, stamp, digest FROM holdings JOIN pages ON id = page WHERE root = ?",
+            "SELECT holdings.url, pages.url, stamp, digest FROM holdings "
+            "JOIN pages ON id = page WHERE root = ?",
             [root],
         )
         return {url: Held(*rest) for url, *rest in rows}

@@ -57,8 +57,8 @@ def connect(path: Path) -> sqlite3.Connection:
     if not header:
         raise Unavailable(
             "no_index",
-            "There is no offline index at LOCAL_INDEX yet. The operator must run `relay index URL-or-FOLDER`; "
-            "no restart is needed.",
+            "There is no offline index at LOCAL_INDEX yet. The operator must run "
+            "`relay index URL-or-FOLDER`; no restart is needed.",
         )
     # sqlite.org/fileformat.html, section 1.3
     if not header.startswith(b"SQLite format 3\0") or int.from_bytes(header[68:72]) != APPLICATION_ID:
