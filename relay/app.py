@@ -21,6 +21,7 @@ from relay.evidence.provenance import Provenance
 from relay.net.guarded import GuardedClient
 from relay.net.services import ServiceClient
 from relay.policy.domains import Domains
+from relay.policy.permissions import Policy
 from relay.read.cascade import Cascade
 from relay.read.excerpts import Excerpter
 from relay.read.fast import fast_paths
@@ -82,9 +83,10 @@ class App:
         self.pool = pool = Pool(settings.extract, emit)
         self.cache = cache = Cache(settings, stores.cache, flights, emit)
         domains = Domains(settings.ranking, emit)
+        self.policy = policy = Policy(settings.policy, emit)
 
         self.parser = parser = Parser(settings, pool, emit)
-        gate = Gate(settings, guarded, domains, RobotsFiles(settings, guarded, pool, cache, emit))
+        gate = Gate(settings, guarded, domains, policy, RobotsFiles(settings, guarded, pool, cache, emit))
         self.gate = gate
         self.tiers = Tiers(settings.sources, services, gate, parser)
         self.fast_paths = fast_paths(settings, gate, services, parser, cache, domains, emit)
@@ -96,7 +98,14 @@ class App:
         self.reranker = Reranker(settings.ranking, services) if settings.ranking.reranker_url else None
         self.llm = Llm(settings.llm, services) if settings.llm.enabled else None
         self.searcher = Searcher(
-            settings, self.searxng, cache, emit, domains=domains, reranker=self.reranker, llm=self.llm
+            settings,
+            self.searxng,
+            cache,
+            emit,
+            domains=domains,
+            policy=policy,
+            reranker=self.reranker,
+            llm=self.llm,
         )
 
         self.signer = Signer(settings.fence)
@@ -105,7 +114,9 @@ class App:
         self.audit = AuditLog(audit_file, self.signer, emit) if audit_file else None
         provenance = Provenance(settings.evidence, stores.seen, self.ledger, emit)
         witness = Witness(self.signer, self.ledger, provenance, self.audit)
-        self.toolbox = Toolbox(self._tools(), _offered(settings), witness, settings.calls.timeout, emit)
+        self.toolbox = Toolbox(
+            self._tools(), _offered(settings), policy, witness, settings.calls.timeout, emit
+        )
 
         self._searxng_health = ""
         self._health_expires = -math.inf
@@ -184,9 +195,8 @@ def sandbox_in_words(protections: Sequence[str]) -> str:
 
 async def serve(app: App, backend: Backend, drain_seconds: float = DRAIN_SECONDS) -> bool:
     """Serve until the input ends or a signal comes, and say whether every accepted call ran its course."""
-    for group in app.settings.groups():
-        for warning in group.warnings():
-            app.emit(SettingWarning(warning), None)
+    for warning in app.settings.warnings():
+        app.emit(SettingWarning(warning), None)
     stopping = trio.Event()
 
     async def drain(signals: AsyncIterator[int], scope: trio.CancelScope) -> None:

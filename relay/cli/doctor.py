@@ -26,9 +26,8 @@ def doctor(options: Namespace, environ: Mapping[str, str]) -> int:
 async def _examine(environ: Mapping[str, str]) -> bool:
     async with quiet_app(environ, typed=False) as app:
         _report("ok", "settings", "all valid")
-        for group in app.settings.groups():
-            for warning in group.warnings():
-                _report("warn", "settings", warning)
+        for warning in app.settings.warnings():
+            _report("warn", "settings", warning)
         if not app.searxng:
             _report("off", "SearXNG", "set SEARXNG_URL to search the web")
         passed = [await _passes(name, check) for name, check in _checks(app)]
@@ -37,6 +36,12 @@ async def _examine(environ: Mapping[str, str]) -> bool:
 
 def _checks(app: App) -> Iterator[tuple[str, Check]]:
     yield "sandbox", lambda: _sandbox(app)
+    if app.settings.http.oauth_issuer:
+        from relay.server.oauth import Verifier
+
+        yield "OAuth", Verifier(app.settings, app.emit).diagnose
+    if app.settings.policy.file:
+        yield "policy", lambda: _policy(app)
     if app.settings.valkey.url:
         yield "Valkey", app.stores.diagnose
     if app.searxng:
@@ -67,6 +72,10 @@ async def _sandbox(app: App) -> str:
             "sandbox", "a worker misread a test page. Check PRUNE_SELECTOR, or reinstall the relay."
         )
     return f"a worker parsed a page under {sandbox_in_words(protections)}"
+
+
+async def _policy(app: App) -> str:
+    return app.policy.diagnose(app.settings.egress)
 
 
 async def _passes(name: str, check: Check) -> bool:

@@ -10,6 +10,7 @@ from relay import app
 from relay.events import Emit
 from relay.sandbox import lockdown
 from relay.server.backend import Backend
+from relay.server.lean import skip_sdk_front_pages
 from relay.settings import load
 from relay.settings.describe import banner
 from relay.telemetry.log import Log
@@ -17,6 +18,7 @@ from relay.telemetry.log import Log
 
 def serve(options: Namespace, environ: Mapping[str, str]) -> int:
     settings = load(environ)
+    skip_sdk_front_pages()
     sinks: list[Emit] = [Log(settings.log, sys.stderr)]
     metrics = None
     if settings.http.enabled:

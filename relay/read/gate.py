@@ -10,6 +10,7 @@ from relay.errors import Refused, UpstreamError
 from relay.extract.jobs import Robots
 from relay.net.guarded import ChooseLimit, Download, GuardedClient
 from relay.policy.domains import Domains
+from relay.policy.permissions import Policy
 from relay.policy.urls import Url
 from relay.read.page import Wanted
 from relay.read.robots import RobotsFiles
@@ -39,11 +40,12 @@ class Forbidden(Refused):
 
 class Gate:
     def __init__(
-        self, settings: Settings, client: GuardedClient, domains: Domains, robots: RobotsFiles
+        self, settings: Settings, client: GuardedClient, domains: Domains, policy: Policy, robots: RobotsFiles
     ) -> None:
         self._named = frozenset(host for host, _ in settings.egress.allowed_hosts)
         self._client = client
         self._domains = domains
+        self._policy = policy
         self._robots = robots
 
     def admit(self, url: Url, wanted: Wanted, caller: Caller) -> None:

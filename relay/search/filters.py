@@ -73,6 +73,14 @@ def without(found: Found, denied: Test) -> Found:
     return replace(kept, blocked=found.blocked + _entries(found) - _entries(kept))
 
 
+def attributed(found: Found) -> Found:
+    """Less the answers and infoboxes that name no source, which no allow list can vouch for."""
+    answers = tuple(answer for answer in found.answers if answer.url)
+    boxes = tuple(box for box in found.infoboxes if box.links)
+    dropped = len(found.answers) - len(answers) + len(found.infoboxes) - len(boxes)
+    return replace(found, answers=answers, infoboxes=boxes, blocked=found.blocked + dropped)
+
+
 def _entries(found: Found) -> int:
     return len(found.results) + len(found.answers) + sum(len(box.links) for box in found.infoboxes)
 

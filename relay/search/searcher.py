@@ -12,6 +12,7 @@ from relay.events import Emit
 from relay.events.searching import DomainsSeen, SearchCompleted, SearchRequested
 from relay.events.steps import StepEnded
 from relay.policy.domains import Domains, Rules
+from relay.policy.permissions import Policy
 from relay.search import filters, ranking
 from relay.search.engines import Engines
 from relay.search.expansion import variants
@@ -42,6 +43,7 @@ class Searcher:
         emit: Emit,
         *,
         domains: Domains,
+        policy: Policy,
         reranker: Reranker | None,
         llm: Llm | None,
     ) -> None:
@@ -57,6 +59,7 @@ class Searcher:
         self._cache = cache
         self._emit = emit
         self._domains = domains
+        self._policy = policy
         self._reranker = reranker
         self._llm = llm
         # Relays that share a store may rank differently. The domains file acts after the cache.
@@ -102,6 +105,11 @@ class Searcher:
 
     def _permitted(self, found: Found, rules: Rules, caller: Caller) -> Found:
         """What this caller may see now. Every answer passes here, cached or not."""
+        permit = self._policy.permit(caller.identity)
+        if permit.confined:
+            found = filters.attributed(found)
+        if permit.limits_domains:
+            found = filters.without(found, permit.forbids)
         return filters.without(found, rules.blocked) if rules.blocks else found
 
     async def _ask(self, query: Query, caller: Caller) -> Found:

@@ -8,7 +8,6 @@ from contextlib import ExitStack, suppress
 import trio
 
 from relay.errors import Unavailable
-from relay.events.calls import SettingWarning
 from relay.events.serving import Listening
 from relay.server.access import METADATA_PATH, Access
 from relay.server.backend import Backend
@@ -18,13 +17,9 @@ from relay.server.faults import library_logs
 from relay.server.messages import Json, Malformed
 from relay.server.tls import CertificateFiles, Choose
 from relay.server.web import Rejected, Request
-from relay.settings.http import HttpSettings, is_loopback
+from relay.settings.http import HttpSettings
 
 MAX_CONNECTIONS = 2048
-_IN_CLEAR = (
-    "serving plain HTTP off loopback: tokens travel in clear unless TLS ends in front of the relay,"
-    " or MCP_TLS_CERT or MCP_TLS_ACME_DOMAINS is set"
-)
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
@@ -67,8 +62,6 @@ def _certificates(backend: Backend) -> tuple[Choose | None, Callable[[], Awaitab
         return acme, acme.maintain
     if tls.certificate and tls.key:
         return CertificateFiles(tls.certificate, tls.key, backend.emit), None
-    if not is_loopback(backend.settings.http.host):
-        backend.emit(SettingWarning(_IN_CLEAR), None)
     return None, None
 
 

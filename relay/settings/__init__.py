@@ -10,9 +10,10 @@ from relay.settings.evidence import EvidenceSettings
 from relay.settings.fast_paths import FastPathSettings
 from relay.settings.fence import FenceSettings
 from relay.settings.general import CacheSettings, CallSettings, LogSettings, SearxngSettings
-from relay.settings.http import HttpSettings
+from relay.settings.http import HttpSettings, is_loopback
 from relay.settings.index import IndexSettings
 from relay.settings.llm import LlmSettings
+from relay.settings.policy import PolicySettings
 from relay.settings.ranking import RankingSettings
 from relay.settings.reading import ExtractSettings, FetchSettings
 from relay.settings.sources import SourceSettings
@@ -40,6 +41,7 @@ class Settings:
     llm: LlmSettings
     fetch: FetchSettings
     egress: EgressSettings
+    policy: PolicySettings
     extract: ExtractSettings
     sources: SourceSettings
     fast_paths: FastPathSettings
@@ -54,6 +56,23 @@ class Settings:
 
     def groups(self) -> Iterator[Group]:
         return (getattr(self, item.name) for item in fields(self))
+
+    def warnings(self) -> Iterator[str]:
+        """Each group's own, and those that take two groups to see."""
+        for group in self.groups():
+            yield from group.warnings()
+        if self.http.enabled and not (
+            is_loopback(self.http.host) or self.tls.certificate or self.tls.domains
+        ):
+            yield (
+                "serving plain HTTP off loopback: tokens travel in clear unless TLS ends in front of the"
+                " relay, or MCP_TLS_CERT or MCP_TLS_ACME_DOMAINS is set"
+            )
+        if self.policy.file:
+            policy = self.policy.file.first
+            yield from (f"POLICY_FILE: {fault}" for fault in policy.faults(self.egress))
+            if strangers := self.http.strangers(policy.names):
+                yield f"POLICY_FILE names identities with no token (letter case counts): {', '.join(strangers)}"
 
 
 def load(environ: Mapping[str, str]) -> Settings:

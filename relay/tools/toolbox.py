@@ -16,6 +16,7 @@ from relay.errors import BadArgument, Refused, RelayError, Unavailable
 from relay.events import Emit
 from relay.events.calls import CallCompleted, CallFailed, Crashed
 from relay.evidence.ledger import Visit
+from relay.policy.permissions import Policy
 from relay.policy.urls import parse_url, redact
 from relay.tools.arguments import A, UrlArguments
 from relay.tools.tool import Reply, Tool
@@ -62,12 +63,14 @@ class Toolbox:
         self,
         tools: Iterable[Tool[Any]],
         offered: Set[str],
+        policy: Policy,
         witness: Witness,
         timeout: float,
         emit: Emit,
     ) -> None:
         self.tools = {tool.name: tool for tool in tools}
         self._offered = {name: tool for name, tool in self.tools.items() if name in offered}
+        self._policy = policy
         self._witness = witness
         self._timeout = timeout
         self._emit = emit
@@ -89,8 +92,12 @@ class Toolbox:
                 tool.signature.schema,
                 {"readOnlyHint": tool.read_only, "openWorldHint": tool.open_world},
             )
-            for tool in self._offered.values()
+            for tool in self._permitted(caller)
         ]
+
+    def _permitted(self, caller: Caller) -> list[Tool[Any]]:
+        denied = self._policy.permit(caller.identity).denied_tools
+        return [tool for name, tool in self._offered.items() if name not in denied]
 
     def drain(self, seconds: float) -> None:
         """Have every call, running or still to come, answer within `seconds`."""
@@ -100,7 +107,9 @@ class Toolbox:
 
     async def call(self, name: str, arguments: Mapping[str, object], caller: Caller) -> Result:
         if name not in self._offered:
-            message = f"Unknown tool. This relay has: {', '.join(self._offered)}."
+            message = (
+                f"Unknown tool. This relay has: {', '.join(tool.name for tool in self._permitted(caller))}."
+            )
             await self.turn_away(name, arguments, Refused("unknown_tool", message), caller)
             raise UnknownTool(message)
         return await self.run(self._offered[name], arguments, caller)
@@ -148,6 +157,8 @@ class Toolbox:
         arguments = None
         try:
             await self._witness.begin(caller)
+            if tool.name in self._policy.permit(caller.identity).denied_tools:
+                raise Refused("policy", "The operator's policy keeps you from this tool (POLICY_FILE).")
             arguments, notices = tool.signature.decode(given)
             if isinstance(arguments, UrlArguments) and tool.open_world:
                 await self._admit(arguments.url, tool, caller)
