@@ -73,7 +73,9 @@ class Sitemaps:
         delay = (await self._gate.robots(url, wanted, caller)).delay
         async with (
             self._pacer.request(url.authority, delay),
-            self._gate.download(url, wanted, caller, limit=lambda *_: self._limit) as got,
+            self._gate.download(
+                url, wanted, caller, limit=lambda *_: self._limit, login=self._gate.login(url, caller)
+            ) as got,
         ):
             job = ReadSitemap(
                 body=got.body, max_bytes=MAX_BYTES, focus=frontier.focus, most=frontier.capacity

@@ -72,7 +72,7 @@ class Settings:
             policy = self.policy.file.first
             yield from (f"POLICY_FILE: {fault}" for fault in policy.faults(self.egress))
             if strangers := self.http.strangers(policy.names):
-                yield f"POLICY_FILE names identities with no token (letter case counts): {', '.join(strangers)}"
+                yield f"POLICY_FILE names identities with no token (case counts): {', '.join(strangers)}"
 
 
 def load(environ: Mapping[str, str]) -> Settings:
