@@ -84,7 +84,8 @@ def search(db: sqlite3.Connection, spreads: Mapping[str, int], scope: Scope) -> 
     )
     admitted = (page for page in pages if scope.admits(page[1]))
     weights = {term: math.log(1 + total / count) for term, count in spreads.items()}
-    return [_hit(db, *page, weights) for page in islice(admitted, scope.skip, scope.skip + scope.count)]
+    shown = islice(admitted, scope.skip, scope.skip + scope.count)
+    return [_hit(db, page, url, published, weights) for page, url, published in shown]
 
 
 def _rarest(terms: list[str], spreads: Mapping[str, int]) -> list[str]:
