@@ -6,7 +6,7 @@ import trio
 from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.errors import RelayError
+from relay.errors import Refused, RelayError
 from relay.events import Emit
 from relay.events.reading import CacheLookup, FetchCompleted, FetchFailed
 from relay.events.sources import FetchRequested
@@ -16,6 +16,7 @@ from relay.read.gate import Gate
 from relay.read.indexed import Indexed
 from relay.read.page import Page, Wanted
 from relay.read.parser import Parser
+from relay.read.private import PrivatePages
 from relay.settings import Settings
 from relay.store.cache import Cache
 from relay.store.flights import Flights
@@ -40,6 +41,7 @@ class Reader:
         self._cascade = cascade
         self._parser = parser
         self._cache = cache
+        self._private = PrivatePages(cache)
         self._flights = flights
         self._emit = emit
 
@@ -56,7 +58,8 @@ class Reader:
             self._emit(
                 CacheLookup("fetch", "hit" if page else "refresh" if wanted.refresh else "miss"), caller
             )
-            if not page and (page := await self._indexed.read(url, wanted, caller)):
+            anonymous = self._gate.login(url, caller) is None
+            if not page and anonymous and (page := await self._indexed.read(url, wanted, caller)):
                 self._readmit(page, wanted, caller)
             page = page or await self._fresh(url, wanted, caller, ttl)
         except (RelayError, trio.Cancelled) as error:
@@ -70,9 +73,13 @@ class Reader:
         return page
 
     async def stored(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None:
-        page = (
-            None if wanted.refresh else await self._cache.get("fetch", self._key(url, wanted), caller, Page)
-        )
+        if wanted.refresh:
+            return None
+        # What the site shows to those without a login is no answer for someone who has one.
+        if login := self._gate.login(url, caller):
+            page = await self._private.get(login.tag, self._key(url, wanted), caller)
+        else:
+            page = await self._cache.get("fetch", self._key(url, wanted), caller, Page)
         if page is None or (wanted.crawling and page.document.links is None):
             return None
         self._readmit(page, wanted, caller)
@@ -80,10 +87,19 @@ class Reader:
 
     async def keep(self, url: Url, page: Page, wanted: Wanted, caller: Caller, ttl: float) -> None:
         """Make `page` the answer to later reads of `url`."""
+        if page.login:
+            ttl = 0 if page.image else min(ttl, self._ttl)
+            await self._private.put(self._key(url, wanted), caller, page, ttl)
+            return
         # One image would push out hundreds of pages.
         ttl = 0 if page.image or page.private else ttl
         if ttl or wanted.refresh:
             await self._cache.put("fetch", self._key(url, wanted), caller, page, ttl)
+
+    def outlook(self, url: Url, caller: Caller) -> str:
+        """Equal for callers who would be shown the same pages of the site at `url`."""
+        login = self._gate.login(url, caller)
+        return digest(self._gate.outlook(caller), login and login.tag)
 
     async def _fresh(self, url: Url, wanted: Wanted, caller: Caller, ttl: float) -> Page:
         ends = trio.current_effective_deadline()
@@ -94,7 +110,10 @@ class Reader:
             return page
 
         # Never across identities, even with a shared cache: policy and logins shape the download itself.
-        flight = digest("read", caller.identity, caller.admin, str(url), url.credentials, wanted, ttl)
+        outlook = self.outlook(url, caller)
+        flight = digest(
+            "read", caller.identity, caller.admin, str(url), url.credentials, wanted, ttl, outlook
+        )
         page = await self._flights.join(flight, produce)
         self._readmit(page, wanted, caller)
         return page
@@ -103,6 +122,12 @@ class Reader:
         """Policy may have changed since the page was got, or have been another caller's."""
         for hop in page.chain:
             self._gate.admit(parse_url(hop), wanted, caller)
+        if page.login:
+            login = self._gate.login(parse_url(page.chain[0]), caller)
+            if login is None or login.tag != page.login:
+                raise Refused(
+                    "credential", "The relay's credential for the page has just changed. Call again."
+                )
 
     def _key(self, url: Url, wanted: Wanted) -> str:
         options = self._parser.options(wanted)
