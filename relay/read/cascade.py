@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import trio
+from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.document import TIERS, Source
@@ -97,7 +98,8 @@ class Cascade:
         return page
 
     async def _by_fast_path(self, attempt: _Attempt) -> Page | None:
-        for path in () if attempt.wanted.crawling else self._fast_paths:
+        live_only = attempt.wanted.crawling or self._gate.login(attempt.url, attempt.caller)
+        for path in () if live_only else self._fast_paths:
             usable = path.claims(attempt.url, attempt.caller) and not (path.stored and attempt.wanted.refresh)
             if usable and (page := await self._try(path, attempt, _SHARE)):
                 return page
@@ -179,11 +181,13 @@ class Cascade:
 
 
 async def _within(source: Tier | FastPath, attempt: _Attempt, share: float | None) -> Page | None:
+    asks_the_url = source.name in ("direct", *RENDERERS)
+    wanted = attempt.wanted if asks_the_url else replace(attempt.wanted, errand=attempt.url)
     if share is None:
-        return await source.read(attempt.url, attempt.wanted, attempt.caller)
+        return await source.read(attempt.url, wanted, attempt.caller)
     started = trio.current_time()
     with attempt.caller.deadline.share(share, at_most=max(0, attempt.ends - started) * share):
-        return await source.read(attempt.url, attempt.wanted, attempt.caller)
+        return await source.read(attempt.url, wanted, attempt.caller)
     raise UpstreamError(
         "timeout", f"No answer within {trio.current_time() - started:.1f} s. Try again later."
     )

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from relay.document import Document, Source
+from relay.policy.urls import Url
 
 Shortfall = Literal["not_waited", "fixed_wait", "no_adblock", "not_selected"]
 
@@ -19,7 +20,9 @@ class Page(Struct, kw_only=True, omit_defaults=True):
     from_cache: bool = False
     source: Source = "direct"
     private: bool = False
-    """Read with the operator's own login, so it is served only to the admin who read it."""
+    """Read with a login of the operator's, so it is served only to whoever read it."""
+    login: str = ""
+    """The tag of the policy's credential that it was read with."""
     failed: list[Source] = []
     """Sources that were asked first, in vain."""
     shortfalls: list[Shortfall] = []
@@ -44,3 +47,5 @@ class Wanted(Struct, frozen=True, kw_only=True):
     """The domain profile whose blocks apply."""
     crawling: bool = False
     """List its links, and take it only from the live site."""
+    errand: Url | None = None
+    """The caller's own URL, while the relay asks for others of its own choosing in order to serve it."""

@@ -1,6 +1,7 @@
 """Gets, remembers and obeys each origin's robots.txt (RFC 9309)."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from msgspec import Struct
 
@@ -17,8 +18,8 @@ from relay.sandbox.pool import Pool
 from relay.settings import Settings
 from relay.store.cache import Cache
 
-Admit = Callable[[Url], Mapping[str, str]]
-"""Raises for a URL that may not be asked, and gives the headers for one that may."""
+Admit = Callable[[Url], None]
+"""Raises for a URL that may not be asked."""
 
 _LIMIT = Limit(512 * 1024, "fixed for robots.txt", cut=True)  # Section 2.5
 _KEEP_SECONDS = 86_400  # Section 2.4
@@ -80,15 +81,22 @@ class RobotsFiles:
     async def _answer(self, url: Url, admit: Admit, caller: Caller, *, retry: bool) -> _Answer:
         answer = await self._cache.get("robots", url.origin, caller, _Answer)
         if answer is None or (retry and (answer.failure or answer.unusable)):
-            answer, _ = await self._cache.fetch(
-                "robots", url.origin, caller, lambda: self._get(url, admit, caller), _Answer, refresh=True
-            )
+            get = partial(self._get, url, admit, caller)
+            try:
+                answer, _ = await self._cache.fetch("robots", url.origin, caller, get, _Answer, refresh=True)
+            except Refused as error:
+                # With a shared cache, the download may have been another caller's, under other rules.
+                if not (self._cache.shared and error.code == "policy"):
+                    raise
+                answer, _ = await get()
         return answer
 
     async def _get(self, url: Url, admit: Admit, caller: Caller) -> tuple[_Answer, float]:
         async def before_hop(hop: Url) -> Mapping[str, str]:
             # A policy that admits only part of a site must not keep us from its robots.txt.
-            return {} if hop.origin == url.origin else admit(hop)
+            if hop.origin != url.origin:
+                admit(hop)
+            return {}
 
         where = Url(url.scheme, url.host, url.port, "/robots.txt")
         try:

@@ -37,6 +37,12 @@ class Direct:
     async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page:
         needs_html = wanted.target_selector or wanted.crawling or self._parser.options(wanted).prune_selector
         headers = {"Accept": ACCEPT_HTML if needs_html else f"text/markdown,{ACCEPT_HTML}"}
-        async with self._gate.download(url, wanted, caller, limit=self._parser.limit, headers=headers) as got:
+        login = self._gate.login(url, caller)
+        async with self._gate.download(
+            url, wanted, caller, limit=self._parser.limit, headers=headers, login=login
+        ) as got:
             chain = [str(hop) for hop in got.chain]
-            return await self._parser.page(chain, got.body, got.content_type, wanted, caller, cut=got.cut)
+            page = await self._parser.page(chain, got.body, got.content_type, wanted, caller, cut=got.cut)
+        if login:
+            page.private, page.login = True, login.tag
+        return page

@@ -107,6 +107,7 @@ class Crawler:
         """Stops in good time before the caller's deadline. Raises only if not one page could be read."""
         crawl = _Crawl(plan, caller, take, Frontier(plan), Wanted(crawling=True, refresh=plan.refresh))
         report = crawl.report
+        self._gate.admit(plan.start, crawl.wanted, caller)
         with caller.deadline.share(_WALK_SHARE) as scope:
             if self._firecrawl_first:
                 await self._delegate(crawl, 0.7)
@@ -137,7 +138,9 @@ class Crawler:
         if crawl.report.pages < plan.max_pages:
             crawl.report.sitemap_failed = True
             with crawl.caller.deadline.share(_SITEMAP_SHARE):
-                broken = await self._sitemaps.fill(frontier, plan.max_pages, crawl.wanted, crawl.caller)
+                # A policy that allows only part of a site need not name its sitemap.
+                wanted = replace(crawl.wanted, errand=frontier.home)
+                broken = await self._sitemaps.fill(frontier, plan.max_pages, wanted, crawl.caller)
                 crawl.report.sitemap_failed = bool(broken)
         if first:
             await self._follow(first, 1, crawl)

@@ -50,13 +50,17 @@ class Manifests:
     async def of(self, plan: Plan, query: str, caller: Caller) -> Manifest:
         entries: list[Entry] = []
         texts: list[str] = []
+        private = False
 
         async def take(page: Page) -> None:
+            nonlocal private
+            private |= page.private
             metadata, text = page.document.metadata, page.document.text[:_RANKED_CHARS]
             entries.append(Entry(page.url, metadata.title, _clipped(metadata.description or _opening(text))))
             texts.append(text)
 
-        key = digest(plan)
+        # Under other rules or with another login, the same plan finds other pages.
+        key = digest(plan, self._reader.outlook(plan.start, caller))
         known = await self._cache.get("crawl", key, caller, Manifest)
         for entry in known.entries if known else ():
             # The list promises pages that need no request, under the policy of today.
@@ -70,7 +74,7 @@ class Manifests:
             self._emit(CacheLookup("crawl", "miss"), caller)
             del entries[:], texts[:]
             manifest = Manifest(entries, report := await self._crawler.crawl(plan, caller, take))
-            if entries and plan.keep_seconds and not _worth_retrying(report):
+            if entries and plan.keep_seconds and not (private or _worth_retrying(report)):
                 await self._cache.put("crawl", key, caller, manifest, plan.keep_seconds)
         if query and entries:
             with caller.deadline.share(0.8), suppress(RelayError):
