@@ -1,4 +1,4 @@
-"""Quality and cost of reading, beside the peers that are installed: `python -m bench.extraction [SECTION...]`.
+"""Quality and cost of reading, beside the installed peers: `python -m bench.extraction [SECTION...]`.
 
 Needs RELAY_CORPUS. The peers are `trafilatura` and `rs-trafilatura`, whose wheel is for Python 3.12.
 """
@@ -47,7 +47,7 @@ def peers() -> dict[str, Reader]:
 
 @cache
 def run(name: str) -> tuple[list[Sample], dict[str, list[str]], dict[str, float]]:
-    """The pages, each reader's outputs and its CPU ms a page. Readers take turns, so that load hits all alike."""
+    """The pages, each reader's outputs and its CPU ms a page. They take turns, so load hits all alike."""
     samples = corpus.wcxb() if name == "wcxb-dev" else corpus.pages(name)
     readers: dict[str, Reader] = {"relay": lambda page: extract(_job(page, links=True)).text, **peers()}
     outputs: dict[str, list[str]] = {reader: [] for reader in readers}

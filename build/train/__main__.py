@@ -4,7 +4,11 @@ The data is the development split of WCXB v1.0 (Murrough Foley, 2026, CC BY 4.0)
 """
 
 import argparse
+import os
 from pathlib import Path
+
+# Sums then come out the same on every run. It must be set before numpy loads.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 
@@ -14,7 +18,7 @@ from build.train.examples import Example, disguised, example, fold, host
 from build.train.network import fit_network
 from build.train.priors import fit_priors
 from relay.extract.html import model
-from relay.extract.html.features import Context
+from relay.extract.html.context import Context
 from relay.extract.html.model import Model
 
 FOLDS = 5
@@ -23,7 +27,7 @@ FOLDS = 5
 def fit(examples: list[Example]) -> Model:
     random = np.random.default_rng(1)
     # The network learns how far to trust the words' weights on hosts that those were not fitted to.
-    parts = [fold(f"{each.host}/words", 7) for each in examples]
+    parts = [fold(f"{each.host}/words", 5) for each in examples]
     rows, tables = [], []
     for part in sorted(set(parts)):
         priors = fit_priors([each for each, own in zip(examples, parts, strict=True) if own != part])

@@ -1,4 +1,4 @@
-"""A small neural network, fitted by AdamW. Heavy dropout keeps it from leaning on any one feature."""
+"""A small neural network, fitted by AdamW. Dropout keeps it from leaning on any one feature."""
 
 from itertools import pairwise
 
@@ -8,42 +8,39 @@ from build.train.examples import Example
 from relay.extract.html.model import Network, sigmoid, squash
 from relay.extract.html.words import Array
 
+HIDDEN = 128
+STEPS = 7000
 BATCH = 256
+DROPOUT = 0.15
+DECAY = 1.0
+RATE = 0.004
 
 
-def fit_network(
-    examples: list[Example],
-    tables: list[Array],
-    hidden: tuple[int, ...] = (128,),
-    steps: int = 5000,
-    dropout: float = 0.25,
-    decay: float = 1.0,
-    rate: float = 0.004,
-) -> Network:
+def fit_network(examples: list[Example], tables: list[Array]) -> Network:
     random = np.random.default_rng(1)
     rows = np.vstack([squash(table.T) for table in tables])
     labels = np.concatenate([each.labels for each in examples], dtype=np.float32)
     weights = np.concatenate([each.weights for each in examples])
     # Blocks are drawn in proportion to their weight.
-    draws = random.choice(len(rows), (steps, BATCH), p=weights / weights.sum())
+    draws = random.choice(len(rows), (STEPS, BATCH), p=weights / weights.sum())
     sample = rows[draws[:400].ravel()]
     mean, spread = sample.mean(0), sample.std(0) + 0.05
     rows -= mean
     rows /= spread
-    sizes = list(pairwise((rows.shape[1], *hidden, 1)))
+    sizes = list(pairwise((rows.shape[1], HIDDEN, 1)))
     layers = [(random.normal(size=size) / size[0] ** 0.5).astype(np.float32) for size in sizes]
     biases = [np.zeros(size[1], np.float32) for size in sizes]
     parameters = [*layers, *biases]
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in parameters]
-    masks = (random.random((50 * BATCH, rows.shape[1])) > dropout) / np.float32(1 - dropout)
+    masks = (random.random((50 * BATCH, rows.shape[1])) > DROPOUT) / np.float32(1 - DROPOUT)
     for step, drawn in enumerate(draws, 1):
         mask = masks[random.integers(len(masks) - BATCH) :][:BATCH]
         gradients = _gradients(layers, biases, rows[drawn] * mask, labels[drawn])
-        pace = rate * min(1, step / 100) * (1 - step / steps)
+        pace = RATE * min(1, step / 100) * (1 - step / STEPS)
         for each, gradient, (first, second) in zip(parameters, gradients, moments, strict=True):
             first += 0.1 * (gradient - first) + 1e-20
             second += 0.01 * (gradient * gradient - second) + 1e-20
-            each -= pace * (first / (np.sqrt(second) + 1e-7) + decay * each)
+            each -= pace * (first / (np.sqrt(second) + 1e-7) + DECAY * each)
             # Subnormal numbers would slow every product down.
             each[np.abs(each) < 1e-10] = 0
     layers[0] /= spread[:, None]

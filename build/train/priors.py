@@ -1,6 +1,7 @@
 """A logistic regression over the words in each block's markup, its opening and its heading."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
@@ -8,22 +9,24 @@ from scipy.optimize import minimize
 
 from build.train.examples import Example
 from relay.extract.html import features
-from relay.extract.html.lexicon import KINDS
-from relay.extract.html.model import Priors, Vocabulary, sigmoid
-from relay.extract.html.words import Array, Words, key
+from relay.extract.html.lexicon import CUES, KINDS, bits
+from relay.extract.html.model import Priors, Vocabulary, sigmoid, softmax
+from relay.extract.html.words import Array, Words
 
 # A word is learned only if this many sites use it.
 MIN_HOSTS = {"names": 8, "opening": 15}
 PENALTIES = (0.5, 1.0, 0.5, 2.0)
+TYPE_PENALTY = 0.05
 
 
-def _vocabulary(examples: list[Example], field: str, given: list[int]) -> Vocabulary:
+def _vocabulary(examples: list[Example], field: str, given: dict[int, int]) -> Vocabulary:
     by_host = defaultdict(set)
     for each in examples:
         by_host[each.host].update(np.unique(getattr(each.shape, field).keys).tolist())
     counts = Counter(word for found in by_host.values() for word in found)
     keys = sorted({0, *given, *(word for word, count in counts.items() if count >= MIN_HOSTS[field])})
-    return Vocabulary(np.array(keys, np.uint64), np.zeros((2, len(keys)), np.float32))
+    groups = np.array([given.get(each, 0) for each in keys], np.int32)
+    return Vocabulary(np.array(keys, np.uint64), np.zeros((2, len(keys)), np.float32), groups, np.zeros(0))
 
 
 def _bags(vocabulary: Vocabulary, words: Words) -> sparse.csr_array:
@@ -32,15 +35,48 @@ def _bags(vocabulary: Vocabulary, words: Words) -> sparse.csr_array:
     return sparse.csr_array((values, (words.owners, places)), (words.count, len(vocabulary.keys)))
 
 
+def _fit_types(examples: list[Example], names: Vocabulary, openings: Vocabulary) -> None:
+    """A multinomial regression of the page's type on which words it has."""
+    pages = sparse.csr_array(
+        np.array(
+            [
+                np.append(
+                    names.presence(names.find(each.shape.names)[0]),
+                    openings.presence(openings.find(each.shape.opening)[0]),
+                )
+                for each in examples
+            ]
+        )
+    )
+    types = np.array([each.type for each in examples])
+    truth = np.unique(types)[:, None] == types
+
+    def loss(theta: Array) -> tuple[float, Array]:
+        chances = softmax(theta.reshape(len(truth), -1) @ pages.T)
+        value = -np.log(chances[truth]).sum() + TYPE_PENALTY * theta @ theta / 2
+        return value, ((chances - truth) @ pages).ravel() + TYPE_PENALTY * theta
+
+    weights = _minimise(loss, len(truth) * pages.shape[1]).reshape(len(truth), -1)
+    names.types, openings.types = np.hsplit(weights, [len(names.keys)])
+
+
+def _minimise(loss: Callable[[Array], tuple[float, Array]], size: int) -> Array:
+    return minimize(loss, np.zeros(size), jac=True, method="L-BFGS-B", options={"maxiter": 40}).x.astype(
+        np.float32
+    )
+
+
 def fit_priors(examples: list[Example]) -> Priors:
-    kinds = {key(word): 1 << bit for bit, words in enumerate(KINDS.values()) for word in words.split()}
-    names, openings = _vocabulary(examples, "names", list(kinds)), _vocabulary(examples, "opening", [])
+    names, openings = (
+        _vocabulary(examples, "names", bits(KINDS)),
+        _vocabulary(examples, "opening", bits(CUES)),
+    )
     labels = np.concatenate([each.labels for each in examples])
     weights = np.concatenate([each.weights for each in examples])
     basics = np.hstack([features.basics(each.shape) for each in examples]).astype(float)
     firsts = np.cumsum([0, *(len(each.labels) for each in examples)])
     all_spans = [features.spans(each.shape) for each in examples]
-    # Each channel is two factors: from words to strings, and from strings to steps in the running sum over blocks.
+    # A channel is two factors: words to strings, and strings to steps in a running sum over the blocks.
     channels = []
     for number, (vocabulary, field) in enumerate(((names, "names"), (openings, "opening"))):
         bags = [_bags(vocabulary, getattr(each.shape, field)) for each in examples]
@@ -71,7 +107,7 @@ def fit_priors(examples: list[Example]) -> Priors:
         value = weights @ (np.logaddexp(0, logits) - labels * logits) + (penalty * theta) @ theta / 2
         return value, gradient + penalty * theta
 
-    theta = minimize(loss, np.zeros(len(penalty)), jac=True, method="L-BFGS-B", options={"maxiter": 40}).x
-    *parts, dense = np.split(theta.astype(np.float32), borders)
+    *parts, dense = np.split(_minimise(loss, len(penalty)), borders)
+    _fit_types(examples, names, openings)
     names.weights, openings.weights = np.array(parts[:2]), np.array(parts[2:])
-    return Priors(names, openings, np.array([kinds.get(word, 0) for word in names.keys.tolist()]), dense)
+    return Priors(names, openings, dense)

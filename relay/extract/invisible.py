@@ -4,11 +4,13 @@ import re
 import unicodedata
 
 # Controls and Unicode's default-ignorable code points.
-_RUN = re.compile(
+_INVISIBLE = (
     "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
     "\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb\ufffe\uffff"
-    "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
+    "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
+# Spelt with a star, the pattern starts with a plain set, for which `re` scans several times faster.
+_RUN = re.compile(f"{_INVISIBLE}{_INVISIBLE}*")
 # The only tag sequences that fonts draw: the flags of England, Scotland and Wales.
 _FLAGS = frozenset(
     "".join(chr(0xE0000 + ord(letter)) for letter in region) + "\U000e007f"

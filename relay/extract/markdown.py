@@ -129,7 +129,7 @@ def _grid(rows: Sequence[Sequence[Cell]], max_chars: int) -> list[list[str]]:
             # A lone cell across the row is a title or a note, not a value of each column.
             alone = len(row) == 1 and not hanging
             line += ["" if alone else repeat] * (min(cell.columns, MAX_SPANNED_COLUMNS - start) - 1)
-            if cell.rows > 1:
+            if cell.rows > 1 and len(hanging) < MAX_SPANNED_COLUMNS:
                 hanging.update(dict.fromkeys(range(start, len(line)), (repeat, number + cell.rows)))
         line += (hanging.get(column, ("",))[0] for column in range(len(line), max(hanging, default=-1) + 1))
         grid.append(line)

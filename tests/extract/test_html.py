@@ -40,6 +40,9 @@ def test_hidden_notes_are_removed_and_counted(note):
         "<style>@media print{.x{display:none}}</style><p class=x>KEPT",
         "<style>.x{display:none}@media(min-width:9em){.x{display:block}}</style><p class=x>KEPT",
         "<style>.a .x{display:none}</style><p class=x>KEPT",
+        r"<style>.hidden{display:none}@media(min-width:9em){.lg\:flex{display:flex}}</style>"
+        "<p class='hidden lg:flex'>KEPT",
+        "<p style='flex:1 0 0;width:1px;overflow:hidden'>KEPT",
         "<section id=related-work>KEPT</section>",
         "<div id=gdpr-scope>KEPT</div>",
     ],
@@ -99,6 +102,8 @@ def test_max_chars_cuts_the_same_text_and_says_so(html):
     [
         ("<title>T</title><meta name=twitter:title content=W><meta property=og:title content=O>", "O"),
         ("<title>Tides | Port News</title>", "Tides"),
+        ("<meta property=og:title content='Tides - Example'>", "Tides"),
+        ("<meta property=og:title content=Example.org><title>Tides</title>", "Tides"),
         ("<title>Tides - a primer</title>", "Tides - a primer"),
         ("<body><svg><title>Icon</title></svg><h1>Head</h1>", "Head"),
         ("<p>a", URL),

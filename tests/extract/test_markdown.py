@@ -54,6 +54,8 @@ CASES = [
     ("<table><tr><td>a<td><h1>T</h1><p>b<tr><td>c<td>d</table>", "a\n\n# T\n\nb\n\nc\n\nd"),
     ("<html><body><p>a</p></body></html><p>b", "a\n\nb"),
     ("<title>T</title><main>a</main>", "a"),
+    ("<ruby>潮<rp>(<rt>しお<rp>)</ruby>が満ちる", "潮が満ちる"),
+    ("<p>" + "An <i>ebb</i> <del>tide</del>. " * 9, ("An ebb ~~tide~~. " * 9).strip()),
     ("", ""),
 ]
 

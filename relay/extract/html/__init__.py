@@ -1,5 +1,6 @@
 """A web page as Markdown: parse it, cut it into blocks, choose among them, write them."""
 
+import gc
 import re
 
 from relay.document import Document
@@ -10,30 +11,43 @@ from relay.extract.html.layout import Layout
 from relay.extract.html.links import list_links
 from relay.extract.html.metadata import read_metadata
 from relay.extract.html.model import SHIPPED, Model
-from relay.extract.html.tree import Element, parse, select
-from relay.extract.html.visible import SHELL_CHARS, shown_chars, visible_page
+from relay.extract.html.tree import Element, Index, parse, select
+from relay.extract.html.visible import SHELL_CHARS, count_unfolded, shown_chars, visible_page
 from relay.extract.jobs import Extract
 
 _MARKUP = re.compile(r"</(?:p|div|h[1-6]|li|a)>|<br")
 
 
 def read_html(job: Extract, model: Model = SHIPPED) -> Document:
+    # A page makes a great many objects and no cycles. Collecting would only go over them again and again.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _read(job, model)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _read(job: Extract, model: Model) -> Document:
     options = job.options
     root = parse(job.body, job.content_type, job.url)
+    index = Index(root)
     matches = select(root, options.target_selector, "target_selector")
     # The parser leaves some of a page's content in its head, where a browser would have begun the body.
     targets = {root if each.tag == "body" else each for each in matches}
     pruned = select(root, options.prune_selector, "PRUNE_SELECTOR")
-    page, hidden = visible_page(
-        root,
+    visible = visible_page(
+        index,
         pruned=pruned,
         targets=targets,
         keep_hidden=options.keep_hidden,
     )
+    page = visible.page
     selected = _inside(page, targets) if targets else []
-    declared = next((href for each in root.iter("base") if (href := each.get("href"))), "")
+    declared = next((href for each in index["base"] if (href := each.get("href"))), "")
     base = absolute(job.url, declared) or job.url
-    said = read_metadata(root, page, job.url, base)
+    said = read_metadata(index, page, job.url, base)
     blocks = selected or choose(page, said, job.url, model)
 
     def write(page: Page, blocks: list[Block]) -> str:
@@ -52,7 +66,8 @@ def read_html(job: Extract, model: Model = SHIPPED) -> Document:
         json_ld_article=said.json_ld_article,
         og_title=said.og_title,
         links=list_links(root, set(page.left_out).difference(pruned), base) if job.list_links else None,
-        hidden_removed=hidden,
+        hidden_removed=visible.hidden,
+        unfolded=count_unfolded(visible, blocks),
         selected=0 < len(selected) < len(page.blocks),
         selector_missed=bool(options.target_selector.strip()) and not selected,
     )
@@ -78,5 +93,7 @@ def _stand_in(page: Page, article_body: str) -> Page | None:
         return None
     if not _MARKUP.search(article_body):
         article_body = article_body.replace("<", "&lt;").replace("\n", "<p>")
-    article, _ = visible_page(parse(article_body.encode(errors="replace"), "text/html; charset=utf-8", ""))
+    article = visible_page(
+        Index(parse(article_body.encode(errors="replace"), "text/html; charset=utf-8", ""))
+    ).page
     return article if shown_chars(article) > 1.5 * shown else None

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from relay.extract.html.tree import Element, text_of
+from relay.extract.html.tree import Element, Index, text_of
 
 _MAX_DEPTH = 40
 _TEMPLATES = {
@@ -41,11 +41,11 @@ def _convert(element: Element, depth: int) -> str:
     return f"\\sqrt{{{inner}}}" if tag == "msqrt" else inner
 
 
-def drawn_twice(root: Element) -> tuple[list[Element], list[Element]]:
+def drawn_twice(index: Index) -> tuple[list[Element], list[Element]]:
     """The drawings that repeat a formula, and the MathML and wrappers that are hidden in their favour."""
     drawings: list[Element] = []
     wrappers: list[Element] = []
-    for math in root.iter("math"):
+    for math in index["math"]:
         chain = [math]
         for parent in islice(math.iterancestors(), 2):
             neighbours = (chain[-1].getnext(), chain[-1].getprevious())

@@ -1,11 +1,12 @@
-"""What a page plainly marks as navigation and the like: the cautious rule for pages unlike any the model knows."""
+"""What a page plainly marks as navigation and the like: the cautious rule, for unusual pages."""
 
 import re
 from itertools import accumulate
 
 from relay.extract.html.blocks import Node, Page
 
-_SLACK_CHARS = 100
+_SLACK_CHARS = 150
+_FOOTER_CHARS = 3000
 _FURNITURE_TAGS = frozenset({"nav", "dialog", "search"})
 _FURNITURE_ROLES = frozenset(
     {"navigation", "banner", "contentinfo", "complementary", "search", "dialog", "alertdialog", "menu"}
@@ -35,8 +36,8 @@ def unmarked(page: Page) -> list[bool]:
             skip_to = node.end
         elif _is_furniture(node, role, node.start < article_end):
             # An unclosed or misnamed element may hold the page itself.
-            is_most = (before[node.end] - before[node.start]) * 2 > before[-1] + _SLACK_CHARS
-            if not is_most or node.tag == "footer":
+            own = before[node.end] - before[node.start]
+            if own * 2 < before[-1] or own < (_FOOTER_CHARS if node.tag == "footer" else _SLACK_CHARS):
                 keep[node.start : node.end] = [False] * (node.end - node.start)
                 skip_to = node.end
     return keep
@@ -50,5 +51,5 @@ def _is_furniture(node: Node, role: str | None, in_article: bool) -> bool:
     if node.tag not in ("div", "ul", "aside"):
         return False
     # Inside an article, an id is as likely to be made from a section's title.
-    names = node.element.get("class", "") + ("" if in_article else " " + node.element.get("id", ""))
+    names = (node.classes or "") + ("" if in_article else " " + node.element.get("id", ""))
     return bool(_FURNITURE_NAME.search(names.lower()))

@@ -10,6 +10,8 @@ from relay.extract.html.tree import Element
 MAX_URL_CHARS = 2000
 
 _STYLES = {"b": "**", "strong": "**", "i": "*", "em": "*", "s": "~~", "del": "~~", "strike": "~~"}
+# Bold and italics mark out a label or a title. In running text they would only spoil exact quotation.
+_LABEL_CHARS = 80
 _VERBATIM = frozenset({"code", "kbd", "samp", "tt", "math"})
 _ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
 # Superscripts that read right without a sign: note marks, ordinals and trade marks.
@@ -51,7 +53,7 @@ class Inline:
         pieces = block.pieces
         out: list[str] = []
         stack: list[tuple[str, Element | None, int]] = []
-        styles = [without]
+        styles = [without] if len(block.text) <= _LABEL_CHARS else ["*", "**"]
         verbatim = done = 0
         closes = [(len(pieces), "", None)] * (1 + len(block.marks))
         for index, tag, element in (*block.marks, *closes):
@@ -122,8 +124,6 @@ class Inline:
             return markdown.code_span(inner)
         if tag == "q":
             return f"“{inner}”"
-        if tag == "rt":
-            return f"({inner})"
         if tag == "sup" and _PLAIN_SCRIPT.fullmatch(inner):
             return inner
         sign = "^" if tag == "sup" else "_"

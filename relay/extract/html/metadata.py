@@ -10,17 +10,28 @@ import msgspec
 
 from relay.document import Metadata
 from relay.extract.html.blocks import Page
+from relay.extract.html.byline import byline, marked_date
 from relay.extract.html.inline import absolute
-from relay.extract.html.tree import Element
+from relay.extract.html.tree import Index
 
 MAX_JSON_LD_CHARS = 1_000_000
 _MAX_ENTITIES = 200
 
 _ARTICLE = re.compile(r"(?:Article|Posting|Report|Recipe)\b")
 _PAGE = re.compile(r"(?:Page|Product|VideoObject)\b")
-_PUBLISHER_SUFFIX = re.compile(r"(.+) [-|–—·»] (.{1,60})")
+_DIVIDER = re.compile(r"\s+(?:[-|–—·•»]|::)\s+|｜")
+_NOT_WORD = re.compile(r"[\W_]+")
 _DATES = ("article:published_time", "datepublished", "citation_publication_date", "citation_date", "date")
-_MORE_DATES = ("dc.date", "dc.date.issued", "dcterms.date", "dcterms.created", "pubdate")
+_MORE_DATES = (
+    "dc.date",
+    "dc.date.issued",
+    "dcterms.date",
+    "dcterms.created",
+    "pubdate",
+    "og:published_time",
+    "publish-date",
+    "parsely-pub-date",
+)
 
 
 class Declared(msgspec.Struct):
@@ -28,11 +39,13 @@ class Declared(msgspec.Struct):
     json_ld_article: bool
     og_title: bool
     article_body: str
+    types: str
+    """Its Open Graph and JSON-LD types, joined."""
 
 
-def read_metadata(root: Element, page: Page, url: str, base: str) -> Declared:
+def read_metadata(index: Index, page: Page, url: str, base: str) -> Declared:
     tags: dict[str, list[str]] = {}
-    for element in root.iter("meta"):
+    for element in index["meta"]:
         name = (
             element.get("property")
             or element.get("name")
@@ -45,7 +58,7 @@ def read_metadata(root: Element, page: Page, url: str, base: str) -> Declared:
     def meta(*names: str) -> str:
         return next((tags[name][0] for name in names if name in tags), "")
 
-    entities = list(islice(_entities(root), _MAX_ENTITIES))
+    entities = list(islice(_entities(index), _MAX_ENTITIES))
     by_id = {each["@id"]: each for each in entities if isinstance(each.get("@id"), str)}
     subject = next(
         (each for kind in (_ARTICLE, _PAGE) for each in entities if kind.search(str(each.get("@type")))), {}
@@ -64,31 +77,37 @@ def read_metadata(root: Element, page: Page, url: str, base: str) -> Declared:
     def first(key: str, field: str = "name") -> str:
         return next(iter(linked(key, field)), "")
 
+    host = url[:300].partition("//")[2].partition("/")[0]
     site = meta("og:site_name") or first("publisher") or meta("application-name")
     authors = (
-        linked("author") or tags.get("citation_author") or [meta("author", "article:author", "dc.creator")]
+        linked("author")
+        or tags.get("citation_author")
+        or [meta("author", "article:author", "dc.creator", "parsely-author")]
     )
     keywords = tags.get("article:tag") or linked("keywords") or [meta("keywords", "news_keywords")]
     metadata = Metadata(
-        title=first("headline") or meta("og:title", "twitter:title") or _title(root, page, site) or url,
-        author=", ".join(dict.fromkeys(name for name in authors if not name.startswith("http"))),
+        title=_title(index, page, [first("headline"), meta("og:title", "twitter:title")], f"{site} {host}")
+        or url,
+        author=", ".join(dict.fromkeys(name for name in authors if not name.startswith("http")))
+        or byline(page),
         description=meta("og:description", "description", "twitter:description") or first("description"),
         site_name=site,
-        date=first("datePublished") or meta(*_DATES, *_MORE_DATES) or _marked_date(root),
-        language=(root.get("lang") or meta("content-language", "og:locale") or first("inLanguage")).replace(
-            "_", "-"
-        ),
+        date=first("datePublished") or meta(*_DATES, *_MORE_DATES) or marked_date(index, page),
+        language=(
+            index.root.get("lang") or meta("content-language", "og:locale") or first("inLanguage")
+        ).replace("_", "-"),
         image=absolute(base, meta("og:image", "twitter:image") or first("image", "url")),
         categories=tags.get("article:section") or linked("articleSection"),
         tags=[word for each in keywords for word in each.split(",")],
     )
     body = subject.get("articleBody")
     is_article = bool(_ARTICLE.search(str(subject.get("@type"))))
-    return Declared(metadata, is_article, "og:title" in tags, body if isinstance(body, str) else "")
+    types = " ".join([meta("og:type"), *(str(each.get("@type")) for each in entities)])
+    return Declared(metadata, is_article, "og:title" in tags, body if isinstance(body, str) else "", types)
 
 
-def _entities(root: Element) -> Iterator[dict[str, Any]]:
-    for script in root.iter("script"):
+def _entities(index: Index) -> Iterator[dict[str, Any]]:
+    for script in index["script"]:
         if "ld+json" not in script.get("type", "").lower() or len(script.text or "") > MAX_JSON_LD_CHARS:
             continue
         try:
@@ -104,20 +123,32 @@ def _entities(root: Element) -> Iterator[dict[str, Any]]:
                 )
 
 
-def _title(root: Element, page: Page, site: str) -> str:
-    headline = next((block.text for block in page.blocks if block.node.tag == "h1" and block.text), "")
-    titles = (each for each in root.iter("title") if next(each.iterancestors("svg"), None) is None)
-    title = " ".join(next((each.text or "" for each in titles), "")[:1000].split())
-    match = _PUBLISHER_SUFFIX.fullmatch(title)
+def _title(index: Index, page: Page, declared: list[str], site: str) -> str:
+    """The first title in the cascade that is more than the site's name, without that name at its end."""
+    headings = [block.text[:1000] for block in page.blocks if block.node.tag == "h1" and block.text][:3]
+    tags = (each.text or "" for each in index["title"][:20] if next(each.iterancestors("svg"), None) is None)
+    titles = [
+        " ".join(each[:1000].split()) for each in (*declared, next(tags, ""), *headings[:1]) if each.strip()
+    ]
+    site, heads = _folded(site), [_folded(each) for each in headings]
+
+    def is_site(text: str) -> bool:
+        return len(folded := _folded(text)) > 3 and folded in site
+
+    title = next((each for each in titles if not is_site(each)), titles[0] if titles else "")
     # What follows a dash may be the title's own second half, so it goes only on evidence.
-    if match and match[2] not in headline and (" | " in title or match[1] == headline):
-        return match[1]
-    return match[1] if match and match[2].casefold() == site.casefold() else title or headline
+    for divider in reversed(list(_DIVIDER.finditer(title))[:5]):
+        before, after = title[: divider.start()], title[divider.end() :]
+        if _folded(title) in heads or is_site(before):
+            break
+        if (
+            _folded(before) in heads
+            or is_site(after)
+            or ("|" in divider[0] and len(after) < len(before) + 10)
+        ):
+            title = before
+    return title
 
 
-def _marked_date(root: Element) -> str:
-    for time in root.iter("time"):
-        marks = f"{time.get('itemprop')} {time.get('class')}".lower()
-        if "publish" in marks or "entry-date" in marks or time.get("pubdate") is not None:
-            return time.get("datetime", "")
-    return ""
+def _folded(text: str) -> str:
+    return _NOT_WORD.sub("", text).casefold()

@@ -1,15 +1,20 @@
 """A page as arrays: all that the model looks at, before any learned weight is applied."""
 
 import re
+from collections.abc import Sequence
+from itertools import count
+from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
 
-from relay.document import Metadata
 from relay.extract.html.blocks import Page
+from relay.extract.html.metadata import Declared
 from relay.extract.html.words import Array, Words, split_words
 
-_MARKUP_CHARS = 120
+T = TypeVar("T")
+
+_MARKUP_CHARS = 160
 _OPENING_CHARS = 60
 
 LETTER, WIDE, DIGIT, CAPITAL, COMMA, STOP, CURRENCY, DIVIDER, COLON, QUOTE, ELLIPSIS, RIGHTS = range(12)
@@ -29,7 +34,8 @@ _CHARACTERS = {
 _WIDE_LETTERS = 3
 _TAGS = {"p": 1, "li": 2, "td": 3, "th": 3, "dd": 4, "dt": 4, "pre": 5, "h1": 11, "h2": 10, "h3": 9}
 _TAGS |= {"h4": 8, "h5": 7, "h6": 7}
-CODE, FIRST_HEADING, H1 = 5, 7, 11
+PARAGRAPH, CELL, CODE, FIRST_HEADING, H1 = 1, 3, 5, 7, 11
+_TYPES = [re.compile(each) for each in ("article", "[Pp]roduct", "Collection|ItemList", "Discussion|QAPage")]
 _ADDRESSES = [
     re.compile(pattern)
     for pattern in (
@@ -81,65 +87,73 @@ class Shape(Struct):
     style: Array
     """Equal for nodes with the same tag and first class."""
     markup: Array
-    """Which of the strings of `names` holds its tag and attribute values."""
+    """Which of the strings of `names` holds its tag, class, id and role."""
     names: Words
     # For the whole page.
     hints: list[float]
 
 
-def _numbered(values: list[str]) -> tuple[Array, list[str]]:
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(each, len(numbers)) for each in values]), list(numbers)
+def _column(values: list[int]) -> Array:
+    return np.fromiter(values, np.intp, len(values))
 
 
-def measure(page: Page, metadata: Metadata, is_article: bool, url: str) -> Shape:
-    blocks = page.blocks
-    nodes = [node for node in page.nodes if node.end > node.start]
-    numbers = {node: number for number, node in enumerate(nodes)}
-    texts = [block.text for block in blocks]
-    lengths = np.array(list(map(len, texts)))
+def _numbered(values: Sequence[T]) -> tuple[Array, list[T]]:
+    """For each value its place among the distinct ones, and those."""
+    numbers = dict(zip(dict.fromkeys(values), count()))
+    return np.fromiter(map(numbers.__getitem__, values), np.intp, len(values)), list(numbers)
+
+
+def _characters(texts: list[str], lengths: Array) -> tuple[Array, Array]:
     codes = np.frombuffer(" ".join(("", *texts)).encode("utf-32-le", "replace"), np.uint32)
     classes = _CLASSES.take(codes, mode="clip")
     ends = (lengths + 1).cumsum()
-    special = classes.nonzero()[0]
-    cells = (
-        classes[special].astype(np.intp) * len(blocks) + np.arange(len(blocks)).repeat(lengths + 1)[special]
+    special = (classes > 0).nonzero()[0]
+    owners = np.arange(len(texts)).repeat(np.diff(special.searchsorted(ends), prepend=0))
+    cells = classes[special].astype(np.intp) * len(texts) + owners
+    return np.bincount(cells, minlength=(RIGHTS + 1) * len(texts)).reshape(-1, len(texts)), classes[ends - 1]
+
+
+def measure(page: Page, said: Declared, url: str) -> Shape:
+    blocks, nodes = page.blocks, page.nodes
+    texts = [block.text for block in blocks]
+    lengths = np.fromiter(map(len, texts), np.intp, len(texts))
+    characters, last = _characters(texts, lengths)
+    markup, distinct = _numbered(
+        [
+            (node.tag, node.classes or "", node.element.get(b"id", ""), node.element.get(b"role", ""))
+            for node in nodes
+        ]
     )
-    characters = np.bincount(cells, minlength=(RIGHTS + 1) * len(blocks)).reshape(-1, len(blocks))
-    markup, names = _numbered(
-        [f"{node.tag} {' '.join(node.element.values())[:_MARKUP_CHARS]}" for node in nodes]
-    )
-    title, description = metadata.title[:300].lower(), metadata.description[:40]
+    names = [" ".join(parts)[:_MARKUP_CHARS] for parts in distinct]
+    styles = _numbered([parts[0] + parts[1].partition(" ")[0] for parts in distinct])[0]
+    title, description = said.metadata.title[:300].lower(), said.metadata.description[:40]
     openings = [text[:_OPENING_CHARS].lower() for text in texts]
+    tags = (
+        _TAGS.get(block.node.tag) or _TAGS.get((block.node.context or block.node).tag, 0) for block in blocks
+    )
+    address = url[:300].lower()
     return Shape(
         size=lengths + (_WIDE_LETTERS - 1) * characters[WIDE],
-        linked=np.array([block.link_chars for block in blocks]) / np.maximum(lengths, 1),
+        linked=_column([block.link_chars for block in blocks]) / np.maximum(lengths, 1),
         characters=characters,
-        last=classes[ends - 1],
-        tag=np.array(
-            [
-                _TAGS.get((block.node.context or block.node).tag, 0)
-                if block.node.tag not in _TAGS
-                else _TAGS[block.node.tag]
-                for block in blocks
-            ]
-        ),
-        seen=np.array([block.seen for block in blocks]),
-        marks=np.array([len(block.marks) for block in blocks]),
-        node=np.array([numbers[block.node] for block in blocks]),
+        last=last,
+        tag=np.fromiter(tags, np.intp, len(blocks)),
+        seen=_column([block.seen for block in blocks]),
+        marks=_column([len(block.marks) for block in blocks]),
+        node=_column([block.node.number for block in blocks]),
         text=_numbered(texts)[0],
-        titled=np.array([each in title for each in openings]) * lengths / (len(title) + 1),
+        titled=np.fromiter(map(title.__contains__, openings), bool) * lengths / (len(title) + 1),
         described=np.array([description in text for text in texts]) & (len(description) > 20),
         opening=split_words(openings),
-        start=np.array([node.start for node in nodes]),
-        end=np.array([node.end for node in nodes]),
-        parent=np.array([numbers[node.parent or node] for node in nodes]),
-        style=_numbered([node.tag + node.element.get("class", "").partition(" ")[0] for node in nodes])[0],
+        start=_column([node.start for node in nodes]),
+        end=_column([node.end for node in nodes]),
+        parent=_column([(node.parent or node).number for node in nodes]),
+        style=styles[markup],
         markup=markup,
         names=split_words(names),
         hints=[
-            is_article,
-            bool(metadata.date),
-            *(bool(each.search(url[:300].lower())) for each in _ADDRESSES),
+            said.json_ld_article,
+            *(bool(each.search(said.types)) for each in _TYPES),
+            *(bool(each.search(address)) for each in _ADDRESSES),
         ],
     )

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
 
-from relay.extract.html.tree import Element
+from relay.extract.html.tree import Element, Index
 
 Hiding = Literal["", "removed", "blank", "tiny"]
 """Out of the layout; keeping its place; or in a font too small to read, which descendants may undo."""
@@ -22,12 +23,15 @@ _SUSPECT = re.compile(
     r":(?:(?<=display:)\s*none|(?<=ility:)\s*[hc]|(?<=opacity:)\s*0?\.?0|(?<=font-size:)\s*[01.](?!\d)"
     r"|\s*-\d{3}|(?<=clip:)|(?<=clip-path:)\s*inset|(?<=overflow:)\s*hidden|(?<=[^-]color:)\s*transp|\s*scale\(0\))",
 )
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
+_COMMENT = re.compile(r"/\*[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?")
 _ZERO = re.compile(r"(?:0+|0*\.0\d*)(?:[a-z]+|%)?")
 _SPECK = re.compile(r"(?:0+|0*\.0\d*)(?:[a-z]+|%)?|(?:1|0?\.\d+)p[xt]")
 _FAR = re.compile(r"-(?:\d{4,}|9\d\d)[a-z]+|-\d{3}r?em")
 _CLIPPED = re.compile(r"rect\((?:[01](?:px)?[ ,]*){4}\)|inset\((?:50|100)%\)")
 _COMPOUND = re.compile(r"([a-z][a-z0-9-]*)?((?:[.#][\w-]+)*)", re.IGNORECASE)
+_NAME = re.compile("[.#][^.#]+")
+_WHEN_WIDE = re.compile(r"(?:sm|md|lg|xl):(?:block|flex|grid|inline|table)")
+_WHEN_WIDE_RULE = re.compile(r"\.((?:sm|md|lg|xl)\\:(?:block|flex|grid|inline|table))")
 _SHOWS = re.compile(r"display:\s*+(?!none)|visibility:\s*visible|opacity:\s*1|max-height:\s*+(?!0)")
 _MOVING = ("transition", "animation", "animation-name", "transition-property", "will-change")
 
@@ -72,12 +76,12 @@ def hiding(declarations: str) -> Hiding:
 
 
 def _normal(css: str) -> str:
-    return (_COMMENT.sub("", css) if "/*" in css else css).replace(" :", ":")
+    return (_COMMENT.sub("", css) if "*" in css else css).replace(" :", ":")
 
 
 class _Rule(Struct):
-    compounds: list[tuple[str, list[str]]]
-    """For the element and then for each required ancestor: a tag, and names like `.note` or `#top`."""
+    compounds: list[frozenset[str]]
+    """For the element and then for each required ancestor: names like `p`, `.note` or `#top`."""
     hiding: Hiding
     end: int
 
@@ -85,25 +89,26 @@ class _Rule(Struct):
 class Sheet:
     """The hiding rules of a page's style elements, filed under one name that their element must have."""
 
-    def __init__(self, root: Element) -> None:
+    def __init__(self, index: Index) -> None:
         self._css = _normal(
             "\n".join(
                 style.text or ""
-                for style in root.iter("style")
+                for style in index["style"]
                 if style.get("media", "").strip().lower() in ("", "all", "screen")
                 and next(style.iterancestors("noscript", "template"), None) is None
             )
         )
         self.rules: dict[str, list[_Rule]] = {}
+        self._names: dict[Element, set[str]] = {}
+        self._around: dict[Element | None, list[set[str]]] = {}
         self._shown: dict[tuple[str, int], bool] = {}
         for selectors, declarations, end in islice(self._suspects(), MAX_RULES):
             simple = [each for each in map(_compounds, selectors.split(",")) if each]
             if simple and "(" not in selectors and (how := hiding(declarations)):
                 for compounds in simple:
-                    tag, names = compounds[0]
-                    filed = self.rules.setdefault(names[-1] if names else tag, [])
+                    filed = self.rules.setdefault(compounds[0][-1], [])
                     if len(filed) < _MAX_RULES_PER_NAME:
-                        filed.append(_Rule(compounds, how, end))
+                        filed.append(_Rule(list(map(frozenset, compounds)), how, end))
 
     def _suspects(self) -> Iterator[tuple[str, str, int]]:
         css = self._css
@@ -124,9 +129,39 @@ class Sheet:
         """How `element` is hidden by the rules filed under `names`."""
         for name in names:
             for rule in self.rules[name]:
-                if _matches(element, rule) and not self._is_shown(name, rule):
+                if self._matches(element, rule) and not self._is_shown(name, rule):
                     return rule.hiding
         return ""
+
+    def shows_when_wide(self, classes: str) -> bool:
+        """Whether one of `classes` is like Tailwind's `lg:flex`, which undoes `hidden` on a desktop."""
+        match = _WHEN_WIDE.search(classes) if ":" in classes else None
+        return match is not None and match[0].replace(":", "\\:") in self._wide
+
+    @cached_property
+    def _wide(self) -> set[str]:
+        return set(_WHEN_WIDE_RULE.findall(self._css))
+
+    def _matches(self, element: Element, rule: _Rule) -> bool:
+        if not rule.compounds[0] <= self._names_of(element):
+            return False
+        if len(rule.compounds) == 1:
+            return True
+        if (parent := element.getparent()) not in self._around:
+            # The classes of these two mark states, such as "no-js" or "loading", that scripts end at once.
+            ancestors = islice(element.iterancestors(), _MAX_ANCESTORS)
+            self._around[parent] = [
+                self._names_of(each) for each in ancestors if each.tag not in ("html", "body")
+            ]
+        ancestry = iter(self._around[parent])
+        return all(any(map(compound.issubset, ancestry)) for compound in rule.compounds[1:])
+
+    def _names_of(self, element: Element) -> set[str]:
+        names = self._names.get(element)
+        if names is None:
+            classes = [f".{each}" for each in element.get("class", "").split()]
+            names = self._names[element] = {str(element.tag), f"#{element.get('id')}", *classes}
+        return names
 
     def _is_shown(self, name: str, rule: _Rule) -> bool:
         """Whether a later rule shows such elements again, on some screen or in some state."""
@@ -148,27 +183,12 @@ class Sheet:
                 yield rest.partition("}")[0]
 
 
-def _compounds(selector: str) -> list[tuple[str, list[str]]]:
+def _compounds(selector: str) -> list[list[str]]:
     """The parts of a selector made of tags, classes, ids and spaces, last first. Empty for any other."""
     compounds = []
     for part in reversed(selector.split()):
         match = _COMPOUND.fullmatch(part)
         if not match:
             return []
-        compounds.append(((match[1] or "").lower(), re.findall("[.#][^.#]+", match[2])))
+        compounds.append((match[1] or "").lower().split() + _NAME.findall(match[2]))
     return compounds
-
-
-def _matches(element: Element, rule: _Rule) -> bool:
-    def fits(candidate: Element, tag: str, names: list[str]) -> bool:
-        return tag in ("", candidate.tag) and all(
-            name[1:] in candidate.get("class" if name[0] == "." else "id", "").split() for name in names
-        )
-
-    # The classes of these two mark states, such as "no-js" or "loading", that scripts end at once.
-    ancestors = (
-        each for each in islice(element.iterancestors(), _MAX_ANCESTORS) if each.tag not in ("html", "body")
-    )
-    return fits(element, *rule.compounds[0]) and all(
-        any(fits(ancestor, *compound) for ancestor in ancestors) for compound in rule.compounds[1:]
-    )

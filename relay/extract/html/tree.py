@@ -1,6 +1,7 @@
 """From bytes to an element tree, and CSS selectors over it."""
 
 import re
+from codecs import BOM_UTF8
 from typing import TypeAlias, cast
 
 from cssselect import HTMLTranslator, SelectorError
@@ -16,12 +17,15 @@ MAX_SELECTOR_CHARS = 1000
 
 # A browser reads on after these, inside whatever is open; libxml2 closes everything.
 _PAGE_END = re.compile(rb"</(?:body|html)\s*>", re.IGNORECASE)
+_INDEXED = ("base", "math", "meta", "noscript", "pre", "script", "style", "template", "time", "title")
 _NAME = re.compile(r"[a-z][a-z0-9_-]*")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def parse(body: bytes, content_type: str, url: str) -> Element:
-    source = _PAGE_END.sub(b"", html_to_unicode(content_type, body, url=url or None)[1].encode())
+    encoding, text = html_to_unicode(content_type, body, url=url or None)
+    is_clean = encoding == "utf-8" and "\ufffd" not in text
+    source = _PAGE_END.sub(b"", body.removeprefix(BOM_UTF8) if is_clean else text.encode())
     parser = etree.HTMLParser(
         encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True, collect_ids=False
     )
@@ -61,6 +65,19 @@ class _DeepBuilder:
         return self._root[0] if len(self._root) else self._root
 
 
+class Index:
+    """A tree with its few special elements found in one search, since each search costs a walk of it all."""
+
+    def __init__(self, root: Element) -> None:
+        self.root = root
+        self._found: dict[object, list[Element]] = {tag: [] for tag in _INDEXED}
+        for element in root.iter(*_INDEXED):
+            self._found[element.tag].append(element)
+
+    def __getitem__(self, tag: str) -> list[Element]:
+        return self._found[tag]
+
+
 def select(root: Element, selector: str, name: str) -> list[Element]:
     """The matches of `selector`, which an error calls `name`."""
     if not selector.strip():
@@ -79,3 +96,13 @@ def select(root: Element, selector: str, name: str) -> list[Element]:
 
 def text_of(element: Element) -> str:
     return etree.tostring(element, method="text", encoding="unicode", with_tail=False)
+
+
+def has_text(element: Element) -> bool:
+    """Whether there is text in it, or so many elements that there probably is."""
+    return any(
+        number > 200
+        or (each.tag not in ("script", "style", "title", "iframe") and (each.text or "").strip())
+        or (number and (each.tail or "").strip())
+        for number, each in enumerate(element.iter())
+    )

@@ -2,84 +2,117 @@
 
 import re
 from collections.abc import Iterable
-from itertools import compress, islice
+from itertools import accumulate, compress, islice
 
-from relay.extract.html.blocks import Page, Treatment, cut_blocks
+from msgspec import Struct
+
+from relay.extract.html.blocks import BLOCK_TAGS, Block, Page, Treatment, cut_blocks
 from relay.extract.html.formulas import drawn_twice
 from relay.extract.html.furniture import unmarked
 from relay.extract.html.hidden import Visibility
-from relay.extract.html.tree import Element, text_of
+from relay.extract.html.tree import Element, Index, has_text, text_of
 
 # A page that shows less than this is only a shell, waiting for its scripts.
 SHELL_CHARS = 200
+# What it holds back is its content if that is this many times as long.
+_SHELL_RATIO = 5
 _GUTTER = re.compile(r"lineno|line-?number|gutter|\blnt?\b")
 
 
+class Visible(Struct):
+    page: Page
+    hidden: int
+    """How many hidden passages were left out."""
+    unfolded: list[Element]
+    """What is in the page although only a click or a script shows it."""
+
+
 def visible_page(
-    root: Element,
+    index: Index,
     *,
     pruned: Iterable[Element] = (),
     targets: Iterable[Element] = (),
     keep_hidden: bool = False,
-) -> tuple[Page, int]:
-    """The page, with a node for each of `targets`, and how many hidden passages were left out of it."""
-    drawings, wrappers = drawn_twice(root)
-    hidden = {} if keep_hidden else Visibility(root).hidden()
-    for wrapper in wrappers:
-        hidden.pop(wrapper, None)
-    inert = [each for each in root.iter("noscript", "template") if each.get("shadowrootmode") is None]
-    unwanted = [*pruned, *drawings, *_line_numbers(root)]
+) -> Visible:
+    """The page, with a node for each of `targets`."""
+    visibility = Visibility(index)
+    drawings, wrappers = drawn_twice(index)
+    unwanted, wanted, revealed = {*pruned, *drawings, *_line_numbers(index)}, set(targets), set(wrappers)
+    inert = {each for each in (*index["noscript"], *index["template"]) if each.get("shadowrootmode") is None}
+    hidden: set[Element] = set()
+    unfolded: dict[Element, None] = {}
 
-    def cut(revealed: Iterable[Element]) -> Page:
-        treatments: dict[Element, Treatment] = dict.fromkeys(targets, "block")
-        treatments |= {each: "skip" if how == "removed" else "empty" for each, how in hidden.items()}
-        treatments |= dict.fromkeys(inert, "skip")
-        for each in revealed:
-            del treatments[each]
-        return cut_blocks(root, treatments | dict.fromkeys(unwanted, "skip"))
+    def treat(element: Element) -> Treatment | None:
+        if element in unwanted:
+            return "skip"
+        if element not in revealed:
+            if element in inert:
+                return "skip"
+            if not keep_hidden and (how := visibility.hiding(element)):
+                if not visibility.unfolds(element):
+                    hidden.add(element)
+                    return "skip" if how == "removed" else "empty"
+                unfolded[element] = None
+        return "block" if element in wanted else None
 
-    page = cut(())
+    special = unwanted | wanted | inert
+    page = cut_blocks(index.root, special, visibility, treat)
     waiting = [
         each
         for each in page.left_out
-        if (each in hidden or each.tag == "noscript") and _may_be_the_page(each)
+        if each not in unwanted and (each.tag == "noscript" or (each in hidden and _is_titled(each)))
     ]
-    if waiting and (shown := shown_chars(page)) < SHELL_CHARS:
-        content = [
-            each
-            for each in waiting
-            if len(text_of(each).strip()) > shown * (1 if each.tag == "noscript" else 5)
-        ]
+    sizes = [len(text_of(each).strip()) for each in waiting]
+    if any(sizes) and (shown := shown_chars(page)) < SHELL_CHARS:
+        content = [each for each, size in zip(waiting, sizes, strict=True) if size > _SHELL_RATIO * shown]
         if content:
-            page = cut(content)
-    return page, sum(each in hidden and _has_text(each) for each in page.left_out)
+            revealed.update(content)
+            unfolded |= dict.fromkeys(content)
+            page = cut_blocks(index.root, special, visibility, treat)
+    return Visible(page, sum(each in hidden and has_text(each) for each in page.left_out), list(unfolded))
+
+
+def count_unfolded(visible: Visible, chosen: list[Block]) -> int:
+    """How many of the passages that only a click or a script shows are in `chosen`, wholly or in part."""
+    if not visible.unfolded:
+        return 0
+    page = visible.page
+    before = [0, *accumulate(map(set(chosen).__contains__, page.blocks))]
+    nodes = {node.element: node for node in page.nodes}
+    count = 0
+    for element in visible.unfolded:
+        # An inline element is part of a block of the node around it.
+        around = () if element.tag in BLOCK_TAGS else islice(element.iterancestors(), 5)
+        node = next((nodes[each] for each in (element, *around) if each in nodes), None)
+        count += (
+            node is not None and before[node.end] > before[node.start] and (not around or has_text(element))
+        )
+    return count
 
 
 def shown_chars(page: Page) -> int:
-    """How much a page has to say besides its links and its furniture, in bytes, since CJK says it in few letters."""
-    blocks = compress(page.blocks, unmarked(page))
-    return sum(len(block.text[block.link_chars :].encode()) for block in blocks)
+    """How much a page says besides its links and furniture, up to a limit. In bytes, to be fair to CJK."""
+    shown = 0
+    for block in compress(page.blocks, unmarked(page)):
+        shown += len(block.text[block.link_chars :].encode())
+        if shown > 10 * SHELL_CHARS:
+            break
+    return shown
 
 
-def _may_be_the_page(element: Element) -> bool:
-    """Whether a shell might keep its content here: for browsers without scripts, or until its scripts have run."""
-    if element.tag == "noscript":
-        return bool(text_of(element).strip())
+def _is_titled(element: Element) -> bool:
     return next(element.iter("main", "article", "h1"), None) is not None
 
 
-def _has_text(element: Element) -> bool:
-    return any(
-        (each.tag not in ("script", "style", "title", "iframe") and (each.text or "").strip())
-        or (each is not element and (each.tail or "").strip())
-        for each in element.iter()
-    )
-
-
-def _line_numbers(root: Element) -> Iterable[Element]:
+def _line_numbers(index: Index) -> Iterable[Element]:
     """The numbers that highlighters put beside code or into it."""
-    for pre in root.iter("pre"):
+    for pre in index["pre"]:
         if next(pre.iterancestors("pre"), None) is None:
             for each in (*islice(pre.iterancestors(), 2), *pre.iter("pre", "span")):
-                if _GUTTER.search(each.get("class", "")) and "".join(text_of(each).split()).isdigit():
+                is_small = each.tag != "span" or not any(map(len, each))
+                if (
+                    is_small
+                    and _GUTTER.search(each.get("class", "")[:300])
+                    and "".join(text_of(each).split()).isdigit()
+                ):
                     yield each

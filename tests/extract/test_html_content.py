@@ -1,0 +1,142 @@
+"""What the shipped model keeps, on pages that it was not trained on."""
+
+import json
+
+import pytest
+
+from tests.extract.support import ARTICLE, read
+
+MENU = "".join(
+    f"<li><a href=/{word}>{word}</a>" for word in ("Home", "News", "Ports", "Weather", "Shop", "Log in")
+)
+ENGLISH = (
+    "The harbour master recorded {} tides that week, and each of them, she said, ran higher than forecast. "
+)
+GERMAN = "Die Hafenmeisterin zählte in jener Woche {} Fluten, und jede lief höher auf als vorhergesagt. "
+CHINESE = "港务长在那一周记录了{}次涨潮，她说，每一次都高于预报，码头因此关闭了两天。"
+LEGAL = (
+    "All rights reserved. No part of this site may be copied without the written permission of its owners."
+)
+
+
+def prose(sentence=ENGLISH, first=0):
+    return "".join(f"<p>{sentence.format(number) * 3}</p>" for number in range(first, first + 5))
+
+
+def site(content):
+    teasers = "".join(f"<li><a href=/s{n}>Another story from the coast, number {n}</a>" for n in range(8))
+    return (
+        f"<title>Spring tides</title><header><nav><ul>{MENU}</ul></nav></header>"
+        f"<div class=content><h1>Spring tides</h1>{content}</div>"
+        f"<aside class=sidebar><h3>Most read</h3><ul>{teasers}</ul></aside><footer><p>{LEGAL}</footer>"
+    )
+
+
+@pytest.mark.parametrize("sentence", [ENGLISH, GERMAN, CHINESE])
+def test_an_article_comes_whole_and_alone(sentence):
+    document = read(site(prose(sentence)))
+    paragraphs = [(sentence.format(number) * 3).strip() for number in range(5)]
+    assert document.text.split("\n\n") == ["# Spring tides", *paragraphs]
+    assert document.boilerplate_chars >= len(LEGAL)
+    assert read(site(prose(sentence)), target_selector="body").boilerplate_chars == 0
+
+
+ROWS = "".join(f"<tr><td>port{n}<td>{n}.5<td>{n * 7}" for n in range(60))
+TABLE = f"<table><tr><th>Name<th>High<th>Low{ROWS}</table>"
+FILES = "".join(f"<li><a href=port{n}.csv>port{n}-tide-heights.csv</a>" for n in range(60))
+CODE = "<pre>" + "".join(f"<div>port{n} = {n}</div>" for n in range(60)) + "</pre>"
+README = "".join(f"<h2>Step {n}</h2><p>Run:<pre>make port{n}</pre>" for n in range(60))
+
+
+@pytest.mark.parametrize(
+    "content", [TABLE, f"<ul>{FILES}</ul>", CODE, README], ids=["table", "files", "code", "readme"]
+)
+@pytest.mark.parametrize(
+    "frame",
+    [lambda part: f"<h1>Index</h1>{part}", site, lambda part: site(prose() + part + prose(first=5))],
+    ids=["bare", "alone", "in prose"],
+)
+def test_figures_listings_and_code_come_whole(content, frame):
+    text = read(frame(content)).text
+    assert [n for n in range(60) if f"port{n}" not in text] == []
+    assert "Log in" not in text
+
+
+def test_a_short_page_loses_only_its_furniture():
+    assert (
+        read(site("<p>Closed.<p><a href=/a>Why</a>"), links=False).text == "# Spring tides\n\nClosed.\n\nWhy"
+    )
+
+
+def test_a_page_of_nothing_but_furniture_is_not_empty():
+    assert "Weather" in read(f"<nav><ul>{MENU}</ul></nav>").text
+
+
+def test_a_page_too_long_to_judge_keeps_all_but_its_furniture():
+    text = read(site("<p>a" * 25_000)).text
+    assert text.count("\n\na") == 25_000
+    assert LEGAL not in text
+
+
+def test_images_stay_when_they_say_something():
+    descriptions = ("Chart of water levels by month", "IMG_0042.jpg", "Share icon", "The harbour master")
+    images = "".join(f"<p><img alt='{each}' src=a.png>" for each in descriptions)
+    text = read(site(prose() + images + prose(first=5)), links=False).text
+    assert [line for line in text.splitlines() if line.startswith("!")] == [
+        "![Chart of water levels by month]"
+    ]
+
+
+def json_ld(body):
+    data = json.dumps({"@type": "NewsArticle", "articleBody": body}).replace("</", "<\\/")
+    return f"<script type=application/ld+json>{data}</script>"
+
+
+@pytest.mark.parametrize(
+    "body", [f"{ARTICLE}\n1 < 2", f"<p>{ARTICLE}</p><p hidden>SECRET</p><p>1 &lt; 2</p>"]
+)
+def test_json_ld_stands_in_for_a_missing_article(body):
+    document = read(json_ld(body) + "<h1>Tides</h1>")
+    assert (document.text, document.from_json_ld) == (f"# Tides\n\n{ARTICLE.strip()}\n\n1 < 2", True)
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        json_ld(ARTICLE + "SECRET " * 900),
+        f"<noscript>{'SECRET ' * 900}</noscript>",
+        f"<div hidden><h1>{'SECRET ' * 900}</h1></div>",
+    ],
+    ids=["json-ld", "noscript", "hidden"],
+)
+def test_nothing_unseen_joins_a_visible_article(note):
+    document = read(f"<p>{ARTICLE}</p>{note}")
+    assert (document.text, document.from_json_ld, document.unfolded) == (ARTICLE.strip(), False, 0)
+
+
+def test_a_page_that_fades_in_is_read_and_said_to_be():
+    document = read(
+        f"<nav><ul>{MENU}</ul></nav><div style=opacity:0><h1>T</h1>{prose()}</div><footer>{LEGAL * 3}"
+    )
+    assert ENGLISH.format(4).strip() in document.text
+    assert (document.unfolded, document.hidden_removed) == (1, 0)
+
+
+def test_closed_panels_are_counted_when_they_are_in_the_text():
+    panels = "<div role=tabpanel hidden>One</div><p>Two <span class=read-more hidden>three</span>"
+    document = read(f"<nav><div class=collapse hidden>Menu</div></nav><p>{ARTICLE}</p>{panels}")
+    assert document.text.endswith("One\n\nTwo three")
+    assert document.unfolded == 2
+
+
+@pytest.mark.parametrize(
+    ("html", "author", "date"),
+    [
+        ("<h1>T</h1><p>By Port Desk | <time datetime=2024-03-05>5 March</time>", "Port Desk", "2024-03-05"),
+        ("<h1>T</h1><p><a rel=author href=/a>editors</a>", "editors", ""),
+        ("<h1>T</h1><p>By noon the tide had turned.", "", ""),
+    ],
+)
+def test_the_byline_fills_in_for_missing_metadata(html, author, date):
+    found = read(html).metadata
+    assert (found.author, found.date) == (author, date)
