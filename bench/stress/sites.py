@@ -1,0 +1,111 @@
+"""An origin and a SearXNG whose every page and result bears the mark of whoever asked for it."""
+
+import json
+import random
+import re
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from itertools import count
+from urllib.parse import parse_qsl
+
+from tests.extract.files import docx, paragraph
+from tests.support.origin import Exchange, Origin
+
+MARK = re.compile(r"owner/([a-z]+)/(\d+)/(\d+)")
+"""An identity, a client and a page. It stands in the page's URL, title and text."""
+COPY = re.compile(r"copy number (\d+)")
+"""Each download of a common page has its own, so two identities never see the same one."""
+
+_WORDS = "the a of river stone market garden window letter morning bridge travels opens holds quiet old green"
+
+
+def mark(identity: str, client: int, page: int) -> str:
+    return f"owner/{identity}/{client}/{page}"
+
+
+def sentence(label: str) -> str:
+    return f"This page belongs to {label} and to nobody else."
+
+
+class Site(Origin):
+    """Serves pages, Word files and searches, and fails `failing` of them in one way or another."""
+
+    def __init__(self, failing: float = 0, stall_seconds: float = 0, seed: int = 0) -> None:
+        super().__init__()
+        self.requests = deque(maxlen=1)
+        self.failures: Counter[str] = Counter()
+        self.release = threading.Event()
+        """Lets the pages under /held/ be answered."""
+        self.held: list[str] = []
+        self._failing, self._stall_seconds = failing, stall_seconds
+        self._random = random.Random(seed)
+        self._copies = count()
+        self._prose = [" ".join(self._random.choices(_WORDS.split(), k=90)) + "." for _ in range(100)]
+        self.fallback = self._sometimes(self._page)
+        self.route("/search", self._sometimes(self._search))
+        self.page("/healthz", "OK", "text/plain")
+        self.page("/robots.txt", "User-agent: *\nAllow: /\n", "text/plain")
+
+    def __exit__(self, *error: object) -> None:
+        self.release.set()
+        super().__exit__(*error)
+
+    def _page(self, exchange: Exchange) -> None:
+        path = exchange.seen.path
+        if path.startswith("/common/"):
+            label, links = f"copy number {next(self._copies)}", ""
+        elif found := MARK.search(path):
+            label = found[0]
+            links = "".join(f'<a href="/{label}/{part}">{part}</a> ' for part in ("first", "second"))
+        else:
+            exchange.send("Not found", status=404)
+            return
+        if path.startswith("/held/"):
+            self._hold(exchange, label)
+        elif path.endswith(".docx"):
+            exchange.send(docx(paragraph(sentence(label))), "application/octet-stream")
+        else:
+            prose = "".join(f"<p>{text}</p>" for text in self._random.sample(self._prose, 8))
+            exchange.send(
+                f"<!doctype html><title>{label}</title><article><h1>{label}</h1>"
+                f"<p>{sentence(label)}</p>{prose}<p>{links}</p></article>"
+            )
+
+    def _hold(self, exchange: Exchange, label: str) -> None:
+        """Blanks keep coming meanwhile, or the relay would give up on a silent site."""
+        exchange.close_connection = True
+        exchange.send(f"<title>{label}</title><p>{sentence(label)}</p>", headers={"Content-Length": None})
+        self.held.append(label)
+        while not self.release.wait(1):
+            exchange.wfile.write(b" " * 8192)
+
+    def _search(self, exchange: Exchange) -> None:
+        query = (exchange.seen.query | dict(parse_qsl(exchange.seen.body.decode()))).get("q", "")
+        results = [
+            {"url": f"{self.url}/{query}/{part}", "title": f"{part} {query}", "content": sentence(query)}
+            for part in ("first", "second", "third")
+        ]
+        exchange.send(json.dumps({"query": query, "results": results}), "application/json")
+
+    def _sometimes(self, answer: Callable[[Exchange], None]) -> Callable[[Exchange], None]:
+        def route(exchange: Exchange) -> None:
+            if self._random.random() >= self._failing:
+                answer(exchange)
+                return
+            way = self._random.choice(("status", "hang up", "stall", "cut short", "bad gzip", "not HTTP"))
+            self.failures[way] += 1
+            exchange.close_connection = way != "status"
+            if way == "status":
+                exchange.send("Sorry", status=self._random.choice((403, 429, 500, 502, 503)))
+            elif way == "stall":
+                time.sleep(self._random.uniform(0, self._stall_seconds))
+            elif way == "cut short":
+                exchange.send("<p>The start", headers={"Content-Length": 5000})
+            elif way == "bad gzip":
+                exchange.send("<p>Not packed at all", headers={"Content-Encoding": "gzip"})
+            elif way == "not HTTP":
+                exchange.wfile.write(b"\x00\xffnonsense\r\n\r\n")
+
+        return route
