@@ -24,6 +24,8 @@ from relay.read.tier import NotAsked, Tier
 from relay.store.domains import DomainRecords
 
 RENDERERS = ("firecrawl", "crawl4ai")
+ASK_THE_URL = ("direct", *RENDERERS)
+"""The other sources run errands: they ask for URLs of their own choosing."""
 
 _SHARE = 0.5
 _LAST_SHARE = 0.95
@@ -63,7 +65,7 @@ class _Attempt:
 
     @property
     def site_answered(self) -> bool:
-        errors = (error for name, error in self.reasons.items() if name in ("direct", *RENDERERS))
+        errors = (error for name, error in self.reasons.items() if name in ASK_THE_URL)
         return any(isinstance(error, Hollow | HttpStatusError) for error in errors)
 
 
@@ -181,8 +183,7 @@ class Cascade:
 
 
 async def _within(source: Tier | FastPath, attempt: _Attempt, share: float | None) -> Page | None:
-    asks_the_url = source.name in ("direct", *RENDERERS)
-    wanted = attempt.wanted if asks_the_url else replace(attempt.wanted, errand=attempt.url)
+    wanted = attempt.wanted if source.name in ASK_THE_URL else replace(attempt.wanted, errand=attempt.url)
     if share is None:
         return await source.read(attempt.url, wanted, attempt.caller)
     started = trio.current_time()

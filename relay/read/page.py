@@ -23,6 +23,8 @@ class Page(Struct, kw_only=True, omit_defaults=True):
     """Read with a login of the operator's, so it is served only to whoever read it."""
     login: str = ""
     """The tag of the policy's credential that it was read with."""
+    outlook: str = ""
+    """If it was got by errands, which `chain` does not list: stands for the rules that admitted them."""
     failed: list[Source] = []
     """Sources that were asked first, in vain."""
     shortfalls: list[Shortfall] = []

@@ -11,7 +11,7 @@ from relay.events import Emit
 from relay.events.reading import CacheLookup, FetchCompleted, FetchFailed
 from relay.events.sources import FetchRequested
 from relay.policy.urls import Url, parse_url
-from relay.read.cascade import Cascade
+from relay.read.cascade import ASK_THE_URL, Cascade
 from relay.read.gate import Gate
 from relay.read.indexed import Indexed
 from relay.read.page import Page, Wanted
@@ -83,6 +83,8 @@ class Reader:
         if page is None or (wanted.crawling and page.document.links is None):
             return None
         self._readmit(page, wanted, caller)
+        if page.outlook and page.outlook != self.outlook(url, caller):
+            return None
         return replace(page, from_cache=True)
 
     async def keep(self, url: Url, page: Page, wanted: Wanted, caller: Caller, ttl: float) -> None:
@@ -102,15 +104,16 @@ class Reader:
         return digest(self._gate.outlook(caller), login and login.tag)
 
     async def _fresh(self, url: Url, wanted: Wanted, caller: Caller, ttl: float) -> Page:
-        ends = trio.current_effective_deadline()
+        ends, outlook = trio.current_effective_deadline(), self.outlook(url, caller)
 
         async def produce() -> Page:
             page = await self._cascade.read(url, wanted, caller, ends)
+            if page.source not in ASK_THE_URL:
+                page.outlook = outlook
             await self.keep(url, page, wanted, caller, ttl)
             return page
 
         # Never across identities, even with a shared cache: policy and logins shape the download itself.
-        outlook = self.outlook(url, caller)
         flight = digest(
             "read", caller.identity, caller.admin, str(url), url.credentials, wanted, ttl, outlook
         )

@@ -25,7 +25,8 @@ def test_deny_wins_and_an_identity_only_narrows(policy, events):
         allow_domains = ["a.example", "b.example", "c.example"]
         deny_domains = ["c.example"]
         deny_tools = ["crawl_site"]
-        identities.alice = {allow_domains = ["B.example", "c.example", "d.example"], allow_tools = ["default"]}
+        identities.alice.allow_domains = ["B.example", "c.example", "d.example"]
+        identities.alice.allow_tools = ["default"]
         identities."oauth:x.y" = {deny_domains = "b.example"}
         identities.idle = {allow_domains = [], allow_tools = []}
     """
