@@ -79,7 +79,7 @@ class Gate:
 
     def outlook(self, caller: Caller) -> list[str]:
         """Equal for callers whom policy lets read the same URLs."""
-        return [rules.written for rules in self._policy.permit(caller.identity).rules]
+        return [rules.digest for rules in self._policy.permit(caller.identity).rules]
 
     @asynccontextmanager
     async def download(

@@ -1,5 +1,6 @@
 """POLICY_FILE: its setting and its format. A parser raises ValueError with the place and the fix."""
 
+import hashlib
 import os
 import re
 import tomllib
@@ -32,8 +33,8 @@ class Rules:
     deny_domains: DomainList = field(default_factory=DomainList)
     deny_tools: frozenset[str] = frozenset()
     """Those denied, and those missing from a list of allowed ones."""
-    written: str = ""
-    """The two lists of domains as text, for telling one set of rules from another."""
+    digest: str = ""
+    """Of the two lists of domains, for telling one set of rules from another."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,7 @@ def _rules(body: Mapping[str, object], prefix: str) -> Rules:
         None if allowed is None else domain_list(allowed, f"{prefix}allow_domains"),
         domain_list(denied, f"{prefix}deny_domains"),
         tools("deny_tools", ()) | (frozenset(ALL_TOOLS) - tools("allow_tools", ALL_TOOLS)),
-        repr((allowed, denied)),
+        hashlib.sha256(repr((allowed, denied)).encode()).hexdigest(),
     )
 
 
