@@ -68,6 +68,9 @@ def test_a_refresh_drops_only_what_the_site_says_is_gone(tmp_path, site):
     site.page("/docs/deep", status=301, headers={"Location": "/docs/tagged"})
     assert "2 dropped, 1 not read" in crawl(file, site)
     assert paths(file) == {"", "b", "new", "tagged"}
+    site.page("/docs/new", status=401)
+    crawl(file, site)
+    assert paths(file) == {"", "b", "tagged"}
 
 
 @pytest.mark.parametrize(

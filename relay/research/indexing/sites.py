@@ -26,7 +26,8 @@ from relay.settings import Settings
 from relay.store.index.draft import Held, Root
 
 _MAX_DEPTH = 1000
-_GONE = (404, 410)
+_GONE = (401, 404, 410)
+"""A page that now needs a login is gone for the index, which everyone can search."""
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
