@@ -150,7 +150,9 @@ class GuardedClient:
 
     def _route(self, url: Url) -> Url | None:
         if is_folder_host(url.host):
-            raise Refused("not_indexed", "That host is no site, but a folder of the offline index. Search it.")
+            raise Refused(
+                "not_indexed", "That host is no site, but a folder of the offline index. Search it."
+            )
         if self._egress.names_proxy(url):
             raise Refused("blocked_address", "That URL names the relay's own proxy, which cannot be read.")
         return self._proxy if self._egress.uses_proxy(url) else None
