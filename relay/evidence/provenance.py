@@ -6,13 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from urllib.parse import unquote
 
+import trio
+
 from relay.caller import Caller
 from relay.errors import BadArgument, Refused
 from relay.events import Emit
 from relay.events.calls import ExfiltrationSuspected
 from relay.evidence.conversation import Marks, idle_seconds, key
 from relay.evidence.ledger import Ledger, Visit
-from relay.policy.payload import is_listed, is_safe, onward_sites, payload, site_of, sites_in
+from relay.policy.payload import is_listed, is_safe, onward_sites, payload, site_of, sites_by_batch
 from relay.policy.urls import Url, parse_url
 from relay.settings.evidence import EvidenceSettings
 from relay.store import Store
@@ -57,11 +59,13 @@ class Provenance:
             await self._links.add(caller, [*fetched, *links, *(link.rstrip(".,;:!?*_'") for link in links)])
         elif fetched:
             await self._links.add(caller, fetched)
-        sites = sites_in(" ".join([content, *fetched]))
-        if failed:
-            # An error repeats the caller's own host, which no outside text has named.
-            sites -= set(_sites(visit.url for visit in visits))
-        places = [place for site in sites for place in _places(site)[0]]
+        # An error repeats the caller's own host, which no outside text has named.
+        own = set(_sites(visit.url for visit in visits if failed))
+        places: set[int] = set()
+        for number, sites in enumerate(sites_by_batch(" ".join([content, *fetched]))):
+            if number:
+                await trio.lowlevel.cancel_shielded_checkpoint()
+            places.update(place for site in sites - own for place in _places(site)[0])
 
         def introduce(stored: bytes | None) -> bytes:
             record = _record(stored)

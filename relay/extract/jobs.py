@@ -69,6 +69,8 @@ class MatchQuotes(Job[list[QuoteMatch]], frozen=True, kw_only=True):
 class Outline(Job[list[Heading]], frozen=True, kw_only=True):
     result = list[Heading]
     text: str
+    section: str = ""
+    """If given, only the headings that fit this name best, of which there must be one."""
 
     def size(self) -> int:
         return len(self.text)

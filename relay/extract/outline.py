@@ -6,6 +6,7 @@ from bisect import bisect_right
 from relay.document import Heading
 from relay.extract.jobs import Outline
 from relay.extract.page_markers import MARKER
+from relay.extract.sections import find_section
 
 MAX_TITLE_CHARS = 120
 MAX_HEADINGS = 50_000
@@ -15,7 +16,8 @@ LINK = re.compile(r"!?\[((?:[^\[\]\n\\]|\\.|\[[^\[\]\n]*+\])*+)\]\((?:[^()\s]|\(
 
 
 def outline(job: Outline) -> list[Heading]:
-    return headings(job.text)
+    found = headings(job.text)
+    return find_section(found, job.section) if job.section else found
 
 
 def headings(text: str) -> list[Heading]:

@@ -30,6 +30,8 @@ _DOTTED = re.compile(r"\.(?<=[\w-]\.)[\w-]++(?:\.[\w-]++)*+")
 _LABEL = re.compile(r"[\w-]*+")
 _AUTHORITY = re.compile(r"://(?:[^\s/@]*+@)?(\[[0-9a-fA-F:.]++\]|[\w%.-]++)")
 _BARE_ADDRESS = re.compile(r"(?:\A/|=)/{0,2}([\w-]++(?:\.[\w-]++)++)[/?]")
+_BATCH_WORK = 500
+"""In ASCII names. Any other costs about as much for each of its characters."""
 
 _PAGING = re.compile(
     r"(?:p|pg|page|paged|pageno|page_?(?:num|size)|per_page|offset|start|limit)=\d{1,4}"
@@ -58,17 +60,26 @@ def site_of(host: str) -> str:
 
 def sites_in(text: str) -> set[str]:
     """The sites of everything in `text` that could be taken for a host, with or without a scheme."""
+    return {site for batch in sites_by_batch(text) for site in batch}
+
+
+def sites_by_batch(text: str) -> Iterator[set[str]]:
+    """The same, a few milliseconds of work at a time: a page can name tens of thousands."""
     names = set(_AUTHORITY.findall(text))
     for found in _DOTTED.finditer(text):
         before = _LABEL.match(text[max(0, found.start() - 63) : found.start()][::-1])
         names.add(f"{before[0][::-1] if before else ''}{found[0]}")
-    sites = set()
+    sites: set[str] = set()
+    work = 0
     for name in names:
+        if (work := work + (1 if name.isascii() else len(name))) > _BATCH_WORK:
+            yield sites
+            sites, work = set(), 0
         # In scripts without spaces, the words around a name touch it.
         for spelling in {name, *(() if name.isascii() else re.findall(r"[A-Za-z0-9.-]+", name))}:
             with suppress(ValueError):
                 sites.add(site_of(canonical_host(spelling.strip("_-."))))
-    return sites
+    yield sites
 
 
 def is_safe(url: Url) -> bool:

@@ -35,8 +35,8 @@ class Excerpter:
         _check(page, passages)
         return passages
 
-    async def outline(self, page: Page, caller: Caller) -> list[Heading]:
-        headings = await self._pool.run(Outline(text=page.document.text), caller)
+    async def outline(self, page: Page, caller: Caller, section: str = "") -> list[Heading]:
+        headings = await self._pool.run(Outline(text=page.document.text, section=section), caller)
         _check(page, headings)
         return headings
 

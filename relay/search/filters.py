@@ -18,9 +18,10 @@ Test = Callable[[Url], bool]
 def located(url: str) -> Url:
     """A result's URL is canonical already, and parsing it again would double the cost of a cached search."""
     scheme, _, authority, target = url.split("/", 3)
-    if ":" in authority:
+    if "[" in authority:
         return parse_url(url)
-    return Url(scheme[:-1], authority, DEFAULT_PORTS[scheme[:-1]], "/" + target.partition("#")[0])
+    host, _, port = authority.partition(":")
+    return Url(scheme[:-1], host, int(port or DEFAULT_PORTS[scheme[:-1]]), "/" + target.partition("#")[0])
 
 
 class Sites:

@@ -6,10 +6,13 @@ from urllib.parse import unquote
 
 _NAME = re.compile(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
 _NUMBER = re.compile(r"[0-9]+|0x[0-9a-f]*")
+_DOTTED_QUAD = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])(?:\.(?!\Z)|\Z)){4}")
 
 
 def canonical_host(text: str) -> str:
     """Lower-case ASCII, with no trailing dot or brackets. Raises ValueError."""
+    if _DOTTED_QUAD.fullmatch(text):
+        return text
     if text.startswith("[") and text.endswith("]") and "%" not in text:
         address = IPv6Address(text[1:-1])
         # Python versions differ in how they write a mapped address.
@@ -19,6 +22,9 @@ def canonical_host(text: str) -> str:
         import idna
 
         labels = idna.uts46_remap(host, std3_rules=False).split(".")
+        # Punycode takes quadratic time, and never makes a label shorter.
+        if max(map(len, labels)) > 63 or sum(map(len, labels)) > 253:
+            raise ValueError("not a host name")
         host = ".".join(
             part if part.isascii() else "xn--" + part.encode("punycode").decode() for part in labels
         )

@@ -9,7 +9,7 @@ from relay.evidence.fence import Notice, content_bytes, notice
 from relay.evidence.ledger import Range
 from relay.read.excerpts import Excerpter
 from relay.read.page import Page
-from relay.tools.excerpts import find_section, outline_line, page_ranges, render
+from relay.tools.excerpts import outline_line, page_ranges, render
 from relay.tools.pages import window_end
 
 QUERY_CHARS = 8_000
@@ -41,10 +41,10 @@ async def look(page: Page, view: View, excerpter: Excerpter, caller: Caller) -> 
         raise BadArgument("past_end", f"start_index is past the end: the text has {total} characters.")
     if not total:
         return Shown("", [], [notice("The page has no text.")])
-    headings = await excerpter.outline(page, caller) if view.outline or view.section else []
-    scope, notices = _narrow(page, view, headings)
+    sections = await excerpter.outline(page, caller, view.section) if view.section else []
+    scope, notices = _narrow(page, view, sections)
     if view.outline:
-        shown = _outline(page, view, scope, headings)
+        shown = _outline(page, view, scope, await excerpter.outline(page, caller))
         if view.query:
             notices.append(notice("query was ignored, since outline was asked for."))
     elif view.query:
@@ -55,7 +55,7 @@ async def look(page: Page, view: View, excerpter: Excerpter, caller: Caller) -> 
     return shown
 
 
-def _narrow(page: Page, view: View, headings: list[Heading]) -> tuple[list[Range], list[Notice]]:
+def _narrow(page: Page, view: View, sections: list[Heading]) -> tuple[list[Range], list[Notice]]:
     document = page.document
     scope, notices = [(0, len(document.text))], []
     if view.pages and document.kind == "pdf":
@@ -63,8 +63,8 @@ def _narrow(page: Page, view: View, headings: list[Heading]) -> tuple[list[Range
     elif view.pages:
         notices.append(notice("pages was ignored: only a PDF has pages."))
     first, last = view.start, len(document.text)
-    if view.section:
-        section, *others = find_section(headings, view.section)
+    if sections:
+        section, *others = sections
         first, last = max(first, section.start), section.stop
         if others:
             notices.append(notice("{n} later headings fit that name too: outline lists them.", n=len(others)))
