@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from tests.extract.support import ARTICLE, read
+from relay.extract.html import read_html
+from relay.extract.jobs import Extract
+from tests.extract.support import ARTICLE, URL, read
 
 MENU = "".join(
     f"<li><a href=/{word}>{word}</a>" for word in ("Home", "News", "Ports", "Weather", "Shop", "Log in")
@@ -140,3 +142,20 @@ def test_closed_panels_are_counted_when_they_are_in_the_text():
 def test_the_byline_fills_in_for_missing_metadata(html, author, date):
     found = read(html).metadata
     assert (found.author, found.date) == (author, date)
+
+
+LARGE_MENU = f"<nav><ul>{MENU * 3}</ul></nav>"
+
+
+def test_a_large_menu_goes_unjudged_but_can_be_had():
+    html = LARGE_MENU + prose()
+    assert "Weather" not in read(html).text
+    assert "Weather" in read(html, target_selector="body").text
+    assert "Weather" in read(LARGE_MENU).text
+    links = read_html(Extract(body=html.encode(), url=URL, list_links=True)).links
+    assert "https://example.org/Weather" in links
+
+
+def test_an_unclosed_menu_does_not_swallow_the_page():
+    html = f"<p>{LEGAL * 3}</p><header><ul>{MENU * 3}</ul><div><h1>Tides</h1>{prose()}</div>"
+    assert ENGLISH.format(4).strip() in read(html).text

@@ -56,6 +56,7 @@ CASES = [
     ("<title>T</title><main>a</main>", "a"),
     ("<ruby>潮<rp>(<rt>しお<rp>)</ruby>が満ちる", "潮が満ちる"),
     ("<p>" + "An <i>ebb</i> <del>tide</del>. " * 9, ("An ebb ~~tide~~. " * 9).strip()),
+    ("<ul><li>a</body> b<li>c", "- a b\n- c"),
     ("", ""),
 ]
 

@@ -42,6 +42,7 @@ def _read(job: Extract, model: Model) -> Document:
         pruned=pruned,
         targets=targets,
         keep_hidden=options.keep_hidden,
+        keep_menus=bool(targets),
     )
     page = visible.page
     selected = _inside(page, targets) if targets else []
@@ -65,7 +66,7 @@ def _read(job: Extract, model: Model) -> Document:
         metadata=said.metadata,
         json_ld_article=said.json_ld_article,
         og_title=said.og_title,
-        links=list_links(root, set(page.left_out).difference(pruned), base) if job.list_links else None,
+        links=list_links(root, visible.unseen, base) if job.list_links else None,
         hidden_removed=visible.hidden,
         unfolded=count_unfolded(visible, blocks),
         selected=0 < len(selected) < len(page.blocks),

@@ -78,6 +78,8 @@ class Page(Struct):
     """The items of each list, the rows of each table, the cells of each row, and so on."""
     left_out: list[Element]
     """The outermost elements that a treatment kept out."""
+    has_menus: bool = False
+    """Whether large menus are among those."""
 
 
 def _run_together(before: str, after: str) -> bool:

@@ -28,6 +28,7 @@ _UNITS = frozenset({"pre", "table", "ul", "ol"})
 _TITLE_REACH = 30
 _SITE_PARTS = mask("navigation", "header", "footer", "aside", "related", "comments", "promotion")
 _NOT_A_LEAD = mask("navigation", "aside", "related", "overlay", "unseen", "form", "byline", "caption")
+_MANUAL_CHARS = 10_000
 _PROSE_CHARS = 150
 # The chances that are enough for a block whose place speaks for it.
 _LEAD_CHANCE, _HEADING_CHANCE, _GAP_CHANCE = 0.1, 0.3, 0.4
@@ -50,10 +51,13 @@ def _decide(page: Page, shape: Shape, opinion: Opinion) -> Array:
     _even_out(page, size, chances)
     keep: Array = chances >= _threshold(chances, size)
     # A plain document, such as a README or a manual, has no site around it to be left out.
-    is_plain = not (opinion.kinds & _SITE_PARTS).any() and size @ (shape.linked * ~keep) < 0.1 * size.sum()
+    is_site = page.has_menus or (opinion.kinds & _SITE_PARTS).any()
+    is_plain = not is_site and size @ (shape.linked * ~keep) < 0.1 * size.sum()
     is_unusual = is_plain or size @ keep < _LITTLE_CHARS
     _keep_opening(shape, opinion, keep)
     _mend_text(shape, chances, keep)
+    _name_prices(shape, keep)
+    _complete_manual(page, shape, keep)
     _settle_images(page, shape, keep)
     return keep | unmarked(page) if is_unusual else keep
 
@@ -123,6 +127,23 @@ def _mend_text(shape: Shape, chances: Array, keep: Array) -> None:
         is_followed = held.take(np.arange(len(kept)) + 4, mode="clip") > held
         kept &= ~announces | is_followed | (np.append(kept[1:], False) & (held < held[-1]))
     keep[worded] = kept
+
+
+def _name_prices(shape: Shape, keep: Array) -> None:
+    """Keeps the link or heading just before a kept price, which means nothing without it."""
+    is_priced = shape.characters[s.CURRENCY] > 0
+    prices = (keep & is_priced & (shape.size < 30) & (shape.tag != s.CELL)).nonzero()[0]
+    if len(prices) > 2:
+        is_name = ((shape.linked > 0.8) | (shape.tag >= s.FIRST_HEADING)) & (shape.size > 15) & ~is_priced
+        names = np.maximum.accumulate(is_name * np.arange(len(keep)))[prices]
+        keep[names[is_name[names] & (prices - names < 6)]] = True
+
+
+def _complete_manual(page: Page, shape: Shape, keep: Array) -> None:
+    """Fills the gaps in a long text with much code, where a bare signature or a link is content too."""
+    if shape.size @ keep > _MANUAL_CHARS and np.count_nonzero(keep & (shape.tag == s.CODE)) > 5:
+        first, last = keep.nonzero()[0][[0, -1]]
+        keep[first:last] |= unmarked(page)[first:last]
 
 
 def _settle_images(page: Page, shape: Shape, keep: Array) -> None:

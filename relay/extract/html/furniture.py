@@ -1,10 +1,16 @@
 """What a page plainly marks as navigation and the like: the cautious rule, for unusual pages."""
 
 import re
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from relay.extract.html.blocks import Node, Page
+from relay.extract.html.tree import Element, Index, text_of
 
+_MAX_MENUS = 20
+_MENU_LINKS = 10
+_BYTES_PER_LINK = 60
+_PARAGRAPH_CHARS = 300
+_CONTENT_TAGS = ("main", "article", "h1", "pre", "table", "p")
 _SLACK_CHARS = 150
 _FOOTER_CHARS = 3000
 _FURNITURE_TAGS = frozenset({"nav", "dialog", "search"})
@@ -19,6 +25,29 @@ _FURNITURE_NAME = re.compile(
     r"|related-(?:posts|articles)|cookie[-_]?(?:banner|notice|bar|consent))"
     r"(?:[-_](?:wrap|wrapper|container|buttons|links|area|bar))?(?= |$)"
 )
+
+
+def large_menus(index: Index) -> set[Element]:
+    """Menus and site footers so plainly such that they need no judging. They are a third of most pages."""
+    menus: set[Element] = set()
+    for tag in ("header", "footer", "nav"):
+        for element in index[tag][:_MAX_MENUS]:
+            if menus.isdisjoint(islice(element.iterancestors(), 10)) and _is_large_menu(element):
+                menus.add(element)
+    return menus
+
+
+def _is_large_menu(element: Element) -> bool:
+    links = 0
+    for each in element.iter("a", *_CONTENT_TAGS):
+        if each.tag == "a":
+            links += 1
+        elif each.tag != "p" or len(each.text or "") > _PARAGRAPH_CHARS:
+            return False
+    return (
+        links > _MENU_LINKS
+        and len(text_of(element).encode().translate(None, b" \t\r\n")) < _BYTES_PER_LINK * links
+    )
 
 
 def unmarked(page: Page) -> list[bool]:

@@ -128,19 +128,18 @@ def measure(page: Page, said: Declared, url: str) -> Shape:
     styles = _numbered([parts[0] + parts[1].partition(" ")[0] for parts in distinct])[0]
     title, description = said.metadata.title[:300].lower(), said.metadata.description[:40]
     openings = [text[:_OPENING_CHARS].lower() for text in texts]
-    tags = (
-        _TAGS.get(block.node.tag) or _TAGS.get((block.node.context or block.node).tag, 0) for block in blocks
-    )
+    tags = [_TAGS.get(node.tag) or _TAGS.get((node.context or node).tag, 0) for node in nodes]
+    owners = _column([block.node.number for block in blocks])
     address = url[:300].lower()
     return Shape(
         size=lengths + (_WIDE_LETTERS - 1) * characters[WIDE],
         linked=_column([block.link_chars for block in blocks]) / np.maximum(lengths, 1),
         characters=characters,
         last=last,
-        tag=np.fromiter(tags, np.intp, len(blocks)),
+        tag=_column(tags)[owners],
         seen=_column([block.seen for block in blocks]),
         marks=_column([len(block.marks) for block in blocks]),
-        node=_column([block.node.number for block in blocks]),
+        node=owners,
         text=_numbered(texts)[0],
         titled=np.fromiter(map(title.__contains__, openings), bool) * lengths / (len(title) + 1),
         described=np.array([description in text for text in texts]) & (len(description) > 20),

@@ -20,7 +20,7 @@ _MAX_SHOWN_SEARCHES = 200
 
 # A cheap first look: it starts with a literal, so the scan skips from colon to colon.
 _SUSPECT = re.compile(
-    r":(?:(?<=display:)\s*none|(?<=ility:)\s*[hc]|(?<=opacity:)\s*0?\.?0|(?<=font-size:)\s*[01.](?!\d)"
+    r":(?:(?<= :)|(?<=display:)\s*none|(?<=ility:)\s*[hc]|(?<=opacity:)\s*0?\.?0|(?<=font-size:)\s*[01.](?!\d)"
     r"|\s*-\d{3}|(?<=clip:)|(?<=clip-path:)\s*inset|(?<=overflow:)\s*hidden|(?<=[^-]color:)\s*transp|\s*scale\(0\))",
 )
 _COMMENT = re.compile(r"/\*[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?")
@@ -38,7 +38,7 @@ _MOVING = ("transition", "animation", "animation-name", "transition-property", "
 
 def hiding(declarations: str) -> Hiding:
     """How a style attribute or the body of a rule hides its element."""
-    declarations = _normal(declarations).lower()
+    declarations = _normal(declarations).replace(" :", ":").lower()
     if not _SUSPECT.search(declarations) and "background" not in declarations:
         return ""
     pairs = (each.partition(":") for each in declarations.split(";"))
@@ -76,7 +76,7 @@ def hiding(declarations: str) -> Hiding:
 
 
 def _normal(css: str) -> str:
-    return (_COMMENT.sub("", css) if "*" in css else css).replace(" :", ":")
+    return _COMMENT.sub("", css) if "*" in css else css
 
 
 class _Rule(Struct):

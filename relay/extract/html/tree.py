@@ -2,6 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
+from itertools import chain
 from typing import TypeAlias, cast
 
 from cssselect import HTMLTranslator, SelectorError
@@ -17,7 +18,21 @@ MAX_SELECTOR_CHARS = 1000
 
 # A browser reads on after these, inside whatever is open; libxml2 closes everything.
 _PAGE_END = re.compile(rb"</(?:body|html)\s*>", re.IGNORECASE)
-_INDEXED = ("base", "math", "meta", "noscript", "pre", "script", "style", "template", "time", "title")
+_INDEXED = (
+    "nav",
+    "header",
+    "footer",
+    "base",
+    "math",
+    "meta",
+    "noscript",
+    "pre",
+    "script",
+    "style",
+    "template",
+    "time",
+    "title",
+)
 _NAME = re.compile(r"[a-z][a-z0-9_-]*")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -25,12 +40,26 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 def parse(body: bytes, content_type: str, url: str) -> Element:
     encoding, text = html_to_unicode(content_type, body, url=url or None)
     is_clean = encoding == "utf-8" and "\ufffd" not in text
-    source = _PAGE_END.sub(b"", body.removeprefix(BOM_UTF8) if is_clean else text.encode())
+    source = body.removeprefix(BOM_UTF8) if is_clean else text.encode()
+    root = _build(source)
+    return _build(_PAGE_END.sub(b"", source)) if _ended_early(root) else root
+
+
+def _ended_early(root: Element) -> bool:
+    body = root.find("body")
+    if body is not None and (body.tail or "").strip():
+        return True
+    later = chain(root.itersiblings(), () if body is None else body.itersiblings())
+    return any(has_text(each) or (each.tail or "").strip() for each in later)
+
+
+def _build(source: bytes) -> Element:
     parser = etree.HTMLParser(
         encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True, collect_ids=False
     )
     root: Element | None = etree.fromstring(source, parser) if source else None
     if any(error.level_name == "FATAL" for error in parser.error_log):
+        source = _PAGE_END.sub(b"", source)
         deep = etree.HTMLParser(encoding="utf-8", huge_tree=True, target=_DeepBuilder())  # type: ignore[call-overload]
         root = etree.fromstring(source, deep)
     return etree.Element("html") if root is None else root

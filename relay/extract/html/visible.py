@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from relay.extract.html.blocks import BLOCK_TAGS, Block, Page, Treatment, cut_blocks
 from relay.extract.html.formulas import drawn_twice
-from relay.extract.html.furniture import unmarked
+from relay.extract.html.furniture import large_menus, unmarked
 from relay.extract.html.hidden import Visibility
 from relay.extract.html.tree import Element, Index, has_text, text_of
 
@@ -23,6 +23,8 @@ class Visible(Struct):
     page: Page
     hidden: int
     """How many hidden passages were left out."""
+    unseen: list[Element]
+    """The outermost elements left out as hidden or inert."""
     unfolded: list[Element]
     """What is in the page although only a click or a script shows it."""
 
@@ -33,17 +35,19 @@ def visible_page(
     pruned: Iterable[Element] = (),
     targets: Iterable[Element] = (),
     keep_hidden: bool = False,
+    keep_menus: bool = False,
 ) -> Visible:
     """The page, with a node for each of `targets`."""
     visibility = Visibility(index)
     drawings, wrappers = drawn_twice(index)
     unwanted, wanted, revealed = {*pruned, *drawings, *_line_numbers(index)}, set(targets), set(wrappers)
     inert = {each for each in (*index["noscript"], *index["template"]) if each.get("shadowrootmode") is None}
+    menus = set() if keep_menus else large_menus(index) - unwanted
     hidden: set[Element] = set()
     unfolded: dict[Element, None] = {}
 
     def treat(element: Element) -> Treatment | None:
-        if element in unwanted:
+        if element in unwanted or element in menus:
             return "skip"
         if element not in revealed:
             if element in inert:
@@ -55,7 +59,7 @@ def visible_page(
                 unfolded[element] = None
         return "block" if element in wanted else None
 
-    special = unwanted | wanted | inert
+    special = unwanted | wanted | inert | menus
     page = cut_blocks(index.root, special, visibility, treat)
     waiting = [
         each
@@ -66,10 +70,21 @@ def visible_page(
     if any(sizes) and (shown := shown_chars(page)) < SHELL_CHARS:
         content = [each for each, size in zip(waiting, sizes, strict=True) if size > _SHELL_RATIO * shown]
         if content:
-            revealed.update(content)
+            # What hides the page until it has loaded hides its like-named parts too.
+            for each in content:
+                names = each.get("class")
+                revealed.update(
+                    part for part in each.iter() if part is each or (names and part.get("class") == names)
+                )
             unfolded |= dict.fromkeys(content)
             page = cut_blocks(index.root, special, visibility, treat)
-    return Visible(page, sum(each in hidden and has_text(each) for each in page.left_out), list(unfolded))
+    if menus and sum([len(block.text) for block in page.blocks]) < SHELL_CHARS:
+        # The menus may be all there is.
+        menus.clear()
+        page = cut_blocks(index.root, special, visibility, treat)
+    page.has_menus = bool(menus)
+    unseen = [each for each in page.left_out if each not in menus and each not in unwanted]
+    return Visible(page, sum(each in hidden and has_text(each) for each in unseen), unseen, list(unfolded))
 
 
 def count_unfolded(visible: Visible, chosen: list[Block]) -> int:
