@@ -47,13 +47,14 @@ def _records(text: str, delimiter: str, quoted: bool = True, *, strict: bool = F
     )
 
 
-def _fit(sample: str, delimiter: str) -> int:
-    """How many rows it cuts into the same number of fields."""
+def _fit(sample: str, delimiter: str) -> float:
+    """The share of rows that it cuts alike. Not their count: a wrong one makes rows of a value's lines."""
     widths: Counter[int] = Counter()
     with suppress(csv.Error):
         for record in islice(filter(None, _records(sample, delimiter)), _SAMPLE_ROWS):
-            widths[len(record)] += len(record) > 1
-    return max(widths.values(), default=0) or -(delimiter != ",")
+            widths[len(record)] += 1
+    alike = max((rows for width, rows in widths.items() if width > 1), default=0)
+    return alike / widths.total() if alike else -(delimiter != ",")
 
 
 def _rows(records: Iterator[list[str]]) -> Iterator[Row]:
