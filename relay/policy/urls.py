@@ -26,7 +26,7 @@ _URL_START = re.compile(r"(https?:[/\\]*|:[/\\]{2,}|(?<!\S)//)", re.IGNORECASE)
 _AUTHORITY = re.compile(r"[^/\\?#\s]*")
 _BROKEN_PORT = re.compile(r"[^:\[]*:(?![0-9]*[.,;:)'\"]*\Z)")
 _THROUGH_AT = re.compile(r"[^@\n]*@(?:\S*@)?")
-_LATER_WORD = re.compile(r"(?<=\s)\S+")
+_LATER_WORD = re.compile(r"(?<=\s)[^\s@]*+@\S*+")
 
 
 class Url(Struct, frozen=True):
@@ -144,6 +144,8 @@ def redact(text: str) -> str:
         return text
     pieces = _URL_START.split(text)
     for index in range(0, len(pieces), 2):
+        if "@" not in pieces[index]:
+            continue
         piece = _drop_userinfo(pieces[index], after_scheme=index > 0)
         pieces[index] = _LATER_WORD.sub(lambda word: _drop_userinfo(word[0], after_scheme=False), piece)
     return "".join(pieces)
