@@ -15,6 +15,7 @@ from tests.extract.support import ARTICLE, URL, read
         "<p style='DISPLAY : None !important'>SECRET</p>",
         "<p style='position:absolute;left:-9999px'>SECRET</p>",
         "<p style='font-size:0'>SECRET</p>",
+        "<style>.x { display : none }</style><p class=x>SECRET</p>",
         "<p style='opacity:0'>SECRET</p>",
         "<p style='color:#fff;background:#fff'>SECRET</p>",
         "<style>a{color:red} /* } */ .x, #y {visibility: hidden}</style><p class='a x'>SECRET</p>",

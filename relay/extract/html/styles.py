@@ -20,8 +20,9 @@ _MAX_SHOWN_SEARCHES = 200
 
 # A cheap first look: it starts with a literal, so the scan skips from colon to colon.
 _SUSPECT = re.compile(
-    r":(?:(?<= :)|(?<=display:)\s*none|(?<=ility:)\s*[hc]|(?<=opacity:)\s*0?\.?0|(?<=font-size:)\s*[01.](?!\d)"
-    r"|\s*-\d{3}|(?<=clip:)|(?<=clip-path:)\s*inset|(?<=overflow:)\s*hidden|(?<=[^-]color:)\s*transp|\s*scale\(0\))",
+    r":(?:(?<= :)|(?<=display:)\s*none|(?<=ility:)\s*[hc]|(?<=opacity:)\s*0?\.?0"
+    r"|(?<=font-size:)\s*[01.](?!\d)|\s*-\d{3}|(?<=clip:)|(?<=clip-path:)\s*inset"
+    r"|(?<=overflow:)\s*hidden|(?<=[^-]color:)\s*transp|\s*scale\(0\))",
 )
 _COMMENT = re.compile(r"/\*[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?")
 _ZERO = re.compile(r"(?:0+|0*\.0\d*)(?:[a-z]+|%)?")

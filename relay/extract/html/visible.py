@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import accumulate, compress, islice
+from itertools import accumulate, chain, compress, islice
 
 from msgspec import Struct
 
@@ -72,10 +72,9 @@ def visible_page(
         if content:
             # What hides the page until it has loaded hides its like-named parts too.
             for each in content:
-                names = each.get("class")
-                revealed.update(
-                    part for part in each.iter() if part is each or (names and part.get("class") == names)
-                )
+                names = set(each.get("class", "").split())
+                alike = (part for part in each.iter() if not names.isdisjoint(part.get("class", "").split()))
+                revealed.update([each], alike)
             unfolded |= dict.fromkeys(content)
             page = cut_blocks(index.root, special, visibility, treat)
     if menus and sum([len(block.text) for block in page.blocks]) < SHELL_CHARS:
@@ -116,7 +115,8 @@ def shown_chars(page: Page) -> int:
 
 
 def _is_titled(element: Element) -> bool:
-    return next(element.iter("main", "article", "h1"), None) is not None
+    sections = islice(element.iter("h2"), 2, None)
+    return next(chain(element.iter("main", "article", "h1"), sections), None) is not None
 
 
 def _line_numbers(index: Index) -> Iterable[Element]:
