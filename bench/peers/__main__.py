@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import multiprocessing
 import subprocess
 import sys
 from pathlib import Path
@@ -79,7 +78,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, metavar="FILE.svg")
     options = parser.parse_args()
     upstream = Upstream(sample_pages(options.seed))
-    multiprocessing.get_context("fork").Process(target=upstream.serve_forever, daemon=True).start()
+    upstream.start()
     servers = [relay(upstream)] + ([] if options.relay_only else [peer(upstream)])
     figures = asyncio.run(compare(servers, upstream))
     print(f"| Measure | {' | '.join(server.name for server in servers)} | Ratio |")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import multiprocessing
 import random
 import socket
 import zlib
@@ -55,10 +56,12 @@ class Upstream:
         big = f"<html><title>Big</title><body><main>{(article * (5_000_000 // len(article) + 1))[:5_000_000]}"
         sheets = [") Tj 0 -14 Td (".join(random.Random(n).choices(plain, k=45)) for n in range(500)]
         engines = [{"name": name, "categories": ["general"], "enabled": True} for name in ("alpha", "beta")]
+        listed = "".join(f"<url><loc>{self.url}{page_path(n, n)}</loc></url>" for n in range(200))
         self._fixed = {
             "big.html": _reply(big.encode(), _HTML),
             "big.pdf": _reply(pdf(*sheets), b"application/pdf"),
             "small": _reply(b"<html><title>Small</title><body><p>High water is at noon.</p>", _HTML),
+            "sitemap.xml": _reply(f"<urlset>{listed}</urlset>".encode(), b"application/xml"),
             "healthz": _reply(b"OK", b"text/plain"),
             "config": _reply(json.dumps({"engines": engines, "categories": ["general"]}).encode()),
         }
@@ -72,7 +75,7 @@ class Upstream:
         parts = urlsplit(target)
         match parts.path.split("/")[1:]:
             case ["search"]:
-                number = zlib.crc32(parse_qs(body.decode() or parts.query)["q"][0].encode())
+                number = zlib.crc32(parse_qs(body.decode() or parts.query, True)["q"][0].encode())
                 serial = b"%d/%d" % (number >> 8 & 8191, number >> 21)
                 return _reply(self._searches[number % PAGES].replace(b"SERIAL", serial))
             case ["page", page, *_]:
@@ -81,7 +84,11 @@ class Upstream:
                 return self._fixed[name]
         return _reply(b"Not found", b"text/plain", b"404 Not Found")
 
-    def serve_forever(self) -> None:
+    def start(self) -> None:
+        """Serve from a process that ends with this one."""
+        multiprocessing.get_context("fork").Process(target=self._serve, daemon=True).start()
+
+    def _serve(self) -> None:
         async def connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             try:
                 while head := (await reader.readuntil(b"\r\n\r\n")).decode():
