@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 
 import trio
 from mcp.server.connection import Connection
@@ -23,6 +24,9 @@ from relay.server.sessions import Session, Sessions
 from relay.server.web import Rejected, Request
 from relay.settings.tokens import OAUTH_PREFIX
 
+MAX_LARGE_REQUESTS = 32
+"""Arriving or being answered at once. One identity may have half."""
+
 PING_SECONDS = 15.0
 REVOCATION_SECONDS = 0.5
 _CANCELLED = -32800
@@ -41,6 +45,7 @@ class Endpoint:
         self._stopping = stopping
         self._max_calls = max_calls
         self._calls: Counter[str] = Counter()
+        self._large: list[str] = []
         self._quiet = trio.lowlevel.ParkingLot()
         self._held: dict[trio.CancelScope, tuple[Request, str]] = {}
 
@@ -70,7 +75,9 @@ class Endpoint:
         modern = version not in HANDSHAKE_PROTOCOL_VERSIONS
         sessionless = modern or self._settings.stateless
         if request.method == "POST":
-            await self._post(request, caller, version, modern)
+            with ExitStack() as held:
+                admit_large = partial(self._admit_large, request, caller, held)
+                await self._post(request, caller, version, modern, admit_large)
         elif request.method == "GET" and not sessionless:
             await self._stand_by(request, self._session(request, caller))
         elif request.method == "DELETE" and not sessionless:
@@ -84,12 +91,23 @@ class Endpoint:
                 405, "Method not allowed.", {"allow": "POST" if sessionless else "GET, POST, DELETE"}
             )
 
-    async def _post(self, request: Request, caller: Caller, version: str, modern: bool) -> None:
+    def _admit_large(self, request: Request, caller: Caller, held: ExitStack) -> None:
+        if self._large.count(caller.identity) >= MAX_LARGE_REQUESTS // 2:
+            raise self._access.limited(request, caller, 1)
+        if len(self._large) >= MAX_LARGE_REQUESTS:
+            self._access.refused(request, "overloaded", caller)
+            raise Rejected(503, "Too many large requests at once; try again shortly.", {"retry-after": "1"})
+        self._large.append(caller.identity)
+        held.callback(self._large.remove, caller.identity)
+
+    async def _post(
+        self, request: Request, caller: Caller, version: str, modern: bool, admit_large: Callable[[], None]
+    ) -> None:
         if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise Rejected(415, "Content-Type must be application/json.")
         if not request.accepts("application/json"):
             raise Rejected(406, "Accept must include application/json.")
-        body = await request.body()
+        body = await request.body(admit_large)
         # A body may take its time, and the token may have gone meanwhile.
         if self._access.is_revoked(request, caller.identity):
             caller = await self._access.identify(request)

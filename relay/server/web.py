@@ -12,6 +12,7 @@ from relay.server.connections import Link
 from relay.server.messages import Id, Json
 
 BODY_SECONDS = 30.0
+LARGE_BYTES = 32_768
 BUSY = -32000
 """The JSON-RPC code of a request that may succeed later."""
 
@@ -57,15 +58,21 @@ class Request:
         accept = self.headers.get("accept", "*/*").lower()
         return media_type in accept or "*/*" in accept or f"{media_type.partition('/')[0]}/*" in accept
 
-    async def body(self) -> bytearray:
-        if int(self.headers.get("content-length", 0)) > messages.MAX_BYTES:
+    async def body(self, admit_large: Callable[[], None]) -> bytearray:
+        """`admit_large` is called once, and may raise, as soon as the body is known to pass LARGE_BYTES."""
+        announced = int(self.headers.get("content-length", 0))
+        if announced > messages.MAX_BYTES:
             raise Rejected(413, messages.TOO_LARGE)
+        if large := announced > LARGE_BYTES:
+            admit_large()
         body = bytearray()
         with trio.move_on_after(BODY_SECONDS):
             while (event := await self._receive())["type"] == "http.request":
                 body += event["body"]
                 if len(body) > messages.MAX_BYTES:
                     raise Rejected(413, messages.TOO_LARGE)
+                if not large and (large := len(body) > LARGE_BYTES):
+                    admit_large()
                 if not event["more_body"]:
                     self._read = True
                     return body
