@@ -1,7 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.extract.support import read
+from relay.extract.html import read_html
+from relay.extract.jobs import Extract, Options
 from tests.extract.test_html_content import ENGLISH, LEGAL, prose, site
 from tests.support.app import running
 
@@ -27,8 +28,11 @@ FRAGMENTS = [
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=12), st.sampled_from([1, 120]))
 def test_a_page_with_visible_text_is_never_empty(fragments, copies):
-    html = "".join(fragments) * copies
-    assert bool(read(html).text) == bool(read(html, target_selector="body").text)
+    body = "".join(fragments).encode() * copies
+    chosen, whole = (
+        read_html(Extract(body=body, options=Options(target_selector=each))) for each in ("", "body")
+    )
+    assert bool(chosen.text) == bool(whole.text)
 
 
 async def test_the_model_runs_in_a_locked_down_worker(origin):

@@ -24,7 +24,8 @@ class _Place(Struct, frozen=True):
 
 
 def _number(node: Node, attribute: str, default: int) -> int:
-    match = _NUMBER.match(node.element.get(attribute, ""))
+    value = node.element.get(attribute)
+    match = value and _NUMBER.match(value)
     return int(match[1]) if match else default
 
 
@@ -129,12 +130,15 @@ class Layout:
                 held.append(text)
             if owner and owner is not cell and owner.context and owner.context.tag == "tr":
                 started.add(owner.context)
-            room -= len(text)
+            # Each value takes a separator too.
+            room -= len(text) + 2 * bool(text)
             if room < 0:
                 break
         for caption in lines.pop(None, ()):
             self._writer.add(markdown.paragraph(caption), container)
         rows = rows_of(self._page, table)
+        while room < 0 and len(rows) > 1 and not any(cell in lines for cell in rows[-1]):
+            rows.pop()
         grid = [[self._cell(cell, "\n".join(lines.get(cell, ())), len(rows)) for cell in row] for row in rows]
         if not any(cell.header for cell in grid[0]) and _is_bold(grid[0]):
             for each in grid[0]:
