@@ -1,15 +1,18 @@
 """`relay search`, `relay read` and `relay crawl`: the tools, for a person."""
 
+import re
 import sys
 from argparse import Namespace
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from pathlib import Path
+from os.path import lexists
+from urllib.parse import unquote
 
 import trio
 
 from relay.app import App, build
 from relay.caller import Caller
+from relay.cli import wording
 from relay.cli.terminal import show
 from relay.read.excerpts import Excerpter
 from relay.read.files import Files
@@ -20,6 +23,11 @@ from relay.tools.tool import as_json
 from relay.tools.toolbox import Result
 
 Call = Callable[[App, dict[str, object], Caller], Awaitable[Result]]
+
+_NOT_A_HOST = re.compile(
+    r"[.~].*|[^.:/]*/.*|[^/]*\.(?:pdf|docx?|xlsx?|pptx?|od[tsp]|rtf|epub|[ct]sv|md|txt|x?html?|json|xml|ya?ml)",
+    re.IGNORECASE,
+)
 
 
 @asynccontextmanager
@@ -39,8 +47,11 @@ def search(options: Namespace, environ: Mapping[str, str]) -> int:
 
 
 def read(options: Namespace, environ: Mapping[str, str]) -> int:
+    if file := _file(options.url):
+        options.url = file
+
     def call(app: App, arguments: dict[str, object], caller: Caller) -> Awaitable[Result]:
-        source = Files(app.parser) if _is_file(options.url) else app.reader
+        source = Files(app.parser) if file else app.reader
         return app.toolbox.run(read_url(source.read, Excerpter(app.pool), unbounded=True), arguments, caller)
 
     return _run(options, environ, call)
@@ -55,9 +66,13 @@ async def _show_progress(done: int, total: int | None, words: str) -> None:
     print(f"\x1b[K{words}: {done}{f' of {total}' if total else ''}", end="\r", file=sys.stderr, flush=True)
 
 
-def _is_file(name: str) -> bool:
-    """`notes.md` could be either; it is a file if there is one."""
-    return "://" not in name and (name.startswith(("/", ".", "~")) or Path(name[:255]).exists())
+def _file(name: str) -> str | None:
+    """The path, unless `name` is a URL. A mistyped `notes.md` must not go out as a host's name."""
+    if name == "-":
+        return "/dev/stdin"
+    if name.lower().startswith("file:///"):
+        return unquote(name[len("file://") :])
+    return name if "://" not in name and (_NOT_A_HOST.fullmatch(name) or lexists(name)) else None
 
 
 def _run(options: Namespace, environ: Mapping[str, str], call: Call) -> int:
@@ -68,17 +83,18 @@ def _run(options: Namespace, environ: Mapping[str, str], call: Call) -> int:
     async def main() -> Result:
         async with quiet_app(environ) as app:
             progress = _show_progress if sys.stderr.isatty() else None
-            result = await call(app, arguments, Caller(admin=True, progress=progress))
-            if progress:
-                print("\x1b[K", end="", file=sys.stderr, flush=True)
-            return result
+            try:
+                return await call(app, arguments, Caller(admin=True, progress=progress))
+            finally:
+                if progress:
+                    print("\x1b[K", end="", file=sys.stderr, flush=True)
 
     result = trio.run(main)
     reply = result.reply
     if result.is_error:
-        show(f"relay: {reply.content}", error=True)
+        show(f"relay: {wording.error(reply.content, arguments)}", error=True)
         return 1
     show(as_json(reply.data) if options.json else reply.content)
     for line in reply.notices:
-        show(f"note: {line}", error=True)
+        show(f"note: {wording.notice(line, arguments, reply.source)}", error=True)
     return 0

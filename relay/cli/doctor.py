@@ -13,6 +13,7 @@ from relay.errors import RelayError, Unavailable
 from relay.read import fast
 from relay.read.page import Wanted
 from relay.sandbox import lockdown
+from relay.settings.describe import misspelt
 
 Check = Callable[[], Awaitable[str]]
 
@@ -28,6 +29,8 @@ async def _examine(environ: Mapping[str, str]) -> bool:
         _report("ok", "settings", "all valid")
         for warning in app.settings.warnings():
             _report("warn", "settings", warning)
+        for name, meant in misspelt(environ):
+            _report("warn", "settings", f"{name} is no setting, and is ignored. Did you mean {meant}?")
         if not app.searxng:
             _report("off", "SearXNG", "set SEARXNG_URL to search the web")
         passed = [await _passes(name, check) for name, check in _checks(app)]

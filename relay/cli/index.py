@@ -48,6 +48,8 @@ def index(options: Namespace, environ: Mapping[str, str]) -> int:
         raise BadSettings(["LOCAL_INDEX: name the file that is to hold the index, such as index.db"])
     if options.name and len(options.roots) != 1:
         raise BadArgument("arguments", "--name goes with exactly one folder.")
+    if options.remove and not options.roots:
+        raise BadArgument("arguments", "--remove needs a URL or a folder. `relay index` lists what it holds.")
     if options.max_pages < 1:
         raise BadArgument("arguments", "--max-pages must be at least 1.")
     if not options.roots:

@@ -1,5 +1,6 @@
 """`relay`: serve MCP."""
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
@@ -14,6 +15,11 @@ from relay.server.lean import skip_sdk_front_pages
 from relay.settings import load
 from relay.settings.describe import banner
 from relay.telemetry.log import Log
+
+_WAITING = """\
+Waiting for an MCP client's messages on standard input; Ctrl-C stops.
+A client starts the relay itself. To serve over HTTP instead, set MCP_PORT.
+To search or read from this terminal, see `relay --help`."""
 
 
 def serve(options: Namespace, environ: Mapping[str, str]) -> int:
@@ -39,6 +45,8 @@ def serve(options: Namespace, environ: Mapping[str, str]) -> int:
                 ("sandbox", app.sandbox_in_words(lockdown.available())),
             ]
             print(banner(settings, environ, facts), file=sys.stderr)
+            if not settings.http.enabled and os.isatty(0):
+                print(_WAITING, file=sys.stderr)
             render = metrics.render if metrics else bytes
             backend = Backend(
                 settings, relay.toolbox, relay.emit, relay.stores.limits, public, render, relay.health

@@ -1,6 +1,6 @@
 """`relay verify`: check the signatures of fenced replies."""
 
-import os.path
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
@@ -25,6 +25,8 @@ def public_keys(given: list[str]) -> list[bytes]:
 
 def verify(options: Namespace, environ: Mapping[str, str]) -> int:
     keys = public_keys(options.public_key)
+    if options.file == "-" and os.isatty(0):
+        show("Paste the replies, then press Ctrl-D.", error=True)
     text = _read(options.file)
     # Our tags end in a bare line feed. Where they do not, an editor has changed every line's ending.
     if "\r\n</sec:fence>" in text and '">\n' not in text:

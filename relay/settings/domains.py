@@ -128,7 +128,8 @@ def parse_domains(text: str) -> DomainsFile:
         raise ValueError(f"not JSON at {place}: {error.msg} ({hint})") from None
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
-    top = _object(value, "the file", ("boost", "block", "llms_txt", "tier_skip", "profiles"))
+    # searxng-mcp's file reserves adblock_skip, which has no effect there either.
+    top = _object(value, "the file", ("boost", "block", "llms_txt", "tier_skip", "profiles", "adblock_skip"))
     profiles = {}
     for name, body in _object(top.get("profiles"), "profiles").items():
         if not _PROFILE_NAME.fullmatch(name):

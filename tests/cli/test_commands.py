@@ -1,13 +1,19 @@
+import ast
 import json
+import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+import relay
 from relay import __version__
+from relay.cli import wording
 from relay.evidence.fence import Signer
 from relay.settings import load
-from tests.support.process import run
+from tests.support.process import COMMAND, environment, run
 from tests.support.searxng import Searxng
 
 
@@ -81,3 +87,57 @@ def test_verify_accepts_another_implementation(corpus):
     data = json.loads((corpus / "fence/vectors.json").read_text())
     text = "\n".join(vector["fence"] for vector in data["vectors"])
     assert run("verify", "--public-key", data["public_key"], stdin=text).stdout.count("verified") == 3
+
+
+def test_notices_and_errors_speak_of_options_and_of_no_fence(origin):
+    origin.page("/new", "<h1>Tides</h1><p>High water is at noon, and low water at six.</p>")
+    origin.fallback = lambda exchange: exchange.send("", status=302, headers={"Location": "/new"})
+    allowed = {"FETCH_ALLOWED_HOSTS": origin.address}
+    notes = run("read", f"{origin.url}/old", "--max-chars", 10, "--pages", 2, **allowed).stderr
+    assert f"note: The URL redirected to {origin.url}/new\n" in notes
+    assert "run again with --start-index=" in notes and "--pages was ignored" in notes
+    assert "fence" not in notes
+    assert "--outline lists all" in run("read", f"{origin.url}/new", "--section", "Moon", **allowed).stderr
+
+
+def test_every_reworded_phrase_is_still_said():
+    files = (file for file in Path(relay.__file__).parent.rglob("*.py") if file.parent.name != "cli")
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
+    said = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
+    assert [phrase for phrase in wording._PHRASES if phrase not in said] == []
+
+
+@pytest.mark.parametrize("name", ["plans.md", "Report.PDF", "docs/plans"])
+def test_a_missing_file_is_not_looked_up_as_a_host(name, origin):
+    # Should the name leave, it goes to this proxy instead of a resolver.
+    missing = run("read", name, FETCH_PROXY=origin.url, FETCH_PROXY_ALL="true")
+    assert f"Cannot read {name}: No such file" in missing.stderr
+
+
+def test_read_takes_standard_input_and_file_urls(tmp_path):
+    (file := tmp_path / "tide tables.html").write_text("<h1>Tides</h1><p>High water.</p>")
+    assert run("read", file.as_uri()).stdout == "# Tides\n\nHigh water.\n"
+    assert run("read", "-", stdin=f"<!doctype html>{file.read_text()}").stdout == "# Tides\n\nHigh water.\n"
+
+
+def test_a_reader_that_has_left_gets_no_traceback_and_no_success():
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([*COMMAND, "doctor"], env=environment(), stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_started_on_a_terminal_it_says_what_it_waits_for():
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"\x04")
+    done = subprocess.run(COMMAND, env=environment(), stdin=terminal, capture_output=True, timeout=120)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (done.returncode, done.stdout) == (0, b"") and b"Waiting for an MCP client" in done.stderr
+    assert "Waiting" not in run().stderr
+
+
+def test_doctor_names_misspelt_settings():
+    said = run("doctor", AUDIT_LOG="a.log", POLICY_FLIE="p.toml", SEARXNG_SECRET="x", HTTP_PROXY="").stdout
+    assert re.findall(r"Did you mean (\w+)", said) == ["AUDIT_LOG_FILE", "POLICY_FILE"]

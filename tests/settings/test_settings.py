@@ -99,3 +99,8 @@ def test_the_banner_holds_no_secret():
 def test_the_reference_page_is_current():
     page = subprocess.check_output([sys.executable, ROOT / "build/settings_page.py"], text=True)
     assert page == (ROOT / "docs/configuration.md").read_text(), "run `make docs`"
+
+
+def test_a_domains_file_of_searxng_mcp_loads(tmp_path):
+    (file := tmp_path / "domains.json").write_text('{"block": ["spam.example"], "adblock_skip": []}')
+    assert str(file) in repr(load({"DOMAINS_FILE": str(file)}).ranking)
