@@ -1,6 +1,7 @@
 """`relay verify`: check the signatures of fenced replies."""
 
 import os
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
@@ -27,10 +28,7 @@ def verify(options: Namespace, environ: Mapping[str, str]) -> int:
     keys = public_keys(options.public_key)
     if options.file == "-" and os.isatty(0):
         show("Paste the replies, then press Ctrl-D.", error=True)
-    text = _read(options.file)
-    # Our tags end in a bare line feed. Where they do not, an editor has changed every line's ending.
-    if "\r\n</sec:fence>" in text and '">\n' not in text:
-        text = text.replace("\r\n", "\n")
+    text = _as_sent(_read(options.file))
     try:
         verified = fences.verify(text, keys)
     except fences.BadFence as error:
@@ -39,6 +37,18 @@ def verify(options: Namespace, environ: Mapping[str, str]) -> int:
         facts = " ".join(fence.attributes.get(name, "-") for name in ("kid", "timestamp", "rating", "source"))
         show(f"verified {facts} ({len(fence.content)} characters)")
     return 0
+
+
+def _as_sent(text: str) -> str:
+    """Our opening tags end in a bare line feed, so they show what was done to the text as a whole."""
+    if '<sec:fence xmlns:sec=\\"' in text:
+        raise RelayError("fence", "NOT verified: this is JSON. Pass `jq -r '.result.content[0].text'` of it.")
+    endings = set(re.findall(r"<sec:fence [^<>]*>([ \t\r])", text))
+    if endings - {"\r"}:
+        raise RelayError(
+            "fence", "NOT verified: spaces were added to its lines, as by copying from a terminal."
+        )
+    return text.replace("\r\n" if "\n" in text else "\r", "\n") if endings else text
 
 
 def _read(name: str) -> str:

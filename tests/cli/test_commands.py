@@ -83,6 +83,22 @@ def test_verify(tmp_path):
     assert (altered.returncode, altered.stdout) == (1, "") and "fence 2 was altered" in altered.stderr
 
 
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda text: text.replace("\n", "\r"), "verified"),
+        (lambda text: text.replace("\n", "\r\n", 2), "verified"),
+        (lambda text: text.replace("\n", "  \n"), "relay: NOT verified: spaces were added"),
+        (json.dumps, "relay: NOT verified: this is JSON"),
+    ],
+)
+def test_verify_undoes_or_names_what_saving_did(change, said, tmp_path):
+    signer = Signer(load({}).fence)
+    (file := tmp_path / "reply.txt").write_bytes(change(signer.wrap("first\nsecond")[0]).encode())
+    done = run("verify", file, "--public-key", signer.describe()["publicKey"])
+    assert (done.stdout + done.stderr).startswith(said)
+
+
 def test_verify_accepts_another_implementation(corpus):
     data = json.loads((corpus / "fence/vectors.json").read_text())
     text = "\n".join(vector["fence"] for vector in data["vectors"])
