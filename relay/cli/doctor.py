@@ -7,6 +7,7 @@ import trio
 
 from relay.app import App, sandbox_in_words
 from relay.caller import Caller
+from relay.cli import wording
 from relay.cli.calls import quiet_app
 from relay.cli.terminal import show
 from relay.errors import RelayError, Unavailable
@@ -88,7 +89,7 @@ async def _passes(name: str, check: Check) -> bool:
             _report("ok", name, await check())
             return True
         except RelayError as error:
-            failure = error.message
+            failure = wording.error(error.message, ())
     _report("FAIL", name, failure)
     return False
 

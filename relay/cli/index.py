@@ -63,6 +63,9 @@ def index(options: Namespace, environ: Mapping[str, str]) -> int:
     try:
         environ = {"EXTRACT_WORKERS": str(min(256, max(2, usable_cores()))), **environ}
         return 0 if trio.run(_update, draft, options, environ) else 1
+    except* KeyboardInterrupt:
+        show("\nStopped. What was indexed so far is kept.", error=True)
+        raise
     finally:
         with explained("write"):
             draft.finish()

@@ -19,9 +19,14 @@ MAX_BYTES = 100_000_000
 
 def public_keys(given: list[str]) -> list[bytes]:
     try:
-        return [fences.parse_public_key(read_file(key) if os.path.isfile(key) else key) for key in given]  # noqa: PTH113
+        return [fences.parse_public_key(read_file(key) if _is_path(key) else key) for key in given]
     except ValueError as error:
         raise BadArgument("key", f"--public-key: {error}") from None
+
+
+def _is_path(key: str) -> bool:
+    """Base64 and PEM hold no dot. A pipe, as `<(curl ...)` makes, is a path too."""
+    return os.path.lexists(key) or bool(re.fullmatch(r"[^{]*\.\w+", key))
 
 
 def verify(options: Namespace, environ: Mapping[str, str]) -> int:

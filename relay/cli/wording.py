@@ -13,6 +13,8 @@ _PHRASES = {
     "call again": "run again",
     "the operator must ": "",
     "The operator must run": "Run",
+    "The operator must set": "Set",
+    "If this lasts, the operator should check that it is up.": "Check its address, and that it is up.",
     "The operator can": "You can",
 }
 

@@ -81,6 +81,7 @@ def test_verify(tmp_path):
         "verify", "--public-key", signer.describe()["publicKey"], stdin=text.replace("second", "third")
     )
     assert (altered.returncode, altered.stdout) == (1, "") and "fence 2 was altered" in altered.stderr
+    assert "cannot read none.pub" in run("verify", "--public-key", "none.pub").stderr
 
 
 @pytest.mark.parametrize(
