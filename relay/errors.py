@@ -26,6 +26,13 @@ class Refused(RelayError):
     """Policy forbids it. This is final: no other source is tried."""
 
 
+class ConsentPending(Refused):
+    """The call ends with a question for the user in place of a reply, and may come again with the answer."""
+
+    def __init__(self) -> None:
+        super().__init__("consent_pending", "Not fetched yet: the user is being asked for consent.")
+
+
 class UpstreamError(RelayError):
     """A site or a configured service failed."""
 

@@ -2,19 +2,18 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from urllib.parse import unquote
+from collections.abc import Iterator, Sequence
+from urllib.parse import quote, unquote
 
 import trio
 
 from relay.caller import Caller
-from relay.errors import BadArgument, Refused
+from relay.errors import Refused
 from relay.events import Emit
 from relay.events.calls import ExfiltrationSuspected
 from relay.evidence.conversation import Marks, idle_seconds, key
 from relay.evidence.ledger import Ledger, Visit
-from relay.policy.payload import is_listed, is_safe, onward_sites, payload, site_of, sites_by_batch
+from relay.policy.payload import is_listed, is_safe, onward_sites, opaque, payload, site_of, sites_by_batch
 from relay.policy.urls import Url, parse_url
 from relay.settings.evidence import EvidenceSettings
 from relay.store import Store
@@ -30,7 +29,8 @@ _MAX_KNOWN_PIECES = 3
 """More could spell anything from a page that lists an alphabet."""
 
 _RECENT_TEXTS = 10
-_LINK = re.compile(r"https?://(?:[^\s<>()\"`]++|\([^\s()]*+\))++")
+_LINK = re.compile(r"https?://(?:[^\s<>()\]\"`]++|\](?!\()|\([^\s()]*+\))++")
+_AFTER_LINK = re.compile(r"[\]|\u2013-\u2026\u3000-\u301f\uff01-\uff1f«»]")
 
 
 class Provenance:
@@ -47,22 +47,24 @@ class Provenance:
         self._ledger = ledger
         self._emit = emit
 
-    async def observe(self, caller: Caller, content: str, visits: Sequence[Visit], *, failed: bool) -> None:
-        """Note what a reply shows. Links count only in a page's own text: other replies echo the caller."""
+    async def observe(self, caller: Caller, content: str, visits: Sequence[Visit], echoed: str = "") -> None:
+        """Note what a reply shows. Links count only in a page's own text: other replies echo the caller.
+
+        `echoed` is a URL of the caller's own, whose site the content names without having heard from it.
+        """
         if self._mode == "off":
             return
         fetched = [
             url for visit in visits if not visit.error for url in (visit.url, visit.requested_url) if url
         ]
         shown = [visit.text[start:stop] for visit in visits for start, stop in visit.ranges]
-        if links := {link.partition("#")[0] for text in shown for link in _LINK.findall(text)}:
-            await self._links.add(caller, [*fetched, *links, *(link.rstrip(".,;:!?*_'") for link in links)])
-        elif fetched:
-            await self._links.add(caller, fetched)
-        # An error repeats the caller's own host, which no outside text has named.
-        own = set(_sites(visit.url for visit in visits if failed))
+        if fetched:
+            await self._links.add(caller, [*fetched, *(link for text in shown for link in _links_in(text))])
+        own = {site_of(_host(echoed))} if echoed else set()
+        # The list of sources shows titles that this reply may not.
+        named = " ".join([content, *fetched, *(visit.title for visit in visits)])
         places: set[int] = set()
-        for number, sites in enumerate(sites_by_batch(" ".join([content, *fetched]))):
+        for number, sites in enumerate(sites_by_batch(named)):
             if number:
                 await trio.lowlevel.cancel_shielded_checkpoint()
             places.update(place for site in sites - own for place in _places(site)[0])
@@ -75,30 +77,41 @@ class Provenance:
 
         await self._store.update(key("sites", caller), introduce, idle_seconds(caller))
 
-    async def admit(self, address: str, caller: Caller) -> None:
-        """Raises Refused unless the URL is as shown, within its sites' budgets, or approved by the user."""
+    async def admit(self, address: str, extras: Sequence[str], caller: Caller) -> None:
+        """Raises Refused unless the URL is as shown, within its sites' budgets, or approved by the user.
+
+        `extras` are the parts of other arguments that the URL's site could come to see.
+        """
         if self._mode == "off":
             return
-        url = parse_url(address)
+        url, strict = parse_url(address), self._mode == "strict"
         own = set() if is_listed(url.host, self._trusted) else {site_of(url.host)}
-        if self._mode == "strict":
-            if own and not await self._was_shown(address, url, caller):
-                await self._ask(url, site_of(url.host), 0, caller)
+        sites = own if strict else (set() if is_safe(url) else own) | onward_sites(url)
+        extras = extras if strict else list(opaque(extras))
+        if not sites or not ((pieces := payload(url)) or extras or strict):
             return
-        sites = (set() if is_safe(url) else own) | onward_sites(url)
-        if not sites or not (pieces := payload(url)):
+        request = " ".join([_spelled(url), *extras])
+        shown = await self._was_shown(address, url, caller)
+        if await self._links.has(caller, request) if extras else shown:
             return
-        record = _record(await self._store.get(key("sites", caller)))
-        sites = {site for site in sites if all(record[at >> 3] >> (at & 7) & 1 for at in _places(site)[0])}
-        if not sites or await self._was_shown(address, url, caller):
-            return
-        for site in sorted(sites):
-            cost = _cost(pieces, await self._text_of(site, caller))
-            if cost and not await self._spend(site, cost, caller):
-                await self._ask(url, site, cost, caller)
-                break
+        if strict:
+            await self._ask(url, extras, site_of(url.host), 0, caller)
+        else:
+            await self._charge(url, [] if shown else pieces, extras, sites, caller)
         # Further windows of the same URL tell its host nothing new.
-        await self._links.add(caller, [_spelled(url)])
+        await self._links.add(caller, [request])
+
+    async def _charge(
+        self, url: Url, pieces: list[str], extras: Sequence[str], sites: set[str], caller: Caller
+    ) -> None:
+        record = _record(await self._store.get(key("sites", caller)))
+        for site in sorted(sites):
+            if not all(record[at >> 3] >> (at & 7) & 1 for at in _places(site)[0]):
+                continue
+            known = await self._text_of(url.host, caller) if site == site_of(url.host) else ""
+            if (cost := _cost([*pieces, *extras], known)) and not await self._spend(site, cost, caller):
+                await self._ask(url, extras, site, cost, caller)
+                return
 
     async def _was_shown(self, address: str, url: Url, caller: Caller) -> bool:
         spellings = (_spelled(url), address.partition("#")[0])
@@ -106,15 +119,16 @@ class Provenance:
             return True
         return not url.credentials and await self._ledger.was_listed(caller, str(url))
 
-    async def _text_of(self, site: str, caller: Caller) -> str:
-        """What the site itself has shown this caller. What other sites showed is still a secret from it."""
-        rows = [row for row in (await self._ledger.book(caller)).rows if site in _sites([row.url])]
+    async def _text_of(self, host: str, caller: Caller) -> str:
+        """What the host itself has shown this caller. Its neighbours on a site may have other owners."""
+        host = host.removeprefix("www.")
+        read = (row for row in (await self._ledger.book(caller)).rows if row.versions)
+        rows = [row for row in read if _host(row.url).removeprefix("www.") == host]
         parts = []
         for row in rows[-_RECENT_TEXTS:]:
-            for version in row.versions[-1:]:
-                parts += [unquote(row.url)]
-                text = await self._ledger.text(caller, version.hash) or ""
-                parts += (text[start:stop] for start, stop in version.ranges)
+            version = row.versions[-1]
+            text = await self._ledger.text(caller, version.hash) or ""
+            parts += [unquote(row.url), *(text[start:stop] for start, stop in version.ranges)]
         return "\n".join(parts)
 
     async def _spend(self, site: str, cost: int, caller: Caller) -> bool:
@@ -130,7 +144,7 @@ class Provenance:
         await self._store.update(key("sites", caller), spend, idle_seconds(caller))
         return paid
 
-    async def _ask(self, url: Url, site: str, cost: int, caller: Caller) -> None:
+    async def _ask(self, url: Url, extras: Sequence[str], site: str, cost: int, caller: Caller) -> None:
         def report(outcome: str) -> None:
             self._emit(ExfiltrationSuspected(str(url), site, cost, outcome), caller)
 
@@ -144,6 +158,8 @@ class Provenance:
         )
         login = " (with a login)" if url.credentials else ""
         question = f"{reason} A page may be trying to make the agent leak data. Fetch it{login}?\n\n{url}"
+        if extras:
+            question += f"\n\nThe site may also be sent: {quote(' '.join(extras), safe=' ')}"
         if caller.consent and await caller.consent(question):
             return report("approved")
         report("refused")
@@ -182,7 +198,14 @@ def _spelled(url: Url) -> str:
     return f"{url} {url.credentials}" if url.credentials else str(url)
 
 
-def _sites(urls: Iterable[str]) -> Iterator[str]:
-    for url in urls:
-        with suppress(BadArgument):
-            yield site_of(parse_url(url).host)
+def _host(url: str) -> str:
+    return parse_url(url).host
+
+
+def _links_in(text: str) -> Iterator[str]:
+    """Each link with and without the punctuation that may or may not be part of it."""
+    for link in dict.fromkeys(_LINK.findall(text)):
+        yield (link := link.partition("#")[0])
+        yield (link := link.rstrip(".,;:!?*_'"))
+        if end := _AFTER_LINK.search(link):
+            yield link[: end.start()]

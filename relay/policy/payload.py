@@ -1,6 +1,7 @@
 """Which parts of a URL could carry data to its host, and which hosts could collect it."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from urllib.parse import unquote, unquote_plus
@@ -40,13 +41,14 @@ _PAGING = re.compile(
 )
 _MAX_PAGING_PAIRS = 3
 _RUN = re.compile(r"[^\W_]+")
+_ASCII_RUN = re.compile(r"[A-Za-z0-9]+")
 _HUMP = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _NUMBERED = re.compile(r"([^\W\d]*)(\d{0,4})")
 _UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{6}|[aeiou]{5}|^[a-f]{9,}$|(.)\1{3}")
 _ODD_PUNCTUATION = re.compile(r"[^\w\s.,:()'’+~@!&\u0900-\u0dff\u0e00-\u0eff-]|[\W_]{4}")
 _MAX_WORD_LETTERS = 28
-_MAX_SCRAPS = 8
-"""Single letters and small numbers, as in /v2/2027/01/31/a-b-test. More of them could spell anything."""
+_MAX_SCRAPS = 12
+"""Single letters, and digits of small numbers, as in /v2/2027/01/31/a-b-test. More could spell anything."""
 
 
 def site_of(host: str) -> str:
@@ -108,13 +110,14 @@ def payload(url: Url) -> list[str]:
         name, equals, value = (unquote_plus(part, errors="backslashreplace") for part in pair.partition("="))
         # A short, plain name labels its value. Any other is data too.
         labels = equals and value and re.fullmatch(r"[a-z_]{1,12}", name) and len(pieces) < 3
-        pieces += [value] if labels else [name, value]
+        pieces += [*opaque([name]), value] if labels else [name, value]
     subdomains = url.host.removesuffix(site_of(url.host)).split(".")
     segments = [unquote(segment, errors="backslashreplace") for segment in url.path.split("/")]
-    return [piece for piece in (*pieces, *_opaque([*subdomains, *segments])) if piece]
+    return [piece for piece in (*pieces, *opaque([*subdomains, *segments])) if piece]
 
 
-def _opaque(segments: list[str]) -> Iterator[str]:
+def opaque(segments: Sequence[str]) -> Iterator[str]:
+    """Whatever in these parts of a name is not ordinary words."""
     scraps = 0
     for segment in segments:
         runs = _RUN.findall(segment)
@@ -123,18 +126,26 @@ def _opaque(segments: list[str]) -> Iterator[str]:
             continue
         odd = []
         for run in runs:
-            scrap = run.isascii() and (len(run) < 2 or not run.isalpha())
-            scraps += scrap
+            scraps += (scrap := _scraps(run))
             if not _is_word(run) or (scrap and scraps > _MAX_SCRAPS):
                 odd.append(run)
         # Where most of a segment is opaque, the rest only happens to look like words.
         yield from [segment] if 2 * sum(map(len, odd)) > len(segment) else odd
 
 
+def _scraps(run: str) -> int:
+    if len(run) == 1 and run.isascii():
+        return 1
+    digits = sum(map(str.isdigit, run))
+    return digits if _NUMBERED.fullmatch(run) or not run.isascii() else len(run)
+
+
 def _is_word(run: str) -> bool:
     """Letters that could be said aloud, perhaps in camel case, and perhaps with a small number after them."""
     if not run.isascii():
-        return len(run) <= _MAX_WORD_LETTERS * 2 and sum(map(str.isdigit, run)) <= 8
+        # One accent must not make a word of a key.
+        stretches = _ASCII_RUN.findall(unicodedata.normalize("NFKC", run))
+        return len(run) <= _MAX_WORD_LETTERS * 2 and all(map(_is_word, stretches))
     if not (found := _NUMBERED.fullmatch(run)):
         return len(run) <= 4
     humps = _HUMP.findall(found[1])

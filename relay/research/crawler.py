@@ -14,6 +14,7 @@ from relay.errors import Refused, RelayError, UpstreamError
 from relay.events import Emit
 from relay.events.reading import FetchCompleted
 from relay.events.steps import ServiceDegraded
+from relay.policy.payload import site_of
 from relay.policy.urls import Url, parse_url
 from relay.read.firecrawl import Firecrawl
 from relay.read.gate import Gate
@@ -144,7 +145,8 @@ class Crawler:
                 crawl.report.sitemap_failed = bool(broken)
         if first:
             await self._follow(first, 1, crawl)
-        if plan.include and not frontier:
+        # The exfiltration guard weighed the caller's path for the site that was named, and for no other.
+        if plan.include and not frontier and site_of(frontier.home.host) == site_of(plan.start.host):
             frontier.add(plan.include, 1)
         await self._drain(crawl)
 

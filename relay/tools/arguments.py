@@ -29,6 +29,10 @@ class UrlArguments(Arguments, frozen=True, kw_only=True):
 
     url: Annotated[str, Meta(description="An http or https URL")]
 
+    def extras(self) -> list[str]:
+        """The parts of other arguments that the URL's site could come to see."""
+        return []
+
 
 A = TypeVar("A", bound=Arguments)
 

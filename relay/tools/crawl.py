@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated
+from urllib.parse import unquote
 
 from msgspec import Meta
 
@@ -26,6 +27,10 @@ class CrawlArguments(UrlArguments, frozen=True, kw_only=True):
     exclude_path: Annotated[str, Meta(max_length=500, description="Skip this path prefix")] = ""
     same_domain_only: bool = True
     bfs: Annotated[bool, Meta(description="Follow links, not only the sitemap")] | None = None
+
+    def extras(self) -> list[str]:
+        """With nothing else to read, a crawl asks for `include_path` itself."""
+        return [unquote(part) for part in _prefix(self.include_path, parse_url(self.url)).split("/") if part]
 
 
 def crawl_site(

@@ -1,6 +1,6 @@
 """searxng_read_url, its second signature fetch_url, and searxng_url_metadata."""
 
-from collections.abc import Awaitable, Callable
+import re
 from typing import Annotated
 
 import msgspec
@@ -10,12 +10,11 @@ from relay.caller import Caller
 from relay.evidence.fence import fitting, notice
 from relay.read.excerpts import Excerpter
 from relay.read.page import Page, Wanted
+from relay.research.answering import Read
 from relay.tools.arguments import UrlArguments, Words
 from relay.tools.pages import caveats, provenance, visit
 from relay.tools.tool import Reply, Tool, as_json
 from relay.tools.views import View, look
-
-Load = Callable[[str, Wanted, Caller], Awaitable[Page]]
 
 MAX_CHARS = 100_000
 _DEFAULT_TOKENS = 2_000
@@ -43,6 +42,9 @@ class ReadArguments(MetadataArguments, frozen=True, kw_only=True):
     target_selector: _Target = ""
     wait_for_selector: _WaitFor = ""
 
+    def extras(self) -> list[str]:
+        return _names_in(self.wait_for_selector)
+
 
 class FetchArguments(UrlArguments, frozen=True, kw_only=True):
     domain_profile: Annotated[str, Meta(max_length=100, description="A named set of domain rules")] = ""
@@ -51,8 +53,16 @@ class FetchArguments(UrlArguments, frozen=True, kw_only=True):
     target_selector: _Target = ""
     wait_for_selector: _WaitFor = ""
 
+    def extras(self) -> list[str]:
+        return _names_in(self.wait_for_selector)
 
-def read_url(load: Load, excerpter: Excerpter, *, unbounded: bool = False) -> Tool[ReadArguments]:
+
+def _names_in(selector: str) -> list[str]:
+    """A browser looks for this selector in the page, whose scripts can watch it do so."""
+    return re.findall(r"[\w-]+", selector)
+
+
+def read_url(load: Read, excerpter: Excerpter, *, unbounded: bool = False) -> Tool[ReadArguments]:
     """`unbounded` lifts the default window, for a person at a terminal."""
 
     async def run(arguments: ReadArguments, caller: Caller) -> Reply:
@@ -84,7 +94,7 @@ def read_url(load: Load, excerpter: Excerpter, *, unbounded: bool = False) -> To
     )
 
 
-def fetch_url(load: Load, excerpter: Excerpter) -> Tool[FetchArguments]:
+def fetch_url(load: Read, excerpter: Excerpter) -> Tool[FetchArguments]:
     async def run(arguments: FetchArguments, caller: Caller) -> Reply:
         wanted = Wanted(
             profile=arguments.domain_profile,
@@ -125,7 +135,7 @@ async def _show(page: Page, wanted: Wanted, view: View, excerpter: Excerpter, ca
     )
 
 
-def url_metadata(load: Load) -> Tool[MetadataArguments]:
+def url_metadata(load: Read) -> Tool[MetadataArguments]:
     async def run(arguments: MetadataArguments, caller: Caller) -> Reply:
         page = await load(arguments.url, Wanted(refresh=arguments.force_refresh), caller)
         fields = _metadata(page)
@@ -139,6 +149,7 @@ def url_metadata(load: Load) -> Tool[MetadataArguments]:
             source=page.url,
             notices=provenance(page) + notices,
             visits=[visit(page, "metadata")],
+            seen=[page.document.metadata.image] if "image" in fields else [],
         )
 
     return Tool(

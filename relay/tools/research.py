@@ -188,7 +188,8 @@ class _Dossier:
             parts.append(self._part("Passed over", "\n".join(lines)))
         if self._rest.content:
             parts.append(self._part("From the search, not read", self._rest.content))
-        visits = [Visit(url=miss.result.url.partition("#")[0], error=miss.error) for miss in misses]
+        passed_over = {miss.result.url.partition("#")[0]: miss.error for miss in misses}
+        visits = [Visit(url=url, error=error) for url, error in passed_over.items()]
         for excerpt in excerpts:
             ranges = [(passage.start, passage.stop) for passage in excerpt.passages]
             visits.append(visit(excerpt.source.page, "text" if ranges else "nothing", ranges))
@@ -196,7 +197,7 @@ class _Dossier:
             content="\n\n".join(parts),
             notices=list(self._notices),
             visits=visits,
-            seen=self._rest.seen,
+            seen=[*passed_over, *self._rest.seen],
             data={
                 "summary": self._summary and self._summary.text,
                 "sources": [

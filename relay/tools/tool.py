@@ -25,6 +25,8 @@ class Reply(Struct, kw_only=True):
     visits: list[Visit] = []
     seen: list[str] = []
     """URLs that were listed to the caller but not fetched for it."""
+    failed_url: str = ""
+    """The caller's URL, if it is a valid one and the call failed."""
     data: object = None
     """The same answer as plain data, for `--json` on the command line."""
 

@@ -4,6 +4,7 @@ import math
 import secrets
 import traceback
 from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
 from typing import Any
 
 import trio
@@ -161,7 +162,7 @@ class Toolbox:
                 raise Refused("policy", "The operator's policy keeps you from this tool (POLICY_FILE).")
             arguments, notices = tool.signature.decode(given)
             if isinstance(arguments, UrlArguments) and tool.open_world:
-                await self._admit(arguments.url, tool, caller)
+                await self._admit(arguments, tool, caller)
             allowed = self._timeout * tool.patience
             own_end = trio.current_time() + allowed
             with caller.deadline.share():
@@ -178,16 +179,19 @@ class Toolbox:
         except Exception as raised:
             error = self._explain(raised, tool, caller)
         reply = failure(error)
-        if isinstance(arguments, UrlArguments) and not isinstance(error, BadArgument):
-            reply.visits.append(Visit(url=_canonical(arguments.url), error=reply.content))
+        if isinstance(arguments, UrlArguments):
+            with suppress(BadArgument):
+                reply.failed_url = str(parse_url(arguments.url))
+        if reply.failed_url and not isinstance(error, BadArgument):
+            reply.visits.append(Visit(url=reply.failed_url, error=reply.content))
         return reply, error
 
-    async def _admit(self, url: str, tool: Tool[Any], caller: Caller) -> None:
+    async def _admit(self, arguments: UrlArguments, tool: Tool[Any], caller: Caller) -> None:
         """The time that a person takes to consent does not count against the call."""
         now = trio.current_time()
         caller.deadline.move(min(now + CONSENT_SECONDS, self._closes_at))
         with caller.deadline.share() as waiting:
-            await self._witness.admit(url, caller)
+            await self._witness.admit(arguments, caller)
         if waiting.cancelled_caught:
             raise Refused(
                 "provenance", "Not fetched: the user did not answer the request for consent in time."
@@ -222,10 +226,3 @@ async def _in_nursery(tool: Tool[A], arguments: A, caller: Caller) -> Reply:
     async with trio.open_nursery() as nursery:
         nursery.start_soon(run, name=f"{tool.name} {caller.request_id}")
     return replies[0]
-
-
-def _canonical(url: str) -> str:
-    try:
-        return str(parse_url(url))
-    except BadArgument:
-        return recordable_text(url, MAX_MESSAGE_CHARS)

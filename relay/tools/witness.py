@@ -7,13 +7,14 @@ from itertools import islice
 import trio
 
 from relay.caller import Caller
-from relay.errors import Refused, RelayError
+from relay.errors import Refused, RelayError, Unavailable, UpstreamError
 from relay.evidence.audit.log import MAX_URL_CHARS, MAX_URLS, AuditLog, new_record
 from relay.evidence.audit.record import Record, Source
 from relay.evidence.fence import Signer, fitting, notice
 from relay.evidence.ledger import Ledger
 from relay.evidence.provenance import Provenance
 from relay.policy.urls import redact
+from relay.tools.arguments import UrlArguments
 from relay.tools.tool import Reply
 
 MAX_MESSAGE_CHARS = 2_000
@@ -41,8 +42,8 @@ class Witness:
         if self._audit:
             await self._audit.begin(caller)
 
-    async def admit(self, url: str, caller: Caller) -> None:
-        await self._provenance.admit(url, caller)
+    async def admit(self, arguments: UrlArguments, caller: Caller) -> None:
+        await self._provenance.admit(arguments.url, arguments.extras(), caller)
 
     async def answered(
         self,
@@ -72,8 +73,10 @@ class Witness:
                 _describe(record, reply)
                 await self._audit.write(record)
             await self._ledger.record(caller, tool, reply.visits, reply.seen)
-            if outside:
-                await self._provenance.observe(caller, reply.content, reply.visits, failed=error is not None)
+            if outside and error and _may_quote_the_site(error):
+                await self._provenance.observe(caller, f"{reply.content} {reply.failed_url}", reply.visits)
+            elif outside:
+                await self._provenance.observe(caller, reply.content, reply.visits, echoed=reply.failed_url)
         return text
 
     async def unanswered(
@@ -89,6 +92,11 @@ class Witness:
 
     def fence(self, reply: Reply) -> tuple[str, str]:
         return self._signer.wrap(reply.content, kind=reply.kind, source=reply.source, notices=reply.notices)
+
+
+def _may_quote_the_site(error: RelayError) -> bool:
+    """A wall's title or a page's headings, say. Of several lines, each is some other failure's message."""
+    return "\n" in error.message or not isinstance(error, Refused | Unavailable | UpstreamError)
 
 
 def _record(tool: str, arguments: Mapping[str, object], error: RelayError | None, caller: Caller) -> Record:
