@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Set-up talks on stderr, since the stdout of `make run` is the MCP wire.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: dist image test-dist reproduce audit run install test lint docs lock
+.PHONY: bench bench-extraction dist image test-dist reproduce audit run install test lint docs lock
 
 # Serves the folder DOCS, or else these docs, from an index of its own. A LOCAL_INDEX of yours is used instead,
 # and is changed only if DOCS is given too.
@@ -38,6 +38,16 @@ test-dist: .venv/.dev
 
 reproduce: .venv/.dev
 	PYTHON=$(PYTHON) build/reproduce.sh
+
+# Both need RELAY_CORPUS. The first also needs Node 22 or newer; the second Python 3.12, for a peer's wheel.
+bench: .venv/.dev
+	$(BIN)/python -m bench.peers $(ARGS)
+
+bench-extraction:
+	python3.12 -m venv .cache/bench
+	.cache/bench/bin/pip install --quiet --disable-pip-version-check --require-hashes -r build/runtime.lock
+	.cache/bench/bin/pip install --quiet --disable-pip-version-check trafilatura==2.4.0 rs-trafilatura==0.1.1
+	.cache/bench/bin/python -m bench.extraction $(ARGS)
 
 # Asks a vulnerability database, so it needs a network.
 audit:

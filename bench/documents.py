@@ -1,12 +1,8 @@
-"""Score the document readers on the files in RELAY_CORPUS/documents, and time them.
-
-python bench/documents.py
-"""
+"""Score the document readers on the files in RELAY_CORPUS/documents, and time them."""
 
 import json
 import os
 import re
-import sys
 import time
 import unicodedata
 from pathlib import Path
@@ -88,13 +84,3 @@ def report(corpus=None):
     print(f"CPU, best of {RUNS}: {sum(spent['pdf']) / pages:.1f} ms a PDF page over {pages} pages;", end=" ")
     print(f"{sum(spent['other']) / len(spent['other']):.1f} ms a file over {len(spent['other'])} other files")
     return passed, len(files)
-
-
-def main():
-    if not os.environ.get("RELAY_CORPUS"):
-        sys.exit("Set RELAY_CORPUS to the folder that holds documents/expect.json.")
-    report()
-
-
-if __name__ == "__main__":
-    main()

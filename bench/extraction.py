@@ -14,7 +14,7 @@ from importlib.util import find_spec
 # As in a worker. It must be set before numpy loads.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from bench import corpus
+from bench import corpus, documents, passages
 from bench.corpus import Sample
 from relay.extract.html import read_html
 from relay.extract.html.model import SHIPPED, Model
@@ -133,11 +133,13 @@ def scaling() -> None:
     show("CPU ms for made-up pages", rows, 1)
 
 
-SECTIONS: dict[str, Callable[[], None]] = {
+SECTIONS: dict[str, Callable[[], object]] = {
     "main-content": main_content,
     "multilingual": multilingual,
     "speed": speed,
     "scaling": scaling,
+    "documents": documents.report,
+    "passages": passages.report,
 }
 
 

@@ -1,10 +1,10 @@
 """How often `query` puts a question's answer inside 2,000 characters, on SQuAD articles."""
 
 import json
-import os
 import time
 from pathlib import Path
 
+from bench.corpus import folder
 from relay.extract.jobs import FindPassages
 from relay.extract.passages import find_passages
 
@@ -38,10 +38,6 @@ def measure(corpus: Path) -> tuple[float, float, float]:
 
 
 def report() -> None:
-    passages, head, cost = measure(Path(os.environ["RELAY_CORPUS"]))
+    passages, head, cost = measure(folder())
     print(f"Answer within {BUDGET} characters: query {passages:.1%}, head of the page {head:.1%}")
     print(f"CPU for each question: {cost:.1f} ms")
-
-
-if __name__ == "__main__":
-    report()
