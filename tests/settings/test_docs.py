@@ -60,7 +60,9 @@ def test_the_other_variables_are_read(files):
     found = (file for file in ROOT.glob(files) if file.is_file() and file.suffix != ".pyc")
     found = (file for file in found if file != Path(__file__))
     text = "".join(file.read_text() for file in found)
-    assert [name for name in OTHER_VARIABLES[files].split() if name not in text] == []
+    # The tests put these prefixes on as they run.
+    wanted = (re.sub(r"^(SEARXNG_)?TEST_", "", name) for name in OTHER_VARIABLES[files].split())
+    assert [name for name in wanted if name not in text] == []
 
 
 @each_page
