@@ -4,11 +4,11 @@ import hashlib
 import secrets
 
 import msgspec
-import trio
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS
 from msgspec import Struct
 
+from relay.errors import ConsentPending
 from relay.server.exchange import Exchange
 from relay.server.messages import Json
 from relay.store import Store
@@ -48,7 +48,6 @@ class Rounds:
         self._call = (identity, tool, arguments)
         self._answers: dict[str, bool] = {}
         self._question = ""
-        self.scope = trio.CancelScope()
 
     async def resume(self, handle: str, responses: Json) -> None:
         stored = None
@@ -71,8 +70,7 @@ class Rounds:
     async def ask(self, question: str) -> bool:
         if question not in self._answers:
             self._question = question
-            self.scope.cancel()
-            await trio.sleep_forever()
+            raise ConsentPending
         return self._answers[question]
 
     async def pause(self) -> Json:

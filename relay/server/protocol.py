@@ -7,6 +7,7 @@ several tasks, which costs more than a cached search does.
 
 import base64
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -31,7 +32,7 @@ from pydantic import ValidationError
 
 from relay import __version__
 from relay.caller import Caller
-from relay.errors import Refused
+from relay.errors import ConsentPending, Refused
 from relay.server import consent
 from relay.server.backend import Backend
 from relay.server.exchange import Exchange
@@ -158,7 +159,7 @@ class Protocol:
         rounds = consent.Rounds(self._backend.limits, caller.identity, params.name, arguments)
         if params.request_state is not None:
             await rounds.resume(params.request_state, (context.params or {}).get("inputResponses") or {})
-        with rounds.scope:
+        with suppress(ConsentPending):
             return await self._run(exchange, params.name, arguments, replace(caller, consent=rounds.ask))
         return await rounds.pause()
 

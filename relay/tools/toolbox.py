@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.deadline import Deadline
-from relay.errors import BadArgument, Refused, RelayError, Unavailable
+from relay.errors import BadArgument, ConsentPending, Refused, RelayError, Unavailable
 from relay.events import Emit
 from relay.events.calls import CallCompleted, CallFailed, Crashed
 from relay.evidence.ledger import Visit
@@ -135,6 +135,9 @@ class Toolbox:
             text = await self._witness.answered(
                 tool.name, arguments, reply, error, caller, outside=tool.open_world
             )
+        except ConsentPending as pending:
+            await self._witness.unanswered(tool.name, arguments, error := pending, caller)
+            raise
         except Exception as raised:
             error = self._explain(raised, tool, caller)
             text, _ = self._witness.fence(reply := failure(error))
@@ -176,6 +179,8 @@ class Toolbox:
                 "deadline",
                 f"No answer within {allowed:g} s (TOOL_TIMEOUT_SECONDS). Try again, or another source.",
             )
+        except ConsentPending:
+            raise
         except Exception as raised:
             error = self._explain(raised, tool, caller)
         reply = failure(error)
