@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -100,6 +101,20 @@ async def test_when_the_write_fails_so_does_the_call(log, origin, monkeypatch):
     records = follow(log)
     assert [(record.outcome, record.code) for record in records] == [("error", "audit")] * 2 + [("ok", "")]
     assert (records[0].url, records[0].sources[0].ranges) == (first, [])
+
+
+async def test_a_write_that_ends_too_late_is_corrected(log, origin, monkeypatch):
+    released = threading.Event()
+    async with audited(log, origin) as relay:
+        with monkeypatch.context() as patch:
+            patch.setattr("relay.evidence.audit.log.WRITE_SECONDS", 0.3)
+            patch.setattr(os, "fsync", lambda _: released.wait(30))
+            answer = await relay.read(origin.page("/1", "Secret text.", "text/plain"))
+            await until(lambda: log.stat().st_size)
+        released.set()
+    records = follow(log)
+    assert answer.is_error and len({record.request_id for record in records}) == 1
+    assert (records[-1].code, records[-1].nonce, records[-1].sources[0].ranges) == ("audit", "", [])
 
 
 def test_it_needs_a_supplied_key(log):

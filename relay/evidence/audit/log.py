@@ -1,5 +1,6 @@
 """Gets each call's record onto the disk before its reply leaves."""
 
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -89,11 +90,16 @@ class AuditLog:
         known = {url for source in record.sources for url in (source.url, source.requested_url)}
         requested = dict.fromkeys(self._requested.pop(record.request_id, ()))
         record.also_requested = [url[:MAX_URL_CHARS] for url in requested if url not in known][:MAX_URLS]
-        self._batch.records.append(record)
+        (batch := self._batch).records.append(record)
         try:
             await self._wait()
         except Unavailable:
-            _withheld(record)
+            if batch is self._batch:
+                _withheld(record)
+            elif not batch.done.is_set():
+                # The line is on its way to a slow disk and cannot be called back, so another corrects it.
+                self._batch.records.append(_withheld(deepcopy(record)))
+                self._wake.set()
             raise
 
     async def begin(self, caller: Caller) -> None:
