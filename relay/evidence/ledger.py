@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -13,10 +13,10 @@ from relay.caller import Caller
 from relay.events import Emit
 from relay.events.calls import SourceEvicted
 from relay.evidence.conversation import IDLE_SECONDS, Marks, idle_seconds, key
+from relay.evidence.shown import BLANK, Range, merged, shown_only
 from relay.store import Store
 from relay.store.keys import digest
 
-Range = tuple[int, int]
 Depth = Literal["full", "partial", "metadata", "image", "none"]
 
 TEXT_SECONDS = max(IDLE_SECONDS.values())
@@ -47,6 +47,8 @@ class Visit(Struct, kw_only=True):
     whole: bool = True
     """False if the text itself was cut or limited by a selector."""
     paged: bool = False
+    private: bool = False
+    """It was read with a login that can be withdrawn, so nothing is kept of it but what was shown."""
 
 
 class Version(Struct, array_like=True):
@@ -114,16 +116,6 @@ class Book(Struct):
         return self.incomplete or len(self.dropped) >= MAX_DROPPED or _checksum(url) in self.dropped
 
 
-def merged(ranges: Iterable[Range]) -> list[Range]:
-    joined: list[Range] = []
-    for start, stop in sorted(ranges):
-        if joined and start <= joined[-1][1]:
-            joined[-1] = (joined[-1][0], max(stop, joined[-1][1]))
-        else:
-            joined.append((start, stop))
-    return joined
-
-
 class Ledger:
     """`books` holds the rows, `texts` each shown text once, and `seen` the URLs that were only listed."""
 
@@ -158,7 +150,8 @@ class Ledger:
             return False
         book = _decode(await self._books.get(key("ledger", caller)))
         last = {(row.url, one.selector): one.hash for row in book.rows for one in row.versions if one.ranges}
-        return any(last.get((visit.url, visit.selector), visit.version) != visit.version for visit in visits)
+        now = {(visit.url, visit.selector): _text_name(visit, caller) for visit in visits}
+        return any(last.get(place, name) != name for place, name in now.items())
 
     async def record(self, caller: Caller, tool: str, visits: Sequence[Visit], listed: Sequence[str]) -> None:
         await self._listed.add(caller, listed)
@@ -167,13 +160,12 @@ class Ledger:
             await self._books.touch(slot, ttl)
             return
         for visit in visits:
-            if visit.text and not await self._texts.touch(
-                name := _text_key(caller, visit.version), TEXT_SECONDS
-            ):
+            name = _text_key(caller, visit.version)
+            if visit.text and not visit.private and not await self._texts.touch(name, TEXT_SECONDS):
                 await self._texts.put(name, visit.text.encode(), TEXT_SECONDS)
         dropped, now = 0, time.time()
         # A store may hold on to `enter` through an outage, which must not keep whole texts alive.
-        entries = [(replace(visit, text=""), len(visit.text)) for visit in visits]
+        entries = [(replace(one, text="", version=_text_name(one, caller)), len(one.text)) for one in visits]
 
         def enter(stored: bytes | None) -> bytes:
             nonlocal dropped
@@ -188,9 +180,24 @@ class Ledger:
             book.elided += dropped
             return msgspec.msgpack.encode(book)
 
-        await self._books.update(slot, enter, ttl)
+        stored = await self._books.update(slot, enter, ttl)
+        for visit in visits:
+            if visit.text and visit.private:
+                await self._keep_shown(visit, _decode(stored), caller)
         for _ in range(dropped):
             self._emit(SourceEvicted(), caller)
+
+    async def _keep_shown(self, visit: Visit, book: Book, caller: Caller) -> None:
+        name = _text_name(visit, caller)
+        versions = (one for row in book.rows for one in row.versions if one.hash == name)
+        ranges = merged(span for one in versions for span in one.ranges)
+        shown = shown_only(visit.text, ranges, visit.paged).encode()
+
+        def widen(stored: bytes | None) -> bytes:
+            # Another call may have stored further windows since `book` was read.
+            return min(shown, stored or shown, key=lambda text: text.count(BLANK.encode()))
+
+        await self._texts.update(_text_key(caller, name), widen, TEXT_SECONDS)
 
 
 def _enter(book: Book, tool: str, visit: Visit, total: int, now: float) -> None:
@@ -242,6 +249,11 @@ def _decode(stored: bytes | None) -> Book:
         return Book() if stored is None else msgspec.msgpack.decode(stored, type=Book)
     except (ValueError, RecursionError):
         return Book(incomplete=True)
+
+
+def _text_name(visit: Visit, caller: Caller) -> str:
+    """Each conversation has been shown its own parts of a private text."""
+    return digest(visit.version, caller.session) if visit.private else visit.version
 
 
 def _text_key(caller: Caller, version: str) -> str:

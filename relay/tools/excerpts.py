@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from relay.document import Heading, Passage
 from relay.errors import BadArgument
-from relay.evidence.ledger import Range, merged
+from relay.evidence.shown import Range, merged
 from relay.extract.page_markers import MARKER
 
 _PAGES = re.compile(r"(\d{1,6})?(?:(-|–|\.\.|to)(\d{1,6})?)?")

@@ -5,7 +5,8 @@ from typing import Literal
 
 from relay.document import Source
 from relay.evidence.fence import Notice, fitting, notice
-from relay.evidence.ledger import Range, Visit
+from relay.evidence.ledger import Visit
+from relay.evidence.shown import Range
 from relay.read.page import Page, Shortfall
 
 _NAMES: dict[Source, str] = {
@@ -48,6 +49,7 @@ def visit(
         selector=selector,
         whole=not (document.cut or document.selected),
         paged=document.kind == "pdf",
+        private=page.private,
     )
 
 

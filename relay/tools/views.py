@@ -6,7 +6,7 @@ from relay.caller import Caller
 from relay.document import Heading
 from relay.errors import BadArgument
 from relay.evidence.fence import Notice, content_bytes, notice
-from relay.evidence.ledger import Range
+from relay.evidence.shown import Range
 from relay.read.excerpts import Excerpter
 from relay.read.page import Page
 from relay.tools.excerpts import outline_line, page_ranges, render

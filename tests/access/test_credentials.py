@@ -87,6 +87,23 @@ async def test_a_withdrawn_credential_takes_its_pages_with_it(wiki, policy, secr
             assert "Merger" not in content and ("credential" if how == "file" else "Log in") in content
 
 
+async def test_the_ledger_keeps_only_what_was_shown_of_a_private_page(wiki, policy):
+    text = "We buy the docks. The price is 1,599 crowns. It is signed in May. Tell nobody."
+    url = wiki.page("/deal", text, "text/plain")
+    quotes = ["We buy the docks", "signed in May", "The price is 1", "1,599 crowns", "Tell nobody"]
+    async with running(wiki, **policy(entry(wiki.url))) as relay:
+        await relay.read(url, ALICE, max_chars=text.index(",599"))
+        later = await relay.read(url, ALICE, start_index=text.index("It is"), max_chars=19)
+        citations = [{"url": url, "quote": quote} for quote in quotes]
+        verdicts = (await relay.call("searxng_verify_citations", ALICE, citations=citations)).json[
+            "citations"
+        ]
+        kept = b"".join(await relay.app.stores.texts.values(""))
+    assert [verdict["status"] for verdict in verdicts] == ["verified"] * 2 + ["quote_not_found"] * 3
+    assert verdicts[1]["offset"] == text.index("signed") and "changed" not in later.preamble
+    assert b"docks" in kept and b"crowns" not in kept and b"599" not in kept
+
+
 async def test_withdrawn_during_the_download(wiki, policy):
     def answer(exchange):
         policy("deny_domains = []")

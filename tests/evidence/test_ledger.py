@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from relay.caller import Caller
 from relay.events.calls import SourceEvicted
-from relay.evidence.ledger import MAX_RANGES, Ledger, Visit, merged
+from relay.evidence.ledger import MAX_RANGES, Ledger, Visit
+from relay.evidence.shown import merged
 from relay.store.memory import MemoryStore
 from tests.store.support import opened
 
