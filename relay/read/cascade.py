@@ -47,6 +47,14 @@ class Hollow(RelayError):
     """A page came, but not the one that a person would see."""
 
 
+class OutOfTime(UpstreamError):
+    """A source's share ran out, of a read that had until `ends`. One with longer might succeed."""
+
+    def __init__(self, code: str, message: str, ends: float) -> None:
+        super().__init__(code, message)
+        self.ends = ends
+
+
 @dataclass
 class _Attempt:
     url: Url
@@ -189,9 +197,8 @@ async def _within(source: Tier | FastPath, attempt: _Attempt, share: float | Non
     started = trio.current_time()
     with attempt.caller.deadline.share(share, at_most=max(0, attempt.ends - started) * share):
         return await source.read(attempt.url, wanted, attempt.caller)
-    raise UpstreamError(
-        "timeout", f"No answer within {trio.current_time() - started:.1f} s. Try again later."
-    )
+    waited = trio.current_time() - started
+    raise OutOfTime("timeout", f"No answer within {waited:.1f} s. Try again later.", attempt.ends)
 
 
 def _require_substance(page: Page, attempt: _Attempt) -> None:
@@ -227,6 +234,9 @@ def _summary(reasons: dict[Source, RelayError]) -> RelayError:
     message = "No source could read the page." + "".join(
         f"\n- {name}: {why}" for name, why in reasons.items()
     )
+    late = next((why for why in reasons.values() if isinstance(why, OutOfTime)), None)
+    if lead and late and not (isinstance(lead, HttpStatusError) and lead.status in _GONE):
+        return OutOfTime(lead.code, message, late.ends)
     if isinstance(lead, HttpStatusError):
         return HttpStatusError(lead.status, message)
     return UpstreamError(lead.code if lead else "no_source", message)

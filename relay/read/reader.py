@@ -11,7 +11,7 @@ from relay.events import Emit
 from relay.events.reading import CacheLookup, FetchCompleted, FetchFailed
 from relay.events.sources import FetchRequested
 from relay.policy.urls import Url, parse_url
-from relay.read.cascade import ASK_THE_URL, Cascade
+from relay.read.cascade import ASK_THE_URL, Cascade, OutOfTime
 from relay.read.gate import Gate
 from relay.read.indexed import Indexed
 from relay.read.page import Page, Wanted
@@ -21,6 +21,8 @@ from relay.settings import Settings
 from relay.store.cache import Cache
 from relay.store.flights import Flights
 from relay.store.keys import digest
+
+_WORTH_RETRYING_SECONDS = 2
 
 
 class Reader:
@@ -117,7 +119,13 @@ class Reader:
         flight = digest(
             "read", caller.identity, caller.admin, str(url), url.credentials, wanted, ttl, outlook
         )
-        page = await self._flights.join(flight, produce)
+        try:
+            page = await self._flights.join(flight, produce)
+        except OutOfTime as error:
+            # A flight shares out the time of the call that began it, which may have been in a greater hurry.
+            if ends <= error.ends + _WORTH_RETRYING_SECONDS:
+                raise
+            page = await self._flights.join(flight, produce)
         self._readmit(page, wanted, caller)
         return page
 

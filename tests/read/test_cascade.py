@@ -12,6 +12,7 @@ from relay.settings import BadSettings, load
 from tests.support.app import running
 from tests.support.origin import Exchange
 from tests.support.renderers import Crawl4ai, Firecrawl, Wayback
+from tests.support.waiting import until
 from tests.support.web import CHALLENGE, SHELL, article
 
 
@@ -53,6 +54,22 @@ async def test_which_sources_an_answer_leads_to(world, reply, asked):
     async with running(**world.settings) as relay:
         await relay.read(world.site.page("/a", *reply))
     assert world.asked == asked
+
+
+async def test_a_read_is_not_failed_by_the_hurry_of_one_that_it_joined(world):
+    def answer(exchange):
+        exchange.send(article("Tides")) if world.site.hits("/a") > 1 else exchange.hang()
+
+    async def hurried():
+        with trio.move_on_after(2):
+            await relay.read(url)
+
+    url = world.site.route("/a", answer)
+    async with running(**world.settings) as relay, trio.open_nursery() as nursery:
+        await relay.read(world.site.page("/warm", article("Warm")))
+        nursery.start_soon(hurried)
+        await until(lambda: world.site.hits("/a"))
+        assert "harbour" in (await relay.read(url)).content
 
 
 async def test_when_all_fail_each_gives_its_reason(world):
