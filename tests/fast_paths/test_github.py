@@ -72,6 +72,15 @@ async def test_readmes_files_and_the_api(github):
     assert not github.front.requests
 
 
+async def test_a_huge_thread_is_cut_before_it_is_all_held(github):
+    api = github.repositories["sea/tides"].api
+    api["issues/4/comments"] = [comment("bob", "More", padding="x" * 30_000)] * 400
+    async with running() as relay:
+        answer = await relay.read("https://github.com/sea/tides/issues/4")
+    assert "stops before its end" in answer.preamble
+    assert github.api_server.hits("/repos/sea/tides/issues/4/comments") == 2
+
+
 async def test_misses_other_pages_and_selectors_fall_through(github):
     async with running() as relay:
         for path in (

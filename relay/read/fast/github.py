@@ -4,6 +4,7 @@ import re
 from typing import Literal
 from urllib.parse import parse_qs, urlencode
 
+import trio
 from msgspec.structs import replace
 
 from relay.caller import Caller
@@ -21,6 +22,9 @@ from relay.read.parser import Parser
 
 MAX_COMMENT_PAGES = 5
 MAX_REF_SEGMENTS = 4
+MAX_THREAD_BYTES = 4_000_000
+MAX_THREADS = 8
+"""A thread's replies pile up outside MAX_INFLIGHT_BYTES: waiting for room while holding some can deadlock."""
 
 _View = Literal["raw", "code", "rendered"]
 """How GitHub shows a file at the URL that was asked for."""
@@ -43,6 +47,7 @@ class Github:
         self._api = Api(token, gate, parser)
         self._gate = gate
         self._parser = parser
+        self._threads = trio.CapacityLimiter(MAX_THREADS)
         self.has_token = bool(token)
 
     def claims(self, url: Url, caller: Caller) -> bool:
@@ -78,14 +83,15 @@ class Github:
                 return await self._file(url, repository, parts[3:], wanted, caller, view=view)
             access = await self._api.access(repository, wanted, caller)
             if parts[2:]:
-                return await self._thread(url, repository, parts[3], access)
-            got = await self._api.get(f"/repos/{repository}/readme", access, RAW, self._parser.limit)
-            return await self._page(url, got, access, view="rendered")
+                async with self._threads:
+                    return await self._thread(url, repository, parts[3], access)
+            async with self._api.get(f"/repos/{repository}/readme", access, RAW, self._parser.limit) as got:
+                return await self._page(url, got, access, view="rendered")
         return None
 
     async def diagnose(self) -> str:
-        got = await self._api.get("/rate_limit", Access(Wanted(), Caller(admin=True), token=True))
-        left = got.headers.get("x-ratelimit-remaining", "")
+        async with self._api.get("/rate_limit", Access(Wanted(), Caller(admin=True), token=True)) as got:
+            left = got.headers.get("x-ratelimit-remaining", "")
         return f"the token is accepted, with {left if left.isdecimal() else 'some'} requests left this hour"
 
     async def _file(
@@ -106,27 +112,31 @@ class Github:
             ref = urlencode({"ref": "/".join(tail[:split])})
             with or_miss():
                 target = f"/repos/{repository}/contents/{joined(tail[split:])}?{ref}"
-                got = await self._api.get(target, access, RAW, self._parser.limit)
-                return await self._page(url, got, access, view=view)
+                async with self._api.get(target, access, RAW, self._parser.limit) as got:
+                    return await self._page(url, got, access, view=view)
         return None
 
     async def _thread(self, url: Url, repository: str, number: str, access: Access) -> Page:
-        issue = await self._api.get(f"/repos/{repository}/issues/{number}", access)
-        pages = []
+        async with self._api.get(f"/repos/{repository}/issues/{number}", access) as got:
+            issue = got.body
+        pages: list[bytes] = []
         cut = False
         # A quote inside a JSON string is escaped, so only the key itself reads like this.
-        is_pull = re.search(rb'[,{]\s*"pull_request"\s*:\s*\{', issue.body)
+        is_pull = re.search(rb'[,{]\s*"pull_request"\s*:\s*\{', issue)
         for kind in ("issues", "pulls") if is_pull else ("issues",):
             for page in range(1, MAX_COMMENT_PAGES + 1):
+                if sum(map(len, [issue, *pages])) >= MAX_THREAD_BYTES:
+                    cut = True
+                    break
                 target = f"/repos/{repository}/{kind}/{number}/comments?per_page=100&page={page}"
-                got = await self._api.get(target, access)
-                pages.append(got.body)
+                async with self._api.get(target, access) as got:
+                    pages.append(got.body)
                 if 'rel="next"' not in got.headers.get("link", ""):
                     break
             else:
                 cut = True
         keep_hidden = self._parser.options(access.wanted).keep_hidden
-        job = GithubThread(body=issue.body, comments=pages, keep_hidden=keep_hidden)
+        job = GithubThread(body=issue, comments=pages, keep_hidden=keep_hidden)
         composed = replace(await self._parser.run(job, access.caller), cut=cut)
         thread = await markdown_page(self._parser, self.name, url, composed, access.wanted, access.caller)
         return replace(thread, private=access.private)
@@ -143,10 +153,10 @@ class Github:
             access = await self._api.access(repository, wanted, caller)
             ref = parse_qs(url.query).get("ref")
             target = f"/{joined(parts)}" + (f"?{urlencode({'ref': ref[0]})}" if ref else "")
-        got = await self._api.get(target, access)
-        if (file := await self._parser.run(GithubFile(body=got.body), caller)) is not None:
-            got = replace(got, body=file, content_type="text/plain")
-        return await self._page(url, got, access, view="raw")
+        async with self._api.get(target, access) as got:
+            if (file := await self._parser.run(GithubFile(body=got.body), caller)) is not None:
+                got = replace(got, body=file, content_type="text/plain")
+            return await self._page(url, got, access, view="raw")
 
     async def _page(self, url: Url, got: Download, access: Access, *, view: _View) -> Page:
         wanted, caller = access.wanted, access.caller

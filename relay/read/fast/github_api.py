@@ -1,6 +1,8 @@
 """Requests to GitHub's REST API, and the rule for when they carry the operator's token."""
 
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from relay.caller import Caller
@@ -43,26 +45,32 @@ class Api:
         if not self.token:
             return Access(wanted, caller)
         with or_miss():
-            got = await self._request(f"/repos/{repository}", Access(wanted, caller, token=True), JSON, whole)
-            public = await self._parser.run(GithubIsPublic(body=got.body), caller)
+            probe = Access(wanted, caller, token=True)
+            async with self._request(f"/repos/{repository}", probe, JSON, whole) as got:
+                public = await self._parser.run(GithubIsPublic(body=got.body), caller)
             return Access(wanted, caller, token=public or caller.admin, private=caller.admin and not public)
         # To whoever may not see it, a private repository and a missing one take the same course.
         return Access(wanted, caller)
 
+    @asynccontextmanager
     async def get(
         self, target: str, access: Access, accept: str = JSON, limit: ChooseLimit = whole
-    ) -> Download:
-        """The body outlives its share of MAX_INFLIGHT_BYTES, since a thread takes several requests."""
-        got = await self._request(target, access, accept, limit)
-        # An issue that has moved may now be in a private repository.
-        if access.token and len(got.chain) > 1:
-            if not access.caller.admin:
-                access.token = False
-                return await self._request(target, access, accept, limit)
-            access.private = True
-        return got
+    ) -> AsyncIterator[Download]:
+        async with self._request(target, access, accept, limit) as got:
+            # An issue that has moved may now be in a private repository.
+            moved = access.token and len(got.chain) > 1
+            if access.caller.admin or not moved:
+                access.private |= moved
+                yield got
+                return
+        access.token = False
+        async with self._request(target, access, accept, limit) as got:
+            yield got
 
-    async def _request(self, target: str, access: Access, accept: str, limit: ChooseLimit) -> Download:
+    @asynccontextmanager
+    async def _request(
+        self, target: str, access: Access, accept: str, limit: ChooseLimit
+    ) -> AsyncIterator[Download]:
         if (wait := self._limited_until[access.token] - time.time()) > 0:
             raise self._limited(wait)
         headers = {"Accept": accept, "X-GitHub-Api-Version": "2022-11-28"}
@@ -73,7 +81,7 @@ class Api:
             async with self._gate.download(
                 url, access.wanted, access.caller, limit=limit, headers=headers, robots=False
             ) as got:
-                return got
+                yield got
         except StatusReply as reply:
             if reply.status == 401 and access.token:
                 raise UpstreamError(
