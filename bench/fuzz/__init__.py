@@ -1,0 +1,1 @@
+"""Fuzz targets for the parsers that the relay has of its own. See `python -m bench.fuzz --help`."""
