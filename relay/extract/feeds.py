@@ -2,6 +2,7 @@
 
 import html
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -17,7 +18,10 @@ from relay.extract.office.archive import Element, name_of
 from relay.extract.office.embedded import html_block
 from relay.extract.office.flow import Block, Flow
 
-_REFERENCE = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!#\d+;|#x[0-9a-fA-F]+;)(\w{1,32};)?", re.DOTALL)
+_NUMBER = re.compile(r"&#(?:([0-9]{1,12})|x([0-9a-fA-F]{1,12}));")
+_REFERENCE = re.compile(
+    rf"<!\[CDATA\[.*?(?:\]\]>|\Z)|(?P<numbers>(?:{_NUMBER.pattern})+)|&(?P<name>\w{{1,32}};)?", re.DOTALL
+)
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _MARKUP = re.compile(r"<(?:/\w+>|br|img|p\b)|&#?\w+;", re.IGNORECASE)
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
@@ -29,9 +33,17 @@ def _defuse(match: re.Match[str]) -> str:
     """Feeds use HTML's entities and bare ampersands. Any other entity stays text, and is never expanded."""
     if match[0].startswith("<"):
         return match[0]
-    if known := html5.get(match[1]):
-        return "".join(f"&#{ord(each)};" for each in known)
-    return "&amp;" + (match[1] or "")
+    known = _characters(match["numbers"]) if match["numbers"] else html5.get(match["name"])
+    if known is None:
+        return "&amp;" + (match["name"] or "")
+    return "".join(f"&#{ord(each)};" for each in known)
+
+
+def _characters(references: str) -> str:
+    """Feeds write an emoji as its two UTF-16 halves, and name control characters. XML forbids both."""
+    codes = (int(decimal) if decimal else int(other, 16) for decimal, other in _NUMBER.findall(references))
+    text = "".join(chr(code) if code <= sys.maxunicode else "\ufffd" for code in codes)
+    return _CONTROLS.sub("", text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
 def read_feed(text: str, job: Extract) -> Document | None:
