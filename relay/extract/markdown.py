@@ -24,7 +24,7 @@ _SYNTAX = re.compile(
     | ~(?=~\S)""",
     re.VERBOSE,
 )
-_LINE_SYNTAX = re.compile(r"^(?=(?:#{1,6}|[-+*]) |>|```|~~~|[-=]+$|[*_]{3,}$)", re.MULTILINE)
+_LINE_SYNTAX = re.compile(r"^(?=(?:#{1,6}|[-+*]) |#{1,6}$|>|```|~~~|[-=]+$|[*_]{3,}$)", re.MULTILINE)
 _SHORT_SCRIPT = re.compile(r"[-−+]?\d+|\w|[-−+]")
 _UNSAFE_IN_URL = re.compile(r"[\s<>\\]")
 
