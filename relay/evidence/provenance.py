@@ -12,7 +12,7 @@ from relay.errors import Refused
 from relay.events import Emit
 from relay.events.calls import ExfiltrationSuspected
 from relay.evidence.conversation import Marks, idle_seconds, key
-from relay.evidence.ledger import Ledger, Visit
+from relay.evidence.ledger import Ledger, Row, Visit
 from relay.policy.payload import is_listed, is_safe, onward_sites, opaque, payload, site_of, sites_by_batch
 from relay.policy.urls import Url, parse_url
 from relay.settings.evidence import EvidenceSettings
@@ -108,8 +108,11 @@ class Provenance:
         for site in sorted(sites):
             if not all(record[at >> 3] >> (at & 7) & 1 for at in _places(site)[0]):
                 continue
-            known = await self._text_of(url.host, caller) if site == site_of(url.host) else ""
-            if (cost := _cost([*pieces, *extras], known)) and not await self._spend(site, cost, caller):
+            rows = await self._read_on(url.host, caller) if site == site_of(url.host) else []
+            # As when only the page number differs.
+            sent_before = any(payload(parse_url(row.url)) == pieces for row in rows)
+            cost = _cost([*(() if sent_before else pieces), *extras], await self._text_of(rows, caller))
+            if cost and not await self._spend(site, cost, caller):
                 await self._ask(url, extras, site, cost, caller)
                 return
 
@@ -119,13 +122,15 @@ class Provenance:
             return True
         return not url.credentials and await self._ledger.was_listed(caller, str(url))
 
-    async def _text_of(self, host: str, caller: Caller) -> str:
-        """What the host itself has shown this caller. Its neighbours on a site may have other owners."""
+    async def _read_on(self, host: str, caller: Caller) -> list[Row]:
+        """The latest pages from the host itself. Its neighbours on a site may have other owners."""
         host = host.removeprefix("www.")
         read = (row for row in (await self._ledger.book(caller)).rows if row.versions)
-        rows = [row for row in read if _host(row.url).removeprefix("www.") == host]
+        return [row for row in read if _host(row.url).removeprefix("www.") == host][-_RECENT_TEXTS:]
+
+    async def _text_of(self, rows: list[Row], caller: Caller) -> str:
         parts = []
-        for row in rows[-_RECENT_TEXTS:]:
+        for row in rows:
             version = row.versions[-1]
             text = await self._ledger.text(caller, version.hash) or ""
             parts += [unquote(row.url), *(text[start:stop] for start, stop in version.ranges)]

@@ -119,3 +119,24 @@ async def test_a_first_url_with_a_login_can_be_paged_through(web):
     async with running() as relay:
         windows = [await relay.read(url, start_index=start, max_chars=6) for start in (0, 6)]
     assert [window.content for window in windows] == ["Plain ", "words."]
+
+
+async def test_a_result_is_as_shown_however_the_engine_spelled_it(web):
+    site(web, "shop.example")
+    with Searxng() as searxng:
+        url = f"http://Shop.example:80/größe/./{HEX}?q=süß&id={HEX}#top"
+        searxng.results = [{"url": url, "title": "Kettle", "content": "A kettle."}]
+        async with running(SEARXNG_URL=searxng.url) as relay:
+            shown = (await relay.search("kettle")).content.partition("URL: ")[2].partition("\n")[0]
+            citations = [{"url": shown}]
+            verdicts = (await relay.call("searxng_verify_citations", citations=citations)).json["citations"]
+            assert not (await relay.read(shown)).is_error
+    assert verdicts[0]["status"] == "snippet_only"
+
+
+async def test_the_next_page_of_a_url_that_was_read_is_free(evil):
+    url = "http://shop.example/list?" + "&".join(f"{name}={HEX}" for name in ("shop", "view", "sort", "key"))
+    async with running() as relay:
+        answers = [await relay.read(f"{url}&page={number}") for number in (1, 2, 3)]
+        altered = await relay.read(f"{url}&page=4&d={SECRET}")
+    assert [answer.is_error for answer in (*answers, altered)] == [False] * 3 + [True]
