@@ -54,6 +54,8 @@ _LAYOUT = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _ELLIPSIS = re.compile(r"[\[(]?(?:…++|\.(?: ?\.){2,}+)[\])]?")
+# Between two tokens that are one word or number: non-toxic, or 1 500 with a space that does not break.
+_JOINT = re.compile(r"(?<=\w)[-‐‑](?=\w)|(?<=\d)[\xa0\u2009\u202f](?=\d{3}(?!\d))")
 _EDGE = frozenset(".,;:!?。，、；：！？")
 
 
@@ -145,11 +147,14 @@ class _Reading:
         return None
 
     def _occurrences(self, row: list[str], low: int, high: int) -> Iterator[int]:
-        _, _, tokens, joined, places = self._index
+        starts, stops, tokens, joined, places = self._index
         needle, limit = f" {' '.join(row)} ", places[min(high, len(tokens))] + 1
         at = places[low] - 1
         while (at := joined.find(needle, at + 1, limit)) >= 0:
-            yield bisect_left(places, at)
+            first = bisect_left(places, at)
+            before, after = starts[first] - 1, stops[first + len(row) - 1]
+            if not (_JOINT.match(self._text, max(0, before)) or _JOINT.match(self._text, after)):
+                yield first
 
     def _runs(self) -> list[tuple[int, int]]:
         """The ranges of tokens that were shown whole."""

@@ -81,6 +81,22 @@ def test_what_a_quote_says_is_not(quote):
     assert match(quote).found == "nowhere"
 
 
+@pytest.mark.parametrize(
+    ("text", "quote", "found"),
+    [
+        ("It is non-toxic to fish.", "toxic to fish", "nowhere"),
+        ("It is sugar-free.", "It is sugar", "nowhere"),
+        ("It is non-toxic, not toxic.", "toxic", "shown"),
+        ("It cost 1\u202f500\u202f000 euros.", "It cost 1 500", "nowhere"),
+        ("It cost 1\u00a0500\u00a0000 euros.", "500 000 euros", "nowhere"),
+        ("It cost 1\u00a0500\u00a0000 euros.", "1 500 000 euros", "shown"),
+        ("In 2019 100 people came—all by boat.", "100 people came", "shown"),
+    ],
+)
+def test_a_compound_or_a_grouped_number_is_not_quoted_in_part(text, quote, found):
+    assert match(quote, text).found == found
+
+
 def test_offsets_pages_and_what_was_not_shown():
     text = "--- [PDF page 1 of 2] ---\nAlpha beta gamma.\n\n--- [PDF page 2 of 2] ---\nDelta epsilon 2024."
     found = match("delta epsilon", text, paged=True)
