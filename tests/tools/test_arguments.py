@@ -9,6 +9,7 @@ from relay.caller import Caller
 from relay.errors import BadArgument
 from relay.tools.arguments import Arguments, Signature, Words
 from tests.support.app import running
+from tests.support.client import connected
 
 
 class Sample(Arguments, frozen=True, kw_only=True):
@@ -68,6 +69,13 @@ def test_what_was_not_taken_as_given_is_said_without_echo():
     arguments, notices = decode(count=50, obey_me=1)
     assert arguments.count == 20
     assert len(notices) == 2 and "obey_me" not in "".join(notices)
+
+
+async def test_the_longest_default_list_is_short_enough(tmp_path):
+    unused = "http://127.0.0.1:9"
+    async with connected(OLLAMA_URL=unused, SEARXNG_URL=unused, LOCAL_INDEX=str(tmp_path / "index")) as agent:
+        listed = await agent.client.list_tools()
+    assert len(listed.tools) == 8 and len(listed.model_dump_json(by_alias=True, exclude_none=True)) < 7000
 
 
 async def test_schemas_are_flat_and_short():
