@@ -1,7 +1,6 @@
 """Builds the relay from its settings, owns the root nursery, and drains."""
 
 import gc
-import math
 import signal
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -36,6 +35,7 @@ from relay.research.manifest import Manifests
 from relay.research.summary import Summariser
 from relay.sandbox import lockdown
 from relay.sandbox.pool import Pool
+from relay.search.health import SearxngHealth
 from relay.search.llm import Llm
 from relay.search.reranker import Reranker
 from relay.search.searcher import Searcher
@@ -62,9 +62,6 @@ DRAIN_SECONDS = 30
 _FLUSH_SHARE = 0.05
 """The end of a drain is kept for writing the last replies."""
 
-_HEALTH_SECONDS = 10
-_PROBE_SECONDS = 3
-
 
 class App:
     """Every part, connected. `build` opens what they need and starts their services."""
@@ -78,7 +75,7 @@ class App:
         stores: Stores,
         flights: Flights,
     ) -> None:
-        self.settings, self.emit, self.stores, self._flights = settings, emit, stores, flights
+        self.settings, self.emit, self.stores = settings, emit, stores
         self.exporters = exporters(settings.telemetry, emit)
         self.pool = pool = Pool(settings.extract, emit)
         self.cache = cache = Cache(settings, stores.cache, flights, emit)
@@ -95,6 +92,7 @@ class App:
         self.crawler = Crawler(settings, self.reader, gate, self.tiers.firecrawl, pool, emit)
 
         self.searxng = Searxng(settings.searxng, services, emit) if settings.searxng.url else None
+        self._searxng_health = SearxngHealth(self.searxng, flights)
         self.reranker = Reranker(settings.ranking, services) if settings.ranking.reranker_url else None
         self.llm = Llm(settings.llm, services) if settings.llm.enabled else None
         self.searcher = Searcher(
@@ -118,9 +116,6 @@ class App:
             self._tools(), _offered(settings), policy, witness, settings.calls.timeout, emit
         )
 
-        self._searxng_health = ""
-        self._health_expires = -math.inf
-
     def _tools(self) -> list[Tool[Any]]:
         read, searcher, excerpter = self.reader.read, self.searcher, Excerpter(self.pool)
         answerer = Answerer(read, excerpter)
@@ -142,17 +137,7 @@ class App:
         ]
 
     async def health(self) -> dict[str, str]:
-        """SearXNG's is remembered for a while, so that a busy prober does not load it."""
-        if trio.current_time() >= self._health_expires:
-            await self._flights.join("health", self._probe)
-        return {"searxng": self._searxng_health, "cache": self.stores.health()}
-
-    async def _probe(self) -> None:
-        health = "unreachable" if self.searxng else "not_configured"
-        with trio.move_on_after(_PROBE_SECONDS):
-            if self.searxng and await self.searxng.reachable():
-                health = "reachable"
-        self._searxng_health, self._health_expires = health, trio.current_time() + _HEALTH_SECONDS
+        return {"searxng": await self._searxng_health.state(), "cache": self.stores.health()}
 
 
 @asynccontextmanager

@@ -65,14 +65,8 @@ class Domains:
             tuple(each.block for each in applying if each.block),
         )
 
-    def check_profile(self, name: str) -> None:
-        self.rules(name)
-
     def blocked(self, url: Url, profile: str = "") -> bool:
         return self.rules(profile).blocked(url)
-
-    def boosted(self, url: Url, profile: str = "") -> bool:
-        return self.rules(profile).boosted(url)
 
     def uses_llms_txt(self, url: Url) -> bool:
         return self._built_in.llms_txt.covers(url) or self._file().llms_txt.covers(url)

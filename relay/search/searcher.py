@@ -112,23 +112,19 @@ class Searcher:
             found = filters.without(found, permit.forbids)
         return filters.without(found, rules.blocked) if rules.blocks else found
 
-    async def _ask(self, query: Query, caller: Caller) -> Found:
-        """One wording of a query, put to the engines. Every result enters here."""
-        return await self._engines.ask(query, caller)
-
     async def _gathered(self, query: Query, caller: Caller) -> Found:
         if not query.expand:
-            return await self._ask(query, caller)
+            return await self._engines.ask(query, caller)
         if self._llm is None:
             problem = "The operator has set neither OLLAMA_URL nor LLM_BASE_URL."
-            return replace(await self._ask(query, caller), expand_error=problem)
+            return replace(await self._engines.ask(query, caller), expand_error=problem)
         others: dict[str, Found | None] = {}
         problem = ""
 
         async def ask_variant(text: str) -> None:
             with caller.deadline.share(0.4, at_most=_VARIANT_SECONDS):
                 try:
-                    others[text] = await self._ask(replace(query, text=text), caller)
+                    others[text] = await self._engines.ask(replace(query, text=text), caller)
                 except UpstreamError:
                     return
 
@@ -144,7 +140,7 @@ class Searcher:
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(expand, self._llm)
-            found = await self._ask(query, caller)
+            found = await self._engines.ask(query, caller)
         answered = {text: other for text, other in others.items() if other}
         every = [found, *answered.values()]
         results = ranking.merged(*(one.results for one in every))

@@ -8,16 +8,10 @@ from relay.evidence.ledger import MAX_RANGES, Ledger, Visit
 from relay.evidence.shown import merged
 from relay.store.memory import MemoryStore
 from tests.store.support import opened
+from tests.support.clock import Clock
 
 URL = "https://example.org/"
 ALICE = Caller(identity="alice")
-
-
-class Clock:
-    now = 0
-
-    def __call__(self):
-        return self.now
 
 
 @pytest.fixture

@@ -1,32 +1,24 @@
-import socket
 import ssl
 from contextlib import ExitStack
-from functools import partial
 
 import pytest
 import trustme
 
-from relay.net.dialing import system_dial
-from relay.net.guarded import GuardedClient
 from tests.support.origin import Origin
+from tests.support.web import Web
 
 
-class Web:
-    """Public names that a stub resolver and dialer lead to the test's own https servers."""
-
-    def __init__(self, authority, stack):
+class HttpsWeb(Web):
+    def __init__(self, authority, stack, monkeypatch):
+        super().__init__(stack, monkeypatch)
         self._authority = authority
-        self._stack = stack
-        self._addresses = {}
-        self._ports = {}
 
     def site(self, host, answer=None):
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         self._authority.issue_cert(host).configure_cert(context)
-        server = self._stack.enter_context(Origin(tls=context))
+        server = super().site(host, Origin(tls=context))
+        server.url = f"https://{host}"
         server.fallback = answer or server.fallback
-        address = self._addresses.setdefault(host, f"11.0.0.{len(self._addresses) + 1}")
-        self._ports[address] = server.port
         return server
 
     def live(self, host):
@@ -35,18 +27,10 @@ class Web:
         server.page("/robots.txt", status=404)
         return server
 
-    def stop(self, host):
-        del self._ports[self._addresses[host]]
-
-    async def resolve(self, host, port):
-        if host not in self._addresses:
-            raise socket.gaierror(socket.EAI_NONAME, "unknown")
-        return [self._addresses[host]]
-
-    async def dial(self, address, port):
-        if port != 443 or address not in self._ports:
+    async def _dial(self, address, port):
+        if port != 443:
             raise ConnectionRefusedError(address)
-        return await system_dial("127.0.0.1", self._ports[address])
+        return await super()._dial(address, port)
 
 
 @pytest.fixture(autouse=True)
@@ -55,8 +39,4 @@ def web(tmp_path, monkeypatch):
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     with ExitStack() as stack:
-        web = Web(authority, stack)
-        monkeypatch.setattr(
-            "relay.app.GuardedClient", partial(GuardedClient, resolve=web.resolve, dial=web.dial)
-        )
-        yield web
+        yield HttpsWeb(authority, stack, monkeypatch)

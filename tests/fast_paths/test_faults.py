@@ -37,7 +37,7 @@ async def test_a_broken_fast_path(web, origin, source, fault):
     else:
         web.site(upstream, FAULTS[fault]).page("/robots.txt", status=404)
         if fault == "down":
-            web.stop(upstream)
+            web.unplug(upstream)
     async with running(TOOL_TIMEOUT_SECONDS=6 if fault == "slow" else 30, **environ) as relay:
         await relay.app.pool.protections()
         answer = await relay.read(f"https://{host}{path}", ADMIN)

@@ -102,8 +102,8 @@ def test_the_file_adds_to_what_is_built_in(file, events):
     assert [domains.uses_llms_txt(parse_url(host)) for host in hosts] == [True, True, False]
     assert domains.tier_skip(parse_url("www.example.com/api/x")) == {"tier1", "tier2"}
     assert domains.tier_skip(parse_url("example.com")) == {"tier1"}
-    assert domains.boosted(parse_url("stackoverflow.com"), "dev")
-    assert not domains.boosted(parse_url("wiki.archlinux.org"), "homelab")
+    assert domains.rules("dev").boosted(parse_url("stackoverflow.com"))
+    assert not domains.rules("homelab").boosted(parse_url("wiki.archlinux.org"))
 
 
 async def test_an_edit_counts_at_once_even_for_a_cached_search(searxng, file):

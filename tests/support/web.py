@@ -26,7 +26,7 @@ class Web:
         """An `Origin` whose URLs are on `host`."""
         server = self.serve(server or Origin())
         server.url = f"http://{host}"
-        address = self._addresses[host] = f"93.184.216.{len(self._addresses)}"
+        address = self._addresses.setdefault(host, f"93.184.216.{len(self._addresses)}")
         self._servers[address] = server
         return server
 
