@@ -1,5 +1,6 @@
 """`relay`: serve MCP."""
 
+import importlib
 import os
 import sys
 from argparse import Namespace
@@ -25,6 +26,8 @@ To search or read from this terminal, see `relay --help`."""
 def serve(options: Namespace, environ: Mapping[str, str]) -> int:
     settings = load(environ)
     skip_sdk_front_pages()
+    # Before the workers' parent starts, so that on a small machine the two do not compete.
+    importlib.import_module("relay.server.protocol")
     sinks: list[Emit] = [Log(settings.log, sys.stderr)]
     metrics = None
     if settings.http.enabled:

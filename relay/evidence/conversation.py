@@ -12,7 +12,7 @@ IDLE_SECONDS = {"session": 7 * 86400, "identity": 3600}
 MAX_MARKS = 8192
 
 _MARK_BYTES = 8
-_FEW = 64
+_RECENT = 256
 
 
 def scope_of(caller: Caller) -> Literal["session", "identity"]:
@@ -39,8 +39,9 @@ class Marks:
 
         def append(stored: bytes | None) -> bytes:
             known = stored or b""
-            # A repeated search must not push the rest out; a page's many links are not worth looking up.
-            fresh = [mark for mark in marks if mark not in known] if len(marks) <= _FEW else marks
+            # A repeated call must not push the rest out. Looking further back would cost more than it saves.
+            recent = known[-_RECENT * _MARK_BYTES :]
+            fresh = [mark for mark in marks if mark not in recent]
             return (known + b"".join(fresh))[-MAX_MARKS * _MARK_BYTES :]
 
         if marks:

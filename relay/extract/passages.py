@@ -31,12 +31,12 @@ def find_passages(job: FindPassages) -> list[Passage]:
         for span in spans_of(text, *section, size)
     ]
     titles: dict[tuple[str, ...], list[str]] = {}
-    documents = []
+    wanted, documents = terms(job.query), []
     for start, stop in spans:
         if (path := places.path(start)[-1:]) not in titles:
             titles[path] = terms(" ".join(path))
-        documents.append(terms(LINK.sub(r"\1", text[start:stop])) + titles[path])
-    scores = bm25(terms(job.query), documents)
+        documents.append(terms(LINK.sub(r"\1", text[start:stop]), wanted) + titles[path])
+    scores = bm25(wanted, documents)
     best = max(scores, default=0)
     # Real queries are often answered near the top, in words other than their own.
     ranked = sorted(

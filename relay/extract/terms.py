@@ -13,7 +13,11 @@ from Stemmer import Stemmer
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # Python's \w leaves out the vowel signs of Indic scripts, which would cut their words into letters.
 _WORD = re.compile(rf"(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
-_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_ASCII_WORDS = bytes(
+    ord(char.lower() if char.isascii() and char.isalnum() else " ") for char in map(chr, range(256))
+)
+# Curly quotes, dashes and the like only part words, so English text that has them needs no normalising.
+_NOT_PLAIN = re.compile("[^\x00-\x7f\xa0«·»\u2010-\u2027]")
 _RUN = re.compile(f"[{UNSPACED}]+")
 _HAN = re.compile("[\u3400-\u9fff]")
 _ACCENTS = re.compile("[\u0300-\u036f\u05b0-\u05c7\u0640\u064b-\u065f\u200c\u200d]")
@@ -22,13 +26,19 @@ _OTHER_STEMMERS = (("russian", "а", "я"), ("greek", "α", "ω"), ("arabic", "�
 _K1, _B = 1.2, 0.75
 
 
-def terms(text: str) -> list[str]:
+def terms(text: str, like: Sequence[str] | None = None) -> list[str]:
     """Words without case, accents or endings; for scripts without spaces, pairs of characters.
 
-    The script chooses the stemmer, since a query is too short to tell its language.
+    The script chooses the stemmer, since a query is too short to tell its language. Stemming is most of the
+    cost, so with `like`, words that cannot become one of those terms may be left unstemmed and out of order.
     """
-    if text.isascii():
-        return _stem("english", _ASCII_WORD.findall(text.lower()))
+    if text.isascii() or not _NOT_PLAIN.search(text):
+        words = text.encode("ascii", "replace").translate(_ASCII_WORDS).decode().split()
+        if like is None:
+            return _stem("english", words)
+        initials = {term[0] for term in like}
+        others = [word for word in words if word[0] not in initials]
+        return _stem("english", [word for word in words if word[0] in initials]) + others
     text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
     words = _WORD.findall(text)
     found = _stem("english", [word for word in words if word[0] < "\u0370"])

@@ -22,7 +22,8 @@ def text_of(result: Result) -> str:
 
 def fused_scores(query: str, texts: Sequence[str]) -> list[float]:
     """The given order and BM25's, fused. Either alone ranks worse: snippets are too short to judge by."""
-    matches = bm25(terms(query), [terms(text) for text in texts])
+    wanted = terms(query)
+    matches = bm25(wanted, [terms(text, wanted) for text in texts])
     scores = [1 / (_RRF_K + rank) for rank in range(1, len(texts) + 1)]
     for rank, index in enumerate(sorted(range(len(texts)), key=lambda index: -matches[index]), 1):
         scores[index] += 1 / (_RRF_K + rank)
