@@ -11,21 +11,15 @@ from relay.store.memory import MemoryStore
 from relay.store.records import MAX_LEARNERS, TooNew
 from relay.store.statistics import describe, overview
 from tests.store.support import ALICE, BOB, opened, tried
+from tests.support.clock import Clock
 
 DAY = 86_400
 SAMPLE = (Path(__file__).parent / "samples" / "record-1.json").read_bytes()
 
 
-class Clock:
-    now = 1_800_000_000
-
-    def __call__(self):
-        return self.now
-
-
 @pytest.fixture
 def clock():
-    return Clock()
+    return Clock(1_800_000_000)
 
 
 @pytest.fixture
