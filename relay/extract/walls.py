@@ -92,7 +92,7 @@ def _wall(job: Extract, document: Document) -> Literal["", "challenge", "consent
     about_consent = about_consent or (not text and _mostly_consent([everything], title))
     if about_consent and len(everything) < _CONSENT_CHARS and _asks_consent(root, title):
         return "consent"
-    if scripted and _is_shell(root, lines, title):
+    if scripted and (_is_shell(root, lines, title) or _is_only_a_frame(root)):
         return "script"
     return ""
 
@@ -132,9 +132,21 @@ def _is_shell(root: Element, lines: list[str], title: str) -> bool:
     rest = sum(len(line) for line in lines if line not in excuses and line not in title)
     if rest >= _SHELL:
         return False
-    places = root.iter("div", "main", "app-root")
-    mounts = islice((each for each in places if each.get("id", each.tag) in _MOUNT_IDS), 3)
-    unfilled = any(not words or _WAITING.fullmatch(words) for words in map(_words_of, mounts))
-    if unfilled or (excuses and rest < _SHELL // 4):
+    if _has_empty_mount(root) or (excuses and rest < _SHELL // 4):
         return True
     return not lines and next(root.iter("img", "video"), None) is None
+
+
+def _is_only_a_frame(root: Element) -> bool:
+    """A site's menus and footer, around a place that a script is to fill. This strips them from the tree."""
+    excused = any(_NEEDS_SCRIPT.search(_words_of(each)) for each in islice(root.iter("noscript"), 3))
+    awaited = excused or _has_empty_mount(root)
+    etree.strip_elements(root, "nav", "header", "footer", "aside", "noscript", with_tail=False)
+    inside = _words_of(root)
+    return bool(_WAITING.fullmatch(inside)) if inside else awaited
+
+
+def _has_empty_mount(root: Element) -> bool:
+    places = root.iter("div", "main", "app-root")
+    mounts = islice((each for each in places if each.get("id", each.tag) in _MOUNT_IDS), 3)
+    return any(not words or _WAITING.fullmatch(words) for words in map(_words_of, mounts))

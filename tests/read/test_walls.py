@@ -7,6 +7,10 @@ from tests.support.web import CHALLENGE, CONSENT, SHELL, article
 
 PROSE = "The tide turns twice a day, and the harbour office measures it at the old pier. " * 30
 SCRIPT = "<script src='/a.js'></script>"
+FRAME = """<title>Tides</title><header><h1>The harbour office</h1><nav><a href="/a">Tide tables</a>
+<a href="/b">Berths and moorings</a></nav></header>{}<footer><p>The harbour office is a public body, built in
+1887, that keeps the channel dredged and the lights burning. Visit us at the old pier on any working day from
+eight until four, or write to the harbour master at the same address. All rights reserved.</p></footer>"""
 BANNER = "<div class='cookie-banner'><p>We use cookies for advertising.</p><button>Accept</button></div>"
 
 
@@ -21,6 +25,11 @@ BANNER = "<div class='cookie-banner'><p>We use cookies for advertising.</p><butt
         (SHELL, "script"),
         (f"<title>App</title><app-root>Loading...</app-root>{SCRIPT}", "script"),
         (f"<title>App</title>{SCRIPT}", "script"),
+        (FRAME.format('<div id="root"></div>') + SCRIPT, "script"),
+        (FRAME.format("<main><p>Loading…</p></main>") + SCRIPT, "script"),
+        (FRAME.format("<noscript>Please enable JavaScript.</noscript><main></main>") + SCRIPT, "script"),
+        (FRAME.format("<main><p>Closed today.</p></main>") + SCRIPT, ""),
+        (FRAME.format("") + SCRIPT, ""),
         (article("Just a moment...", words=f"It says: verify you are human. _cf_chl_opt {PROSE}"), ""),
         (article("Access denied errors in MySQL", words="Grant the user its rights.") + SCRIPT, ""),
         (
