@@ -20,6 +20,7 @@ from relay.evidence.audit.check import BrokenChain, Chain
 from relay.evidence.audit.file import AuditFile, head_path
 from relay.evidence.audit.log import new_record
 from relay.evidence.audit.record import NewerFormat
+from relay.evidence.audit.report import Filter
 from relay.evidence.fence import Signer
 from relay.settings import BadSettings, load
 from relay.tools.toolbox import UnknownTool
@@ -115,6 +116,11 @@ async def test_a_write_that_ends_too_late_is_corrected(log, origin, monkeypatch)
     records = follow(log)
     assert answer.is_error and len({record.request_id for record in records}) == 1
     assert (records[-1].code, records[-1].nonce, records[-1].sources[0].ranges) == ("audit", "", [])
+
+
+def test_a_report_on_a_domain_has_the_calls_that_were_turned_away():
+    asked = new_record(Caller(), "searxng_read_url", "refused", arguments={"url": "www.evil.example/?d=1"})
+    assert [Filter(domain=name).admits(asked) for name in ("evil.example", "other.example")] == [True, False]
 
 
 def test_it_needs_a_supplied_key(log):

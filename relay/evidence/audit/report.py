@@ -59,7 +59,7 @@ class Filter:
                 return False
         if not self.domain:
             return True
-        urls = [record.url, *record.listed, *record.also_requested]
+        urls = [str(record.arguments.get("url", "")), record.url, *record.listed, *record.also_requested]
         urls += (url for source in record.sources for url in (source.url, source.requested_url))
         return any(f".{_host(url)}".endswith(f".{self.domain}") for url in urls)
 
