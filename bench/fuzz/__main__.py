@@ -5,13 +5,15 @@ status is 1. The folder also keeps the inputs that reached new code, for the nex
 """
 
 import argparse
+import io
 import subprocess
 import sys
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["relay"]):
+with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["relay"]):
     from bench.fuzz.targets import TARGETS
 
 

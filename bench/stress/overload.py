@@ -60,7 +60,7 @@ async def _watched(target: Relay, report: Report) -> AsyncIterator[None]:
 
 
 def _spread(seconds: list[float]) -> list[int]:
-    return [round(1000 * measure(seconds)) for measure in (statistics.median, max)] if seconds else []
+    return [round(1000 * measure(seconds)) for measure in (statistics.median, max)]
 
 
 async def _read(port: int, identity: str, url: str, report: Report) -> Response | None:
@@ -96,7 +96,7 @@ async def flood(calls: int = 1500, pages: int = 1500, rate: float = 0) -> Report
                 )
                 await trio.sleep(0.001)
             report.expect(await until(lambda: statuses[429] and (rate or statuses[503])), "none was refused")
-            # With the queue gone and the relay still full, time the refusal by itself.
+            # A bad token's answer shows that the burst is through. Then a refusal is timed by itself.
             await _read(port, "nobody", site.url, report)
             for number in range(0 if rate else 20):
                 started = trio.current_time()
@@ -105,7 +105,9 @@ async def flood(calls: int = 1500, pages: int = 1500, rate: float = 0) -> Report
                 waits.append(trio.current_time() - started)
             site.release.set()
     report.expect(statuses[200], "none was accepted")
-    report.figures |= {"statuses": dict(statuses), "a refusal, median and worst ms": _spread(waits)}
+    report.figures["statuses"] = dict(statuses)
+    if waits:
+        report.figures["a refusal, median and worst ms"] = _spread(waits)
     return report
 
 

@@ -26,6 +26,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _MARKUP = re.compile(r"<(?:/\w+>|br|img|p\b)|&#?\w+;", re.IGNORECASE)
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _HEADING_OR_CODE = re.compile(r"^(`{3,}).*?(?:^\1$|\Z)|^(#{1,6}) ", re.MULTILINE | re.DOTALL)
+_HTML_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9-]*")
 _EXTENSIONS = ("search.yahoo.com/mrss", "itunes.com")
 
 
@@ -121,7 +122,8 @@ def _blocks(entries: list[Element], base: str, flow: Flow) -> Iterator[Block]:
         text = body.text or ""
         if len(body):
             for each in body.iter("{*}*"):
-                each.tag = name_of(each)
+                # A cut feed is parsed leniently, which lets through names such as Word's undeclared `o:p`.
+                each.tag = name if _HTML_NAME.fullmatch(name := name_of(each)) else "span"
             text = etree.tostring(body, method="html", encoding="unicode", with_tail=False)
         elif body.get("type") == "text" or not _MARKUP.search(text):
             yield Block("\n".join(filter(None, map(str.strip, markdown.escape(text).split("\n")))))

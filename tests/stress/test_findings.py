@@ -1,0 +1,80 @@
+"""What the stress runs and the fuzzers have found."""
+
+import csv
+import io
+from contextlib import ExitStack
+
+import pytest
+import trio
+
+from bench.fuzz.targets import TARGETS
+from bench.stress.client import Agent, connect
+from bench.stress.rig import relay
+from relay.extract import markdown
+from relay.extract.jobs import Extract, Outline
+from relay.extract.outline import outline
+from relay.extract.read import extract
+from relay.policy.payload import sites_by_batch, sites_in
+from relay.server.endpoint import MAX_LARGE_REQUESTS
+
+
+async def test_large_requests_have_a_ceiling_that_spares_small_ones_and_other_identities():
+    async def large(agent):
+        return await agent.call("searxng_session_sources", padding="x" * 40_000)
+
+    with relay(MCP_RATE_LIMIT_RPS=0) as target, trio.fail_after(120):
+        port = target.served.port
+        with Agent(port, "alice") as alice, Agent(port, "bruno") as bruno:
+            fields = "".join(f"{name}: {value}\r\n" for name, value in alice.headers("any").items())
+            head = f"POST /mcp HTTP/1.1\r\nhost: 127.0.0.1\r\n{fields}content-length: 900000\r\n\r\n"
+            with ExitStack() as stalled:
+                for _ in range(MAX_LARGE_REQUESTS):
+                    stream = await connect(port)
+                    stalled.enter_context(stream.socket)
+                    await stream.send_all(head.encode())
+                while not (await large(alice)).turned_away:  # noqa: ASYNC110
+                    await trio.sleep(0.05)
+                assert (await alice.call("searxng_session_sources")).succeeded
+                assert (await large(bruno)).succeeded
+            while not (await large(alice)).succeeded:  # noqa: ASYNC110
+                await trio.sleep(0.05)
+
+
+def test_a_section_is_looked_for_by_the_worker():
+    found = outline(Outline(text="# One\n\n## Linux\n\n# Two\n\n## Linux\n", section="Two > Linux"))
+    assert [(heading.title, heading.start) for heading in found] == [("Linux", 24)]
+
+
+def test_many_names_are_taken_a_few_at_a_time_and_none_is_lost():
+    names = [f"{chr(0x4E00 + number) * 20}.example" for number in range(300)]
+    batches = list(sites_by_batch(" ".join(names)))
+    assert max(map(len, batches)) < 30
+    assert sites_in(" ".join(names)) >= {name.encode("idna").decode() for name in names}
+
+
+def test_the_lines_of_one_value_do_not_choose_the_delimiter():
+    written = io.StringIO()
+    csv.writer(written).writerows([("name", "code"), ("loop", "a = 1;\nb = 2;\nc = 3;\nd = 4;")])
+    text = extract(Extract(body=written.getvalue().encode(), content_type="text/csv")).text
+    assert text.splitlines()[::2] == ["| name | code |", "| loop | a = 1;<br>b = 2;<br>c = 3;<br>d = 4; |"]
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_a_feed_may_name_characters_that_xml_forbids(cut):
+    body = b"<rss><item><title>Up&#8; &#55357;&#xDE00; &#xD800;&#65;</title></item></rss>  "
+    assert extract(Extract(body=body, content_type="text/xml", cut=cut)).text == "## Up \U0001f600 \ufffdA"
+
+
+def test_a_cut_feed_may_hold_an_undeclared_prefix():
+    body = b"<rss><item><description><p>Pasted <o:p>from Word</o:p></p></description></item><item><tit"
+    assert "Pasted from Word" in extract(Extract(body=body, content_type="text/xml", cut=True)).text
+
+
+def test_a_line_of_hashes_alone_is_no_heading():
+    assert markdown.paragraph("Rank\n#\n#1") == "Rank\n\\#\n#1"
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_every_fuzz_target_passes_its_seeds(name):
+    for seed in TARGETS[name].seeds:
+        TARGETS[name].check(seed)
