@@ -6,7 +6,7 @@ import charset_normalizer
 import msgspec
 from w3lib.encoding import html_to_unicode, http_content_type_encoding
 
-from relay.document import Document
+from relay.document import Document, Metadata
 from relay.extract.delimited import read_delimited
 from relay.extract.feeds import read_feed
 from relay.extract.jobs import Extract
@@ -23,6 +23,8 @@ _FORMS = {
     "xml": "xml",
     "json": "json",
 }
+# The first heading, after any front matter and blank or quoted lines.
+_TITLE = re.compile(r"(?:---\n.*?\n---\n)?(?:\n|>[^\n]*+\n)*+# ++([^\n]++)", re.DOTALL)
 _XML = re.compile(r"\s*<\?xml\s")
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]{1,100}encoding=["']([\w-]+)""")
@@ -44,7 +46,16 @@ def read_plain(job: Extract) -> Document:
         text = _as_json(text) or text
     elif form:
         text = code_block(text.strip("\n"), "xml" if form == "feed" else form)
-    return Document(kind="plain", text=text)
+    title = _TITLE.match(text[:5000])
+    return Document(
+        kind="plain", text=text, metadata=Metadata(title=title[1] if title and _is_markdown(job) else "")
+    )
+
+
+def _is_markdown(job: Extract) -> bool:
+    return "markdown" in job.content_type.lower() or bool(
+        re.search(r"\.(?:md|markdown)(?:$|[?#])", job.url.lower())
+    )
 
 
 def _form(job: Extract, text: str) -> str:

@@ -17,7 +17,7 @@ class Watched(Generic[T]):
     def __init__(self, path: str, parse: Callable[[str], T]) -> None:
         self._path = Path(path).expanduser().absolute()
         self._parse = parse
-        self._seen = stamp(self._path)
+        self._seen = self._reported = stamp(self._path)
         self._value = parse(read_file(path))
 
     def __repr__(self) -> str:
@@ -26,12 +26,16 @@ class Watched(Generic[T]):
     def current(self, emit: Emit) -> T:
         """The last good content. Costs one stat, so an edit counts from the very next call."""
         if (now := stamp(self._path)) != self._seen:
-            self._seen = now
             try:
-                self._value = self._parse(read_file(self._path))
+                # A file that could not be read, for lack of descriptors say, is tried again.
+                text = read_file(self._path)
+                self._seen = now
+                self._value = self._parse(text)
                 emit(FileReloaded(str(self._path)), None)
             except ValueError as error:
-                emit(FileRejected(str(self._path), str(error)), None)
+                if now != self._reported:
+                    emit(FileRejected(str(self._path), str(error)), None)
+                self._reported = now
         return self._value
 
 

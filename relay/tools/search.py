@@ -111,7 +111,9 @@ def _reply(query: Query, found: Found, wanted: int) -> Reply:
         query, replace(found, results=found.results[:wanted]), lambda text: fitting(text) == len(text)
     )
     if wanted < _MAX_RESULTS and (more := len(found.results) - wanted) > 0:
-        reply.notices.append(notice("This page has {n} more results: raise num_results to see more.", n=more))
+        reply.notices.append(
+            notice("Further results on this page: {n}. Raise num_results to see them.", n=more)
+        )
     return reply
 
 

@@ -37,3 +37,9 @@ def test_entities_stay_as_written(doctype):
 )
 def test_xml_and_yaml_are_fenced_unchanged(text, content_type, language):
     assert read(text, content_type).text == f"```{language}\n{text}\n```"
+
+
+def test_markdown_has_its_first_heading_as_its_title():
+    text = "---\nlayout: doc\n---\n\n> Index\n\n# Tide tables\n\nWords."
+    assert read(text, "text/markdown").metadata.title == "Tide tables"
+    assert read("# a comment\nls", "text/plain").metadata.title == ""

@@ -138,7 +138,7 @@ async def test_the_cache_serves_any_count_but_one_identity(searxng):
         await relay.search("widgets", pageno=2)
         await relay.search("widgets", pageno=3)
     assert (len(labelled(first, "URL")), len(labelled(second, "URL"))) == (1, 3)
-    assert "2 more results" in first.preamble
+    assert "Further results on this page: 2" in first.preamble
     assert [e.from_cache for e in relay.events.of(SearchCompleted)] == [False, True, False, False, False]
     assert (searxng.hits("/search"), searxng.hits("/config")) == (4, 1)
 
