@@ -15,6 +15,7 @@ from bench.processes import pss_bytes
 from bench.stress.client import Agent, Dropped, Http, Response, call_message, connect
 from bench.stress.rig import IDENTITIES, MB, PATIENCE, Relay, Report, relay, until
 from bench.stress.sites import Site, mark, sentence
+from relay.extract.office.archive import MAX_STREAM_BYTES
 from relay.server.messages import MAX_BYTES
 from tests.extract.files import docx, paragraph
 from tests.support.origin import Exchange
@@ -168,9 +169,11 @@ def _padded_pdf(size: int) -> bytes:
 
 
 def _padded_docx(size: int) -> bytes:
-    packed = io.BytesIO(docx(paragraph("A line of text.")))
+    """With more text than the relay will inflate, as an Office file of this size can have."""
+    block = paragraph("A line of text. " * 100)
+    packed = io.BytesIO(docx(block * (MAX_STREAM_BYTES // len(block) + 1)))
     with zipfile.ZipFile(packed, "a") as archive:
-        archive.writestr("word/media/image1.png", bytes(size))
+        archive.writestr("word/media/image1.png", bytes(size - len(packed.getvalue())))
     return packed.getvalue()
 
 

@@ -27,6 +27,8 @@ class Limit(Struct, frozen=True):
     bytes: int
     setting: str
     cut: bool
+    weight: int = 1
+    """How many times each byte counts against MAX_INFLIGHT_BYTES."""
 
 
 class Body:

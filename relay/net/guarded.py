@@ -175,7 +175,12 @@ async def _receive(reply: Reply, chain: tuple[Url, ...], choose: ChooseLimit, ho
     body = Body(reply)
     limit = choose(content_type, await body.peek(SNIFF_BYTES))
     at_most = limit.bytes if body.size is None else min(body.size, limit.bytes)
-    data, cut = await body.read(limit, partial(hold.grow, at_least=body.announced or 0, at_most=at_most))
+
+    async def make_room(size: int) -> None:
+        times = limit.weight
+        await hold.grow(times * size, at_least=times * (body.announced or 0), at_most=times * at_most)
+
+    data, cut = await body.read(limit, make_room)
     return Download(chain[-1], chain, reply.status, reply.headers, content_type, data, cut)
 
 

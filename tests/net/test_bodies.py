@@ -6,8 +6,11 @@ import zlib
 import pytest
 import trio
 
+from relay.caller import Caller
 from relay.errors import HttpStatusError, Refused, RelayError, Unreadable, UpstreamError
 from relay.net import guarded
+from relay.net.body import Limit
+from relay.policy.urls import parse_url
 from tests.net.conftest import get
 
 TEXT = random.Random(1).randbytes(300_000).hex().encode()
@@ -130,3 +133,10 @@ async def test_a_huge_announcement_holds_nobody_up_and_cancelling_closes_it(clie
         assert (await get(client, "/big", most=50_000_000)).body == TEXT
         nursery.cancel_scope.cancel()
     await until(lambda: not origin.connections)
+
+
+async def test_a_weighty_body_holds_more_of_the_budget(client, origin):
+    origin.page("/", bytes(3000))
+    limit = Limit(10_000, "MAX_TEST_BYTES", cut=False, weight=2)
+    async with client.download(parse_url("http://site.test/"), Caller(), limit=lambda kind, head: limit):
+        assert client.budget.held == 6000
