@@ -43,7 +43,8 @@ class Parser:
             case "pdf":
                 return Limit(fetch.max_pdf_bytes, "MAX_PDF_BYTES", cut=False)
             case "office":
-                return Limit(fetch.max_office_bytes, "MAX_OFFICE_BYTES", cut=False)
+                # Its parser holds the inflated parts as well.
+                return Limit(fetch.max_office_bytes, "MAX_OFFICE_BYTES", cut=False, weight=3)
             case "image" if fetch.allow_images:
                 return Limit(fetch.max_image_bytes, "MAX_IMAGE_BYTES", cut=False)
             case "image":

@@ -46,7 +46,7 @@ class FetchSettings(Group):
         "MAX_INFLIGHT_BYTES",
         parse.integer(1),
         "200000000",
-        "Downloads held at once, over all calls; more wait.",
+        "Downloads held at once, over all calls; more wait. Office files count three times.",
     )
     allow_images: bool = setting(
         "FETCH_ALLOW_IMAGES", parse.boolean, "true", "Return JPEG, PNG, GIF and WebP images."

@@ -68,8 +68,12 @@ class Archive:
         # Python inflates only these two with a bound, and the formats allow no others.
         if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise zipfile.BadZipFile(name)
+        inflated, wanted = io.BytesIO(), min(most, self._room) + 1
         with self._zip.open(part) as file:
-            data = file.read(min(most, self._room) + 1)
+            # In one read, zipfile would hold the part up to three times.
+            while piece := file.read(min(MIB, wanted - inflated.tell())):
+                inflated.write(piece)
+        data = inflated.getvalue()
         self._room -= len(data)
         if self._room < 0:
             raise _too_large(f"inflates to more than {MAX_INFLATED_BYTES // MIB} MiB")
