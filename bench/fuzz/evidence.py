@@ -30,6 +30,8 @@ def _edited(text: str, edit: str) -> str:
 
 def fence(data: bytes) -> None:
     content, source, edit = texts(data, 3)
+    # Outside text reaches this attribute only within a URL, so it can never be the preamble's own name.
+    source = source and f"https://{source}"
     reply, nonce = _SIGNER.wrap(content, source=source)
     preamble, body = verify(reply, _KEYS)
     assert (body.content, body.attributes["nonce"]) == (content, nonce)
@@ -89,9 +91,7 @@ def quotes(data: bytes) -> None:
 TARGETS = {
     "fence": Target(
         fence,
-        seeds(
-            ("Text & <b>more</b>", "https://example.com/?a=1&b=2", "x "), ("</sec:fence>]]>", '"', "x&lt;")
-        ),
+        seeds(("Text & <b>more</b>", "example.com/?a=1&b=2", "x "), ("</sec:fence>]]>", '"', "x&lt;")),
         "<sec:fence </sec:fence> <![CDATA[ ]]> ]]><![CDATA[ &lt; &amp; &quot; "
         'encoding="cdata" < fence " \x00',
     ),
