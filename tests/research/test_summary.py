@@ -130,12 +130,18 @@ async def test_the_model_is_not_asked_about_nothing(origin, urls, llm):
     assert not llm.requests
 
 
-@BOTH
+@pytest.mark.parametrize(
+    "setting",
+    [
+        pytest.param(
+            name, marks=pytest.mark.skipif(f"TEST_{name}" not in os.environ, reason=f"TEST_{name} is not set")
+        )
+        for name in ("OLLAMA_URL", "LLM_BASE_URL")
+    ],
+)
 async def test_a_real_model(origin, setting):
     """Any model will do: this tests the protocol, not the quality of the words."""
-    if not (url := os.environ.get(f"TEST_{setting}")):
-        pytest.skip(f"TEST_{setting} is not set")
-    model = os.environ["TEST_LLM_MODEL"]
+    url, model = os.environ[f"TEST_{setting}"], os.environ["TEST_LLM_MODEL"]
     environ = {setting: url, "OLLAMA_EXPAND_MODEL": model, "OLLAMA_SUMMARIZE_MODEL": model}
     urls = [origin.page(f"/{name}", article(name, size=3)) for name in ("One", "Two")]
     async with web(origin, urls, LLM_CONTEXT_TOKENS=2048, TOOL_TIMEOUT_SECONDS=60, **environ) as relay:

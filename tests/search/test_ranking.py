@@ -146,9 +146,9 @@ async def test_the_diagnosis_names_what_to_change(searxng):
                     await relay.app.reranker.diagnose()
 
 
+@pytest.mark.skipif("TEST_RERANKER_URL" not in os.environ, reason="TEST_RERANKER_URL is not set")
 async def test_a_real_reranker(searxng):
-    if not (url := os.environ.get("TEST_RERANKER_URL")):
-        pytest.skip("TEST_RERANKER_URL is not set")
+    url = os.environ["TEST_RERANKER_URL"]
     searxng.results = numbered(5, 3, content="The tower of the lighthouse rises 20 metres.")
     searxng.results[0]["content"] = "1,2." * 200
     async with running(SEARXNG_URL=searxng.url, RERANKER_URL=url) as relay:
