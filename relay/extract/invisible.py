@@ -11,6 +11,10 @@ _INVISIBLE = (
 )
 # Spelt with a star, the pattern starts with a plain set, for which `re` scans several times faster.
 _RUN = re.compile(f"{_INVISIBLE}{_INVISIBLE}*")
+# Colours, cursor moves, titles and links of ECMA-48, of which a terminal shows no part.
+_TERMINAL_CODE = re.compile(
+    r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[()][0-9A-B])"
+)
 # The only tag sequences that fonts draw: the flags of England, Scotland and Wales.
 _FLAGS = frozenset(
     "".join(chr(0xE0000 + ord(letter)) for letter in region) + "\U000e007f"
@@ -40,10 +44,12 @@ def _is_spelling(before: str, run: str, after: str) -> bool:
 
 def strip_invisible(text: str) -> tuple[str, int]:
     """`text` without its invisible characters, and how many there were."""
+    if text.isascii() and text.isprintable():
+        return text, 0
 
     def replace(match: re.Match[str]) -> str:
         start, end = match.span()
         return match[0] if start and _is_spelling(text[start - 1], match[0], text[end : end + 1]) else ""
 
-    clean = _RUN.sub(replace, text)
+    clean = _RUN.sub(replace, _TERMINAL_CODE.sub("", text) if "\x1b" in text else text)
     return clean, len(text) - len(clean)

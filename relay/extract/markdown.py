@@ -12,7 +12,6 @@ MAX_SPANNED_COLUMNS = 100
 # A spanning cell is repeated so that each row reads by itself, unless it is longer than this.
 MAX_REPEATED_CHARS = 200
 
-_SPECIAL = re.compile(r"[\\*_`<\]~&]")
 _SYNTAX = re.compile(
     r"""\\(?=[!-/:-@\[-`{-~])
     | (?<!\w)<(?=/?[A-Za-z][^<>]{0,200}>|!--)
@@ -31,7 +30,11 @@ _UNSAFE_IN_URL = re.compile(r"[\s<>\\]")
 
 def escape(text: str) -> str:
     """Escape only what would read as markup, so that ordinary text can be quoted as it is."""
-    return _SYNTAX.sub(r"\\\g<0>", text) if _SPECIAL.search(text) else text
+    # Eight plain searches are quicker than one for a set.
+    is_special = "&" in text or "*" in text or "_" in text or "]" in text or "<" in text
+    if is_special or "`" in text or "\\" in text or "~" in text:
+        return _SYNTAX.sub(r"\\\g<0>", text)
+    return text
 
 
 def paragraph(inline: str) -> str:
@@ -76,7 +79,7 @@ def link(label: str, url: str) -> str:
     return f"[{label}]({url})"
 
 
-class Cell(Struct):
+class Cell(Struct, gc=False):
     inline: str
     header: bool = False
     columns: int = 1
@@ -117,21 +120,25 @@ def _grid(rows: Sequence[Sequence[Cell]], max_chars: int) -> list[list[str]]:
     hanging: dict[int, tuple[str, int]] = {}
     size = 0
     for number, row in enumerate(rows):
-        hanging = {column: held for column, held in hanging.items() if held[1] > number}
+        if hanging:
+            hanging = {column: held for column, held in hanging.items() if held[1] > number}
         line: list[str] = []
         for cell in row:
             while len(line) in hanging:
                 line.append(hanging[len(line)][0])
             text = cell.inline.replace("|", "\\|").replace("\n", "<br>")
-            repeat = text if len(text) <= MAX_REPEATED_CHARS else "(same)"
-            start = len(line)
             line.append(text)
+            if cell.columns == cell.rows == 1:
+                continue
+            repeat = text if len(text) <= MAX_REPEATED_CHARS else "(same)"
+            start = len(line) - 1
             # A lone cell across the row is a title or a note, not a value of each column.
             alone = len(row) == 1 and not hanging
             line += ["" if alone else repeat] * (min(cell.columns, MAX_SPANNED_COLUMNS - start) - 1)
             if cell.rows > 1 and len(hanging) < MAX_SPANNED_COLUMNS:
                 hanging.update(dict.fromkeys(range(start, len(line)), (repeat, number + cell.rows)))
-        line += (hanging.get(column, ("",))[0] for column in range(len(line), max(hanging, default=-1) + 1))
+        if hanging:
+            line += (hanging.get(column, ("",))[0] for column in range(len(line), max(hanging) + 1))
         grid.append(line)
         size += sum(map(len, line)) + 3 * len(line) if any(line) else 0
         if size > max_chars:

@@ -27,7 +27,7 @@ _FRAGMENT = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _NOT_A_PAGE = re.compile(
-    rb'\s*(?:\{\s*"|\[\s*[{"])|' + _PROLOGUE + rb"<(?:svg|rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]",
+    rb'\s*(?:\{\s*"|\[\s*[{"])|' + _PROLOGUE + rb"<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]",
     re.DOTALL,
 )
 _FEED = re.compile(_PROLOGUE + rb"(?:<!DOCTYPE[^>]*>\s*)?<(?:\w+:)?(?:rss|feed|RDF)[\s>]", re.DOTALL)

@@ -21,6 +21,49 @@ from tests.extract.support import ARTICLE, URL, read
         "<style>a{color:red} /* } */ .x, #y {visibility: hidden}</style><p class='a x'>SECRET</p>",
         "<style>@media print{a{color:red}} div p#y{display:none}</style><div><p id=y>SECRET</div>",
         "<div hidden><article><h1>SECRET</h1></article></div>",
+        *(
+            f"<p style='{style}'>SECRET</p>"
+            for style in (
+                "display:none!important;display:block",
+                r"d\69splay:none",
+                "content-visibility:hidden",
+                "filter:opacity(0)",
+                "transform:scaleX(0)",
+                "transform:translateX(-9999px)",
+                "position:absolute;left:9999px",
+                "margin-top:-9999px",
+                "clip-path:circle(0)",
+                "height:0;overflow-y:hidden",
+                "font:0/0 a",
+                "font-size:2px",
+                "color:rgba(0, 0, 0, 0)",
+                "color:white;background-color:#FFF",
+                "color:rgb(255,255,255)",
+            )
+        ),
+        *(
+            f"<style>{css}</style><div><p class=x data-for=bots>SECRET</div>"
+            for css in (
+                "div>.x{display:none}",
+                "body .x{display:none}",
+                "[data-for]{display:none}",
+                'p[data-for="bots"]{opacity:0}',
+                "@media screen{.x{display:none}}",
+                ".x{color:#eee;background:#eee}",
+            )
+        ),
+        "<p style='font-size:0'><span class=a>SECRET</span></p>",
+        "<font color=white>SECRET</font>",
+        "<div popover>SECRET</div>",
+        # Named like a panel, with nothing to open it.
+        "<div class=accordion-body hidden>SECRET</div>",
+        "<div role=tabpanel hidden>SECRET</div>",
+        "<div hidden=until-found>SECRET</div>",
+        "<div class=tabs><div hidden>SECRET</div></div>",
+        "<div hidden id=S:1>SECRET</div>",
+        "<div data-w-id=1 style=opacity:0>SECRET</div>",
+        "<div id=p aria-controls=p hidden>SECRET</div>",
+        "<div hidden><button aria-controls=p></button></div><hr><div id=p hidden>SECRET</div>",
     ],
 )
 def test_hidden_notes_are_removed_and_counted(note):
@@ -33,10 +76,20 @@ def test_hidden_notes_are_removed_and_counted(note):
 @pytest.mark.parametrize(
     "part",
     [
-        "<div hidden id='S:1'>KEPT</div>",
-        "<div role=tabpanel hidden>KEPT</div>",
+        "<template id=B:1></template><div hidden id='S:1'>KEPT</div>",
+        "<div role=tabpanel>One</div><div role=tabpanel hidden>KEPT</div>",
+        "<b role=tab>One</b><hr><div role=tabpanel hidden>KEPT</div>",
+        "<a href=#t>Two</a><hr><div id=t class=tab-pane hidden>KEPT</div>",
+        "<style>.a>.tab{display:none}.a>.active{display:block}</style>"
+        "<div class=a><div class='tab active'>One</div><div class=tab>KEPT</div></div>",
+        "<div class=faq><h3>Why?</h3><div hidden>KEPT</div></div>",
+        "<style>[x-cloak]{display:none}</style><p x-cloak>KEPT",
+        "<style>div>.x{display:none}</style><div><section><p class=x>KEPT",
+        "<div style=background:navy><p style=color:white>KEPT</div>",
+        "<link rel=stylesheet href=a.css><p style=color:white>KEPT",
+        "<dialog open>Open</dialog><p style=font-size:1.2em>KEPT",
         "<button aria-controls=p>More</button><div id=p hidden>KEPT</div>",
-        "<div class=accordion-body style='display:none'>KEPT</div>",
+        "<h3>More</h3><div class=accordion-body style='display:none'>KEPT</div>",
         "<details><summary>More</summary>KEPT</details>",
         "<style>@media print{.x{display:none}}</style><p class=x>KEPT",
         "<style>.x{display:none}@media(min-width:9em){.x{display:block}}</style><p class=x>KEPT",
@@ -54,9 +107,35 @@ def test_what_a_person_can_see_stays(part):
     assert document.hidden_removed == 0
 
 
-@pytest.mark.parametrize("shell", ["<noscript><p>{}</p></noscript>", "<div hidden><main>{}</main></div>"])
+@pytest.mark.parametrize(
+    "shell",
+    ["<noscript><p>{}</p></noscript>", "<div hidden id=S:1>{}</div>", "<div hidden><main>{}</main></div>"],
+)
 def test_a_shell_gives_up_its_content(shell):
     assert ARTICLE.strip() in read("<p>Loading</p>" + shell.format(ARTICLE)).text
+
+
+def test_a_closed_dialog_is_hidden():
+    document = read("<dialog open>Seen</dialog><dialog>SECRET</dialog>", target_selector="body")
+    assert (document.text, document.hidden_removed) == ("Seen", 1)
+
+
+def test_a_huge_page_is_read_only_as_far_as_it_can_be_shown():
+    html = "<table><tr><th>a<th>b" + "<tr><td>1<td>2" * 15_000 + "</table><p id=end>End"
+    whole, part = read(html), read(html, max_chars=100)
+    assert (part.text, part.cut, whole.cut) == (whole.text[:100], True, False)
+    assert read(html, max_chars=100, target_selector="#end").text == "End"
+    assert read("<nav>" + "<p>a" * 25_000 + "</nav><p>End", max_chars=10**4).cut
+
+
+def test_a_page_that_opens_with_a_drawing_is_still_a_page():
+    document = read("<svg><symbol id=a /></svg><p>Seen<p hidden>SECRET")
+    assert (document.text, document.hidden_removed) == ("Seen", 1)
+
+
+def test_terminal_codes_go_whole():
+    document = read(f"\x1b[1;32mok\x1b[0m \x1b]0;title\x07[32m] {ARTICLE}", "text/plain")
+    assert document.text.startswith("ok [32m] The")
 
 
 def test_deep_nesting_loses_nothing_and_hides_as_usual():

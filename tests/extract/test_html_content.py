@@ -64,6 +64,13 @@ def test_figures_listings_and_code_come_whole(content, frame):
     assert "Log in" not in text
 
 
+@pytest.mark.parametrize("name", ["related-work", "comments-on-method", "share-capital", "footer-notes"])
+@pytest.mark.parametrize("tag", ["section", "div"])
+def test_a_section_is_not_judged_by_its_id(name, tag):
+    last = f"<{tag} id={name}><h2>{name.replace('-', ' ')}</h2><p>{GERMAN.format(9)}</{tag}>"
+    assert GERMAN.format(9).strip() in read(site(f"<{tag} id=aim><h2>Aim</h2>{prose()}</{tag}>{last}")).text
+
+
 def test_a_short_page_loses_only_its_furniture():
     assert (
         read(site("<p>Closed.<p><a href=/a>Why</a>"), links=False).text == "# Spring tides\n\nClosed.\n\nWhy"
@@ -125,7 +132,8 @@ def test_a_page_that_fades_in_is_read_and_said_to_be():
 
 
 def test_closed_panels_are_counted_when_they_are_in_the_text():
-    panels = "<div role=tabpanel hidden>One</div><p>Two <span class=read-more hidden>three</span>"
+    panels = "<b role=tab></b><div role=tabpanel hidden>One</div>"
+    panels += "<p>Two <span class=read-more hidden>three</span><button></button>"
     document = read(f"<nav><div class=collapse hidden>Menu</div></nav><p>{ARTICLE}</p>{panels}")
     assert document.text.endswith("One\n\nTwo three")
     assert document.unfolded == 2

@@ -2,7 +2,40 @@ import pytest
 
 from tests.extract.support import read
 
+LINE = "The tide comes in twice a day, and the harbour master keeps a record of each. " * 2
 CASES = [
+    ("<ol type=a><li>x<li>y</ol><p>z<ol type=I start=14><li>x</ol>", "a. x\nb. y\n\nz\n\nXIV. x"),
+    ("<xmp>a <b>\n  c</xmp>", "```\na <b>\n  c\n```"),
+    (
+        "port,<span class=n>10</span> 1,<span>000</span> bay<span class=lnum>20</span>",
+        "port, 10 1,000 bay 20",
+    ),
+    ("in 1990<a href=#n>2</a> x<sup><a href=#n>3</a></sup>, see <a href=#n>4</a>", "in 1990^2 x^3, see 4"),
+    ("<m:math><m:msup><m:mi>x</m:mi><m:mn>2</m:mn></m:msup></m:math>", "$x^2$"),
+    (
+        "<math><mi>sin</mi><mi>x</mi><mtext>if </mtext><mn>2</mn><mspace /><mn>3</mn></math>",
+        r"$sin x\text{if }2 3$",
+    ),
+    (
+        "<math><mmultiscripts><mi>C</mi><mprescripts /><none /><mn>14</mn></mmultiscripts></math>",
+        "${}^{14}C$",
+    ),
+    ("<math><mfrac linethickness=0><mi>n</mi><mi>k</mi></mfrac></math>", r"$\binom{n}{k}$"),
+    ("<span hidden><math alttext=a+b></math></span><img alt=a+b>", "$a+b$"),
+    ("<span class=MathJax_Preview>x2</span><script type=math/tex>x^2</script>", "$x^2$"),
+    (
+        "<table><thead><th>a<th>b</thead><tfoot><tr><td>Sum<td>1</tfoot><tbody><tr><td>x<td>1</table>",
+        "| a | b |\n| --- | --- |\n| x | 1 |\n| Sum | 1 |",
+    ),
+    (
+        "<div role=table><div role=row><span role=columnheader>A</span><span role=columnheader>B</span></div>"
+        "<div role=row><span role=cell>1</span><span role=cell>2</span></div></div>",
+        "| A | B |\n| --- | --- |\n| 1 | 2 |",
+    ),
+    (
+        f"<table><tr><td colspan=2>Top<tr><td>Home<td><font size=2>{LINE}<br><br>{LINE}</font></table>",
+        f"Top\n\nHome\n\n{LINE.strip()}\n\n{LINE.strip()}",
+    ),
     ("<h2><b>Tides</b> <a href='#t'>¶</a></h2><p>One<p>Two", "## Tides\n\nOne\n\nTwo"),
     ("<p>a<br>b<br> <br>c", "a\nb\n\nc"),
     ("<ul><li>a<ul><li>b</ul><li>c</ul>", "- a\n  - b\n- c"),

@@ -1,6 +1,7 @@
 """A web page as Markdown: parse it, cut it into blocks, choose among them, write them."""
 
 import gc
+import math
 import re
 
 from relay.document import Document
@@ -43,6 +44,8 @@ def _read(job: Extract, model: Model) -> Document:
         targets=targets,
         keep_hidden=options.keep_hidden,
         keep_menus=bool(targets),
+        # Some of what is read may be furniture.
+        room=math.inf if targets else 1.2 * options.max_chars,
     )
     page = visible.page
     selected = _inside(page, targets) if targets else []
@@ -61,6 +64,7 @@ def _read(job: Extract, model: Model) -> Document:
     return Document(
         kind="html",
         text=text,
+        cut=page.is_cut,
         from_json_ld=stand_in is not None,
         boilerplate_chars=0 if selected else _unlinked(page.blocks) - _unlinked(blocks),
         metadata=said.metadata,

@@ -6,7 +6,7 @@ from itertools import islice
 from relay.extract.html.blocks import Block, Page
 from relay.extract.html.tree import Index, text_of
 
-_AUTHOR = re.compile(r"author|byline|autor|auteur", re.IGNORECASE)
+_AUTHOR = re.compile(r"author|byline|autor|auteur")
 _BY = r"(?i:(?:(?:written|posted) )?by|von|par|por|door|author|autor)(?::? )"
 _NAME = r"(?:[^\W\d_a-z][\w.'’-]{1,20} ){1,2}[^\W\d_a-z][\w'’-]{1,20}"
 _SIGNED = re.compile(rf"{_BY}({_NAME})(?: ?[|,·•/]| on | am |$)")
@@ -30,7 +30,7 @@ def byline(page: Page) -> str:
             text_of(each)
             for each in islice(block.node.element.iter(), 12)
             if len(each) < 3
-            and _AUTHOR.search(f"{each.get('class')} {each.get('rel')} {each.get('itemprop')}")
+            and _AUTHOR.search(f"{each.get(b'class')} {each.get(b'rel')} {each.get(b'itemprop')}".lower())
         ]
         for text in reversed(marked):
             name = " ".join(text[:200].split())

@@ -1,11 +1,12 @@
 """Which blocks are a page's main content: the model's opinion, mended where a reader would object."""
 
+import re
 from itertools import compress
 
 import numpy as np
 
 from relay.extract.html import shape as s
-from relay.extract.html.blocks import Block, Page
+from relay.extract.html.blocks import MAX_JUDGED_BLOCKS, Block, Page
 from relay.extract.html.context import running
 from relay.extract.html.furniture import unmarked
 from relay.extract.html.images import adds_to
@@ -16,8 +17,6 @@ from relay.extract.html.shape import Shape
 from relay.extract.html.tables import holds_data
 from relay.extract.html.words import Array
 
-# Longer pages are books, logs and listings, unlike anything that the model has seen.
-MAX_JUDGED_BLOCKS = 20_000
 # Leaving anything out of a page this short saves nothing.
 SHORT_PAGE_BYTES = 1000
 # Less main content than this is no article, so the page's point must be in its links or figures.
@@ -25,6 +24,7 @@ _LITTLE_CHARS = 300
 # Figures look less like content to the model than they are.
 _TABLE_FAVOUR = 1.3
 _UNITS = frozenset({"pre", "table", "ul", "ol"})
+_WORD = re.compile(r"[^\W\d_]+")
 _TITLE_REACH = 30
 _SITE_PARTS = mask("navigation", "header", "footer", "aside", "related", "comments", "promotion")
 _NOT_A_LEAD = mask("navigation", "aside", "related", "overlay", "unseen", "form", "byline", "caption")
@@ -56,6 +56,7 @@ def _decide(page: Page, shape: Shape, opinion: Opinion) -> Array:
     is_unusual = is_plain or size @ keep < _LITTLE_CHARS
     _keep_opening(shape, opinion, keep)
     _mend_text(shape, chances, keep)
+    _complete_sections(page, shape, keep)
     _name_prices(shape, keep)
     _complete_manual(page, shape, keep)
     _settle_images(page, shape, keep)
@@ -64,8 +65,7 @@ def _decide(page: Page, shape: Shape, opinion: Opinion) -> Array:
 
 def _even_out(page: Page, size: Array, chances: Array) -> None:
     """Gives one chance to all of a code block, a data table or a plain list, to stay or go whole."""
-    weighted, weights = running(np.array([chances * (size + 1), size + 1])).tolist()
-    doubtful = running(chances > 0.05).tolist()
+    weighted, weights, doubtful = running(np.array([chances * (size + 1), size + 1, chances > 0.05])).tolist()
     done = 0
     for node in [node for node in page.nodes if node.tag in _UNITS]:
         start, end = node.start, node.end
@@ -127,6 +127,32 @@ def _mend_text(shape: Shape, chances: Array, keep: Array) -> None:
         is_followed = held.take(np.arange(len(kept)) + 4, mode="clip") > held
         kept &= ~announces | is_followed | (np.append(kept[1:], False) & (held < held[-1]))
     keep[worded] = kept
+
+
+def _complete_sections(page: Page, shape: Shape, keep: Array) -> None:
+    """Keeps a section of prose that differs from the kept ones beside it only by an id like `gdpr-scope`."""
+    starts = shape.start
+    is_headed = (shape.tag[starts] >= s.FIRST_HEADING) & (shape.end - starts > 1)
+    kept: set[object] = set()
+    doubtful = []
+    for number in is_headed.nonzero()[0].tolist():
+        node = page.nodes[number]
+        _, classes, identifier, role = node.markup
+        if identifier or keep[node.start + 1]:
+            kind = (node.parent, classes, role, page.blocks[node.start].node.tag)
+            if keep[node.start + 1]:
+                kept.add(kind)
+            elif node.tag in ("section", "div") and _is_named_after(identifier, page.blocks[node.start].text):
+                doubtful.append((kind, slice(node.start, node.end)))
+    for kind, section in doubtful:
+        size = shape.size[section]
+        if kind in kept and size.max() > 60 and size @ shape.linked[section] < 0.3 * size.sum():
+            keep[section] = True
+
+
+def _is_named_after(identifier: str, heading: str) -> bool:
+    words = _WORD.findall(identifier[:100].lower())
+    return len(words) > 1 and 0 < sum(word in heading.lower() for word in words) >= len(words) - 1
 
 
 def _name_prices(shape: Shape, keep: Array) -> None:

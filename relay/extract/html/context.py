@@ -16,6 +16,11 @@ def running(values: Array) -> Array:
     return sums
 
 
+def _ranks(values: Array) -> Array:
+    """Small numbers that are equal where `values` are. `np.unique` takes several times as long."""
+    return np.sort(values).searchsorted(values)
+
+
 class Context:
     """Each block's groups (the elements around it), its neighbours, its section and the blocks like it."""
 
@@ -30,7 +35,7 @@ class Context:
         self.share = self.node_weight / self.weights[-1]
         # Ancestors 1, 2, 4, ... steps up, so that any walk to the root takes a logarithmic number of steps.
         self.jumps = [parent]
-        while self.jumps[-1].any():
+        while np.count_nonzero(self.jumps[-1]):
             self.jumps.append(self.jumps[-1][self.jumps[-1]])
         width = end - start
         # Wrappers around the same blocks count as one element: the outermost.
@@ -44,13 +49,13 @@ class Context:
         self.groups = np.array(groups)
         self.own = own
         family = parent * len(parent) + shape.style
-        _, members, counts = np.unique(family, return_inverse=True, return_counts=True)
-        self.siblings = counts[members]
+        members = _ranks(family)
+        self.siblings = np.bincount(members)[members]
         path = shape.style
         for jump in self.jumps[:2]:
             path = path * 4099 + path[jump]
-        self.alike = np.unique(path[shape.node], return_inverse=True)[1]
-        self.alike_weight = np.bincount(self.alike, self.weight)
+        self.alike = _ranks(path[shape.node])
+        self.alike_weight = np.bincount(self.alike, self.weight)[self.alike]
         self.section = (shape.tag >= s.FIRST_HEADING).cumsum()
         self.section_weight = np.bincount(self.section, self.weight) + 1
         reach = np.array([[-1], [-4], [-15], [1], [4], [15]])
@@ -75,14 +80,19 @@ class Context:
         """For each block, the kinds of the nodes around it that hold less than `share` of the page."""
         return self.inherit(kinds * (self.share < share), np.bitwise_or)
 
+    def in_groups(self, sums: Array) -> Array:
+        """From the running sums of weighted values, their mean over each of a block's groups."""
+        means: Array = (sums[self.shape.end] - sums[self.shape.start]) / self.node_weight
+        return means.take(self.groups)
+
     def surroundings(self, values: Array) -> list[Array]:
         """The mean of `values`, by length, over a block's groups, its neighbours and the blocks like it."""
         weighted = values * self.weight
         sums = running(weighted)
         return [
-            ((sums[self.shape.end] - sums[self.shape.start]) / self.node_weight)[self.groups],
+            self.in_groups(sums),
             np.abs(sums[self.reach] - sums[self.origin]) / self.reach_weight,
-            (np.bincount(self.alike, weighted) / self.alike_weight)[self.alike],
+            np.bincount(self.alike, weighted)[self.alike] / self.alike_weight,
             (np.bincount(self.section, weighted) / self.section_weight)[self.section],
         ]
 

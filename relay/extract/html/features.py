@@ -98,7 +98,7 @@ def describe(
         )
     )
     width = shape.end - shape.start
-    density = (counted[:, shape.end] - counted[:, shape.start]) / width
+    density = (counted.take(shape.end, 1) - counted.take(shape.start, 1)) / width
     comments = _BIT["comments"]
     by_kind = (
         is_kind[[_BIT[kind] for kind in ("comments", "article", "post", "product", "card")]] * weight
@@ -111,13 +111,18 @@ def describe(
         context.count,
         (shape.linked * weight).sum() / total,
     ]
+    widths, alike, with_title = (
+        width[groups],
+        np.bincount(context.alike)[context.alike],
+        context.shared_with(title),
+    )
     before, after = np.maximum(every - 1, 0), np.minimum(every + 1, context.count - 1)
     local = stack([size, shape.linked, shape.tag, guess, priors[2], shape.last == s.STOP, cued])
     return stack(
         [
             local,
-            local[:, before],
-            local[:, after],
+            local.take(before, 1),
+            local.take(after, 1),
             shape.characters[[s.DIGIT, s.COMMA, s.STOP, s.DIVIDER, s.COLON]] / weight,
             shape.characters[[s.STOP, s.CURRENCY, s.RIGHTS]],
             shape.characters[s.CAPITAL] > 0.4 * size,
@@ -129,7 +134,7 @@ def describe(
             repeated,
             is_kind,
             is_cue,
-            is_cue[:5, heading] / np.sqrt(every - heading + 1),
+            is_cue[:5].take(heading, 1) / np.sqrt(every - heading + 1),
             shape.last == _ENDINGS,
             shape.tag == _TAGS,
             furniture,
@@ -142,27 +147,27 @@ def describe(
             context.inherit(context.siblings * (width > 1), np.maximum),
             context.siblings[context.own],
             context.siblings[groups[:3]],
-            width[groups],
-            context.node_weight[groups] / width[groups],
+            widths,
+            context.node_weight[groups] / widths,
             context.share[groups],
-            (every - shape.start[groups]) / width[groups],
-            density[:, groups[0]],
-            density[:, groups[2]],
-            np.bincount(context.alike)[context.alike],
-            (context.alike_weight / np.bincount(context.alike))[context.alike],
+            (every - shape.start[groups]) / widths,
+            density.take(groups[0], 1),
+            density.take(groups[2], 1),
+            alike,
+            context.alike_weight / alike,
             context.section_weight[context.section],
             every - heading,
             shape.tag[heading],
             shape.linked[heading],
             every - title,
             (context.weights[:-1] - context.weights[title]) / total,
-            context.shared_with(title),
-            context.shared_with(title) - context.shared_with(int((prose * weight).argmax())),
+            with_title,
+            with_title - context.shared_with(int((prose * weight).argmax())),
             np.maximum.accumulate(is_kind[comments] * (every > title)),
             np.maximum.accumulate(is_kind[_BIT["footer"]] * (every > title)),
             *context.surroundings(shape.linked),
             *context.surroundings(guess),
-            context.surroundings(repeated | (copies > 1))[0],
+            context.in_groups(running((repeated | (copies > 1)) * weight)),
             *context.place(guess * (0.2 + prose)),
             np.array(page)[:, None].repeat(context.count, 1),
         ]

@@ -19,21 +19,50 @@ _SEPARATORS = {"mtable": " \\\\ ", "mtr": " & ", "mfenced": ", "}
 
 
 def tex(math: Element) -> str:
-    source = next((each.text for each in math.iter("annotation") if "tex" in each.get("encoding", "")), None)
+    source = next(
+        (
+            each.text
+            for each in math.iter("annotation", "m:annotation", "mml:annotation")
+            if "tex" in each.get("encoding", "")
+        ),
+        None,
+    )
     return " ".join((source or math.get("alttext") or _convert(math, 0)).split())
 
 
+def _token(tag: str, text: str) -> str:
+    word = text.strip()
+    if tag == "mtext" and word:
+        return f"\\text{{{text}}}"
+    # Without a gap, a function's name would run into its argument, and one number into the next.
+    return f" {word} " if tag == "mspace" or (len(word) > 1 and word.isalpha()) else word
+
+
+def _multiscripts(element: Element, parts: list[str]) -> str:
+    """A base, then pairs of a subscript and a superscript. Those after `mprescripts` stand before it."""
+    split = next((n for n, each in enumerate(element) if str(each.tag).endswith("mprescripts")), len(parts))
+    after, before = (
+        "".join(f"{'_^'[number % 2]}{{{part}}}" for number, part in enumerate(side) if part)
+        for side in (parts[1:split], parts[split + 1 :])
+    )
+    return (before and "{}" + before) + parts[0] + after
+
+
 def _convert(element: Element, depth: int) -> str:
-    tag = str(element.tag)
+    tag = str(element.tag).rpartition(":")[2]
     if tag in ("annotation", "annotation-xml", "mphantom"):
         return ""
     if depth > _MAX_DEPTH or not len(element):
-        return text_of(element).strip()
+        return _token(tag, text_of(element))
     parts = [_convert(child, depth + 1) for child in element]
+    if tag == "mmultiscripts":
+        return _multiscripts(element, parts)
     template = _TEMPLATES.get(tag)
+    if tag == "mfrac" and element.get("linethickness") in ("0", "0px", "0pt", "0em"):
+        template = "\\binom{0}{1}"
     if template and len(parts) == template.count("{"):
         return template.format(
-            *(part if len(part) == 1 and "\\" not in template else f"{{{part}}}" for part in parts)
+            *(part if len(part) == 1 and "\\" not in template else f"{{{part.strip()}}}" for part in parts)
         )
     inner = _SEPARATORS.get(tag, "").join(parts)
     if tag == "mfenced":
@@ -49,7 +78,7 @@ def drawn_twice(index: Index) -> tuple[list[Element], list[Element]]:
         chain = [math]
         for parent in islice(math.iterancestors(), 2):
             neighbours = (chain[-1].getnext(), chain[-1].getprevious())
-            twins = [each for each in neighbours if each is not None and each.get("aria-hidden") == "true"]
+            twins = [each for each in neighbours if each is not None and _draws(each, math)]
             if twins:
                 drawings.append(twins[0])
                 wrappers += chain
@@ -57,4 +86,14 @@ def drawn_twice(index: Index) -> tuple[list[Element], list[Element]]:
             if text_beside.strip() or any(each is not None for each in neighbours):
                 break
             chain.append(parent)
+    for script in index["script"]:
+        if script.get(b"type", "").startswith("math/tex"):
+            before = islice(script.itersiblings(preceding=True), 2)
+            drawings += (each for each in before if each.get("class", "").startswith("MathJax"))
     return drawings, wrappers
+
+
+def _draws(element: Element, math: Element) -> bool:
+    if element.get("aria-hidden") == "true":
+        return True
+    return element.tag == "img" and element.get("alt", "").strip() == math.get("alttext", "\0").strip()

@@ -7,7 +7,9 @@ from relay.extract.html.blocks import Node, Page
 from relay.extract.html.tree import Element, Index, text_of
 
 _MAX_MENUS = 20
-_MENU_LINKS = 10
+_MAX_LISTS = 200
+_MENU_NAME = re.compile(r"menu(?![-_]?items)|nav(?<!\wnav)")
+_MENU_LINKS = 6
 _BYTES_PER_LINK = 60
 _PARAGRAPH_CHARS = 300
 _CONTENT_TAGS = ("main", "article", "h1", "pre", "table", "p")
@@ -19,6 +21,7 @@ _FURNITURE_ROLES = frozenset(
 )
 # Page furniture at the top level, but a title, a byline or a note inside an article.
 _OUTER_TAGS = frozenset({"header", "footer", "aside"})
+_TELLING_TAGS = _FURNITURE_TAGS | _OUTER_TAGS | {"main", "article", "pre", "h1", "div", "ul"}
 _FURNITURE_NAME = re.compile(
     r"(?:^| )(?:(?:site|page|main|global|top|primary|social)[-_]?)?"
     r"(?:nav|navbar|navigation|menu|footer|sidebar|breadcrumbs?|share|sharing|skip-link|pagination|modal"
@@ -34,18 +37,24 @@ def large_menus(index: Index) -> set[Element]:
         for element in index[tag][:_MAX_MENUS]:
             if menus.isdisjoint(islice(element.iterancestors(), 10)) and _is_large_menu(element):
                 menus.add(element)
+    for element in index["ul"][:_MAX_LISTS]:
+        if (
+            _MENU_NAME.search(f"{element.get(b'class')} {element.get(b'id')}".lower())
+            and menus.isdisjoint(islice(element.iterancestors(), 10))
+            and _is_large_menu(element)
+        ):
+            menus.add(element)
     return menus
 
 
 def _is_large_menu(element: Element) -> bool:
-    links = 0
-    for each in element.iter("a", *_CONTENT_TAGS):
-        if each.tag == "a":
-            links += 1
-        elif each.tag != "p" or len(each.text or "") > _PARAGRAPH_CHARS:
-            return False
+    links = len(list(element.iter("a")))
     return (
         links > _MENU_LINKS
+        and all(
+            each.tag == "p" and len(each.text or "") <= _PARAGRAPH_CHARS
+            for each in element.iter(*_CONTENT_TAGS)
+        )
         and len(text_of(element).encode().translate(None, b" \t\r\n")) < _BYTES_PER_LINK * links
     )
 
@@ -56,9 +65,9 @@ def unmarked(page: Page) -> list[bool]:
     before = [0, *accumulate(len(block.text) - block.link_chars for block in page.blocks)]
     article_end = skip_to = 0
     for node in page.nodes:
-        if node.start == node.end or node.start < skip_to:
+        role = node.markup[3]
+        if not (role or node.tag in _TELLING_TAGS) or node.start == node.end or node.start < skip_to:
             continue
-        role = node.element.get("role")
         if node.tag in ("main", "article") or role == "main":
             article_end = max(article_end, node.end)
         elif node.tag in ("pre", "h1"):
@@ -72,7 +81,7 @@ def unmarked(page: Page) -> list[bool]:
     return keep
 
 
-def _is_furniture(node: Node, role: str | None, in_article: bool) -> bool:
+def _is_furniture(node: Node, role: str, in_article: bool) -> bool:
     if node.tag in _FURNITURE_TAGS or role in _FURNITURE_ROLES:
         return True
     if node.tag in _OUTER_TAGS and not in_article:
@@ -80,5 +89,6 @@ def _is_furniture(node: Node, role: str | None, in_article: bool) -> bool:
     if node.tag not in ("div", "ul", "aside"):
         return False
     # Inside an article, an id is as likely to be made from a section's title.
-    names = (node.classes or "") + ("" if in_article else " " + node.element.get("id", ""))
+    _, classes, identifier, _ = node.markup
+    names = classes if in_article else f"{classes} {identifier}"
     return bool(_FURNITURE_NAME.search(names.lower()))

@@ -4,7 +4,7 @@ import re
 from urllib.parse import urljoin
 
 from relay.extract import markdown
-from relay.extract.html.blocks import Block
+from relay.extract.html.blocks import Block, collapse
 from relay.extract.html.tree import Element
 
 MAX_URL_CHARS = 2000
@@ -17,6 +17,7 @@ _ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
 # Superscripts that read right without a sign: note marks, ordinals and trade marks.
 _PLAIN_SCRIPT = re.compile(r"\[.*|st|nd|rd|th|er|ème|[®™©*†‡°]+")
 _PERMALINKS = ("#", "¶", "§", "🔗")
+_CLAUSE_END = re.compile(r"[\w.,;:!?)”“’\"»«。，]")
 _WORD = re.compile(r"\w")
 # Stands for <br> until white space has been collapsed. The parser lets no NUL through.
 _BREAK = "\x00"
@@ -37,6 +38,16 @@ def absolute(base: str, reference: str) -> str:
             if not _ORIGIN.match(reference):
                 return ""
     return reference if len(reference) <= MAX_URL_CHARS else ""
+
+
+def _is_note_mark(link: Element, text: str, before: list[str]) -> bool:
+    """Whether it is a note's number, which a style sheet raises, hard against the text before it."""
+    return (
+        len(text) <= 4
+        and text.isdigit()
+        and bool(before and _CLAUSE_END.fullmatch(before[-1][-1:]))
+        and ("#" in link.get("href", "") or "note" in " ".join(link.values()))
+    )
 
 
 class Inline:
@@ -77,13 +88,16 @@ class Inline:
                 style = styles.pop()
                 verbatim -= tag in _VERBATIM
                 if tag in ("sup", "sub") or not (verbatim or style in styles):
-                    self._close(tag, element, out, start, pieces[index] if index < len(pieces) else "")
-        text = " ".join("".join(out).split())
+                    after = pieces[index] if index < len(pieces) else ""
+                    self._close(tag, element, out, start, after, "sup" in styles)
+        text = collapse("".join(out))
         if _BREAK in text:
             return "\n".join(filter(None, map(str.strip, text.split(_BREAK))))
         return text
 
-    def _close(self, tag: str, element: Element | None, out: list[str], start: int, after: str) -> None:
+    def _close(
+        self, tag: str, element: Element | None, out: list[str], start: int, after: str, is_raised: bool
+    ) -> None:
         """Wrap `out[start:]`, leaving its outer white space outside."""
         whole = "".join(out[start:])
         inner = whole.strip().strip(_BREAK + " \n\t\r\xa0")
@@ -105,7 +119,8 @@ class Inline:
         elif style:
             inner = style + inner + style if style == "~~" or _WORD.search(inner) else inner
         else:
-            inner = self._wrap(tag, element, inner, behind or after)
+            is_note = tag == "a" and not (before or is_raised) and _is_note_mark(element, inner, out)
+            inner = "^" * is_note + self._wrap(tag, element, inner, behind or after)
         out.append(before + inner + behind)
 
     def _wrap(self, tag: str, element: Element, inner: str, after: str) -> str:

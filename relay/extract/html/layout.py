@@ -13,10 +13,11 @@ from relay.extract.html.tables import holds_data, rows_of
 from relay.extract.markdown import Cell, Container, Writer
 
 _LANGUAGE = re.compile(r"(?:\b(?:language|lang|highlight(?:-source)?)-|brush:\s*)([\w+#]{1,20})")
+_ROMAN = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _NUMBER = re.compile(r"\s*(-?\d{1,9})")
 
 
-class _Place(Struct, frozen=True):
+class _Place(Struct, frozen=True, gc=False):
     container: Container | None = None
     unit: Node | None = None
     """The heading, code block or data table whose blocks are written together."""
@@ -27,6 +28,16 @@ def _number(node: Node, attribute: str, default: int) -> int:
     value = node.element.get(attribute)
     match = value and _NUMBER.match(value)
     return int(match[1]) if match else default
+
+
+def _numeral(number: int, style: str | None) -> str:
+    """A list item's number as the page draws it, since its text may refer to "point b"."""
+    if style in ("a", "A") and 0 < number <= 26:
+        return chr(ord(style) + number - 1)
+    if style in ("i", "I") and 0 < number < 40:
+        roman = "x" * (number // 10) + _ROMAN[number % 10]
+        return roman if style == "i" else roman.upper()
+    return str(number)
 
 
 class Layout:
@@ -40,15 +51,18 @@ class Layout:
     def write(self, blocks: Iterable[Block]) -> str:
         """The Markdown, ending with the first block that passes `max_chars`."""
         writer = self._writer
-        for unit, group in groupby(blocks, lambda block: self._place(block.node).unit or block):
+        for unit, group in groupby(blocks, self._unit):
             if isinstance(unit, Block):
                 text = markdown.paragraph(self._inline.markdown(unit))
                 writer.add(text, self._places[unit.node].container)
             else:
-                self._write_unit(unit, list(group))
+                self._write_unit(unit, group)
             if writer.room < 0:
                 break
         return writer.text()
+
+    def _unit(self, block: Block) -> Node | Block:
+        return self._place(block.node).unit or block
 
     def _place(self, node: Node) -> _Place:
         places = self._places
@@ -95,11 +109,11 @@ class Layout:
             number = _number(owner, "start", 1 if step > 0 else len(items))
             for each in items:
                 number = _number(each, "value", number)
-                self._markers[each] = f"{number}. "
+                self._markers[each] = f"{_numeral(number, owner.element.get('type'))}. "
                 number += step
         return self._markers[item]
 
-    def _write_unit(self, unit: Node, blocks: list[Block]) -> None:
+    def _write_unit(self, unit: Node, blocks: Iterable[Block]) -> None:
         container = self._places[unit].container
         if unit.tag == "table":
             self._write_table(unit, blocks, container)
@@ -111,10 +125,10 @@ class Layout:
             text = " ".join(self._inline.markdown(block, without="**") for block in blocks).strip()
             self._writer.add(text and markdown.heading(int(unit.tag[1]), text), container)
 
-    def _write_table(self, table: Node, blocks: list[Block], container: Container | None) -> None:
+    def _write_table(self, table: Node, blocks: Iterable[Block], container: Container | None) -> None:
         lines: dict[Node | None, list[str]] = {}
         started: set[Node] = set()
-        room = self._writer.room
+        room, node = self._writer.room, table
         for block in blocks:
             node, cell = block.node, self._places[block.node].cell
             text = self._inline.markdown(block, without="**" if cell and cell.tag == "th" else "")
@@ -136,9 +150,7 @@ class Layout:
                 break
         for caption in lines.pop(None, ()):
             self._writer.add(markdown.paragraph(caption), container)
-        rows = rows_of(self._page, table)
-        while room < 0 and len(rows) > 1 and not any(cell in lines for cell in rows[-1]):
-            rows.pop()
+        rows = rows_of(self._page, table, node.end if room < 0 else table.end)
         grid = [[self._cell(cell, "\n".join(lines.get(cell, ())), len(rows)) for cell in row] for row in rows]
         if not any(cell.header for cell in grid[0]) and _is_bold(grid[0]):
             for each in grid[0]:
@@ -149,6 +161,8 @@ class Layout:
     def _cell(self, cell: Node, text: str, row_count: int) -> Cell:
         section = cell.parent and cell.parent.parent
         header = cell.tag == "th" or (section is not None and section.tag == "thead")
+        if not cell.element.keys():
+            return Cell(text, header)
         return Cell(text, header, _number(cell, "colspan", 1), _number(cell, "rowspan", 1) or row_count)
 
 

@@ -12,7 +12,7 @@ from relay.document import Metadata
 from relay.extract.html.blocks import Page
 from relay.extract.html.byline import byline, marked_date
 from relay.extract.html.inline import absolute
-from relay.extract.html.tree import Index
+from relay.extract.html.tree import Index, is_inside
 
 MAX_JSON_LD_CHARS = 1_000_000
 _MAX_ENTITIES = 200
@@ -47,12 +47,12 @@ def read_metadata(index: Index, page: Page, url: str, base: str) -> Declared:
     tags: dict[str, list[str]] = {}
     for element in index["meta"]:
         name = (
-            element.get("property")
-            or element.get("name")
-            or element.get("itemprop")
-            or element.get("http-equiv")
+            element.get(b"property")
+            or element.get(b"name")
+            or element.get(b"itemprop")
+            or element.get(b"http-equiv")
         )
-        if name and (content := element.get("content", "").strip()):
+        if name and (content := element.get(b"content", "").strip()):
             tags.setdefault(name.lower(), []).append(content)
 
     def meta(*names: str) -> str:
@@ -126,7 +126,7 @@ def _entities(index: Index) -> Iterator[dict[str, Any]]:
 def _title(index: Index, page: Page, declared: list[str], site: str) -> str:
     """The first title in the cascade that is more than the site's name, without that name at its end."""
     headings = [block.text[:1000] for block in page.blocks if block.node.tag == "h1" and block.text][:3]
-    tags = (each.text or "" for each in index["title"][:20] if next(each.iterancestors("svg"), None) is None)
+    tags = (each.text or "" for each in index["title"][:20] if not is_inside(each, "svg"))
     titles = [
         " ".join(each[:1000].split()) for each in (*declared, next(tags, ""), *headings[:1]) if each.strip()
     ]

@@ -26,7 +26,8 @@ def softmax(values: Array) -> Array:
 
 def squash(values: Array) -> Array:
     """Brings counts and shares to like scales."""
-    result: Array = np.copysign(np.log1p(np.abs(values)), values)
+    result: Array = np.abs(values)
+    np.copysign(np.log1p(result, result), values, result)
     return result
 
 
@@ -35,9 +36,10 @@ class Network(Struct):
     biases: list[Array]
 
     def predict(self, table: Array) -> Array:
-        rows = squash(table).T @ self.layers[0] + self.biases[0]
+        rows = squash(table).T @ self.layers[0]
+        rows += self.biases[0]
         for layer, bias in zip(self.layers[1:], self.biases[1:], strict=True):
-            rows = np.maximum(rows, 0) @ layer + bias
+            rows = np.maximum(rows, 0, out=rows) @ layer + bias
         return sigmoid(rows[:, 0])
 
 
@@ -61,7 +63,9 @@ class Vocabulary(Struct):
         """For each string, its score by each row of `weights` and its words' groups; and the page's types."""
         places, scale = self.find(words)
         groups = np.zeros(words.count, np.int32)
-        np.bitwise_or.at(groups, words.owners, self.groups[places])
+        bits = self.groups[places]
+        listed = bits.nonzero()[0]
+        np.bitwise_or.at(groups, words.owners[listed], bits[listed])
         scores = [np.bincount(words.owners, row[places], words.count) * scale for row in self.weights]
         return scores, groups, self.types @ self.presence(places)
 

@@ -1,6 +1,7 @@
 """A page as arrays: all that the model looks at, before any learned weight is applied."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
 from typing import TypeVar
@@ -99,7 +100,7 @@ def _column(values: list[int]) -> Array:
 
 def _numbered(values: Sequence[T]) -> tuple[Array, list[T]]:
     """For each value its place among the distinct ones, and those."""
-    numbers = dict(zip(dict.fromkeys(values), count()))
+    numbers: defaultdict[T, int] = defaultdict(count().__next__)
     return np.fromiter(map(numbers.__getitem__, values), np.intp, len(values)), list(numbers)
 
 
@@ -108,7 +109,9 @@ def _characters(texts: list[str], lengths: Array) -> tuple[Array, Array]:
     classes = _CLASSES.take(codes, mode="clip")
     ends = (lengths + 1).cumsum()
     special = (classes > 0).nonzero()[0]
-    owners = np.arange(len(texts)).repeat(np.diff(special.searchsorted(ends), prepend=0))
+    counts = special.searchsorted(ends)
+    counts[1:] -= counts[:-1].copy()
+    owners = np.arange(len(texts)).repeat(counts)
     cells = classes[special].astype(np.intp) * len(texts) + owners
     return np.bincount(cells, minlength=(RIGHTS + 1) * len(texts)).reshape(-1, len(texts)), classes[ends - 1]
 
@@ -118,31 +121,26 @@ def measure(page: Page, said: Declared, url: str) -> Shape:
     texts = [block.text for block in blocks]
     lengths = np.fromiter(map(len, texts), np.intp, len(texts))
     characters, last = _characters(texts, lengths)
-    markup, distinct = _numbered(
-        [
-            (node.tag, node.classes or "", node.element.get(b"id", ""), node.element.get(b"role", ""))
-            for node in nodes
-        ]
-    )
+    markup, distinct = _numbered([node.markup for node in nodes])
     names = [" ".join(parts)[:_MARKUP_CHARS] for parts in distinct]
     styles = _numbered([parts[0] + parts[1].partition(" ")[0] for parts in distinct])[0]
     title, description = said.metadata.title[:300].lower(), said.metadata.description[:40]
     openings = [text[:_OPENING_CHARS].lower() for text in texts]
-    tags = [_TAGS.get(node.tag) or _TAGS.get((node.context or node).tag, 0) for node in nodes]
-    owners = _column([block.node.number for block in blocks])
+    holders = [block.node for block in blocks]
     address = url[:300].lower()
     return Shape(
         size=lengths + (_WIDE_LETTERS - 1) * characters[WIDE],
         linked=_column([block.link_chars for block in blocks]) / np.maximum(lengths, 1),
         characters=characters,
         last=last,
-        tag=_column(tags)[owners],
+        tag=_column([_TAGS.get(node.tag) or _TAGS.get((node.context or node).tag, 0) for node in holders]),
         seen=_column([block.seen for block in blocks]),
         marks=_column([len(block.marks) for block in blocks]),
-        node=owners,
+        node=_column([node.number for node in holders]),
         text=_numbered(texts)[0],
         titled=np.fromiter(map(title.__contains__, openings), bool) * lengths / (len(title) + 1),
-        described=np.array([description in text for text in texts]) & (len(description) > 20),
+        described=np.fromiter([description in text for text in texts], bool, len(texts))
+        & (len(description) > 20),
         opening=split_words(openings),
         start=_column([node.start for node in nodes]),
         end=_column([node.end for node in nodes]),

@@ -2,7 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
-from itertools import chain
+from itertools import chain, islice
 from typing import TypeAlias, cast
 
 from cssselect import HTMLTranslator, SelectorError
@@ -19,7 +19,9 @@ MAX_SELECTOR_CHARS = 1000
 # A browser reads on after these, inside whatever is open; libxml2 closes everything.
 _PAGE_END = re.compile(rb"</(?:body|html)\s*>", re.IGNORECASE)
 _INDEXED = (
+    "link",
     "nav",
+    "ul",
     "header",
     "footer",
     "base",
@@ -33,6 +35,8 @@ _INDEXED = (
     "time",
     "title",
 )
+_SYNONYMS: dict[str, str] = {"xmp": "pre", "listing": "pre", "plaintext": "pre"}
+_SYNONYMS |= {"m:math": "math", "mml:math": "math"}
 _NAME = re.compile(r"[a-z][a-z0-9_-]*")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -46,7 +50,7 @@ def parse(body: bytes, content_type: str, url: str) -> Element:
 
 
 def _ended_early(root: Element) -> bool:
-    body = root.find("body")
+    body = next(root.iterchildren("body"), None)
     if body is not None and (body.tail or "").strip():
         return True
     later = chain(root.itersiblings(), () if body is None else body.itersiblings())
@@ -100,8 +104,13 @@ class Index:
     def __init__(self, root: Element) -> None:
         self.root = root
         self._found: dict[object, list[Element]] = {tag: [] for tag in _INDEXED}
-        for element in root.iter(*_INDEXED):
-            self._found[element.tag].append(element)
+        for element in root.iter(*_INDEXED, *_SYNONYMS):
+            if (tag := str(element.tag)) in _SYNONYMS:
+                element.tag = tag = _SYNONYMS[tag]
+            self._found[tag].append(element)
+        # To let go of an element, lxml climbs to the nearest one that is held. Only `_DeepBuilder` gives a
+        # root a parent.
+        self._held = [] if root.getparent() is None else list(root.iter())
 
     def __getitem__(self, tag: str) -> list[Element]:
         return self._found[tag]
@@ -121,6 +130,20 @@ def select(root: Element, selector: str, name: str) -> list[Element]:
             f"{name} is not a usable CSS selector ({error}). Use one like 'article' or '#content'.",
         ) from None
     return matches
+
+
+def is_inside(element: Element, *tags: str) -> bool:
+    """Whether one of its nearer ancestors has one of `tags`. To ask them all would cost the page's depth."""
+    return not set(tags).isdisjoint([each.tag for each in islice(element.iterancestors(), 8)])
+
+
+def within(outer: list[Element], tag: str) -> set[Element]:
+    """The `tag` elements inside `outer`, which are of one kind and in order. Each is searched once."""
+    found: set[Element] = set()
+    for each in outer:
+        if each not in found:
+            found.update(each.iter(tag, str(each.tag)))
+    return found
 
 
 def text_of(element: Element) -> str:

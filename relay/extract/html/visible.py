@@ -1,5 +1,6 @@
 """The blocks of a page as a person would see it."""
 
+import math
 import re
 from collections.abc import Iterable
 from itertools import accumulate, chain, compress, islice
@@ -10,12 +11,14 @@ from relay.extract.html.blocks import BLOCK_TAGS, Block, Page, Treatment, cut_bl
 from relay.extract.html.formulas import drawn_twice
 from relay.extract.html.furniture import large_menus, unmarked
 from relay.extract.html.hidden import Visibility
+from relay.extract.html.panels import Panels, is_streamed
 from relay.extract.html.tree import Element, Index, has_text, text_of
 
 # A page that shows less than this is only a shell, waiting for its scripts.
 SHELL_CHARS = 200
 # What it holds back is its content if that is this many times as long.
 _SHELL_RATIO = 5
+_COUNTED_CHARS = 2000
 _GUTTER = re.compile(r"lineno|line-?number|gutter|\blnt?\b")
 
 
@@ -36,9 +39,11 @@ def visible_page(
     targets: Iterable[Element] = (),
     keep_hidden: bool = False,
     keep_menus: bool = False,
+    room: float = math.inf,
 ) -> Visible:
     """The page, with a node for each of `targets`."""
     visibility = Visibility(index)
+    panels = Panels(index, visibility.hiding)
     drawings, wrappers = drawn_twice(index)
     unwanted, wanted, revealed = {*pruned, *drawings, *_line_numbers(index)}, set(targets), set(wrappers)
     inert = {each for each in (*index["noscript"], *index["template"]) if each.get("shadowrootmode") is None}
@@ -53,22 +58,28 @@ def visible_page(
             if element in inert:
                 return "skip"
             if not keep_hidden and (how := visibility.hiding(element)):
-                if not visibility.unfolds(element):
+                if not panels.unfolds(element):
                     hidden.add(element)
                     return "skip" if how == "removed" else "empty"
                 unfolded[element] = None
+        panels.note_shown(element)
         return "block" if element in wanted else None
 
     special = unwanted | wanted | inert | menus
-    page = cut_blocks(index.root, special, visibility, treat)
+    page = cut_blocks(index.root, special, visibility, treat, room)
     waiting = [
         each
         for each in page.left_out
-        if each not in unwanted and (each.tag == "noscript" or (each in hidden and _is_titled(each)))
+        if each not in unwanted
+        and (each.tag == "noscript" or (each in hidden and (is_streamed(each) or _is_titled(each))))
     ]
     sizes = [len(text_of(each).strip()) for each in waiting]
-    if any(sizes) and (shown := shown_chars(page)) < SHELL_CHARS:
-        content = [each for each, size in zip(waiting, sizes, strict=True) if size > _SHELL_RATIO * shown]
+    if any(sizes) and (shown := shown_chars(page)) <= _COUNTED_CHARS:
+        content = [
+            each
+            for each, size in zip(waiting, sizes, strict=True)
+            if (shown < SHELL_CHARS and size > _SHELL_RATIO * shown) or (size > shown and is_streamed(each))
+        ]
         if content:
             # What hides the page until it has loaded hides its like-named parts too.
             for each in content:
@@ -76,11 +87,11 @@ def visible_page(
                 alike = (part for part in each.iter() if not names.isdisjoint(part.get("class", "").split()))
                 revealed.update([each], alike)
             unfolded |= dict.fromkeys(content)
-            page = cut_blocks(index.root, special, visibility, treat)
+            page = cut_blocks(index.root, special, visibility, treat, room)
     if menus and sum([len(block.text) for block in page.blocks]) < SHELL_CHARS:
         # The menus may be all there is.
         menus.clear()
-        page = cut_blocks(index.root, special, visibility, treat)
+        page = cut_blocks(index.root, special, visibility, treat, room)
     page.has_menus = bool(menus)
     unseen = [each for each in page.left_out if each not in menus and each not in unwanted]
     return Visible(page, sum(each in hidden and has_text(each) for each in unseen), unseen, list(unfolded))
@@ -109,7 +120,7 @@ def shown_chars(page: Page) -> int:
     shown = 0
     for block in compress(page.blocks, unmarked(page)):
         shown += len(block.text[block.link_chars :].encode())
-        if shown > 10 * SHELL_CHARS:
+        if shown > _COUNTED_CHARS:
             break
     return shown
 
@@ -121,13 +132,17 @@ def _is_titled(element: Element) -> bool:
 
 def _line_numbers(index: Index) -> Iterable[Element]:
     """The numbers that highlighters put beside code or into it."""
+    inner: set[Element] = set()
     for pre in index["pre"]:
-        if next(pre.iterancestors("pre"), None) is None:
-            for each in (*islice(pre.iterancestors(), 2), *pre.iter("pre", "span")):
-                is_small = each.tag != "span" or not any(map(len, each))
-                if (
-                    is_small
-                    and _GUTTER.search(each.get("class", "")[:300])
-                    and "".join(text_of(each).split()).isdigit()
-                ):
-                    yield each
+        if pre in inner:
+            continue
+        parts = list(pre.iter("pre", "span"))
+        inner.update(parts)
+        for each in (*islice(pre.iterancestors(), 2), *parts):
+            if (
+                _GUTTER.search(each.get(b"class", "")[:300])
+                and not any(map(len, each if each.tag == "span" else ()))
+                and next(islice(each.iter("pre"), 1, None), None) is None
+                and "".join(text_of(each).split()).isdigit()
+            ):
+                yield each
