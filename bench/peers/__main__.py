@@ -10,6 +10,7 @@ from bench.peers import measures
 from bench.peers.chart import chart
 from bench.peers.clients import Server
 from bench.peers.upstream import Upstream, sample_pages
+from relay.sandbox import lockdown
 from tests.support.process import COMMAND, TOKEN
 
 PEER = "mcp-searxng@2.4.0"
@@ -35,7 +36,6 @@ def relay(upstream: Upstream, **more: str) -> Server:
     settings = {
         "SEARXNG_URL": upstream.url,
         "FETCH_ALLOWED_HOSTS": upstream.address,
-        "EXTRACT_SANDBOX": "required",
     }
     http = {"MCP_HOST": "127.0.0.1", "MCP_AUTH_TOKEN": TOKEN, "MCP_RATE_LIMIT_RPS": "100000"}
     return Server("relay", COMMAND, settings | more, "MCP_PORT", http, "searxng_read_url")
@@ -77,6 +77,8 @@ def main() -> None:
     parser.add_argument("--relay-only", action="store_true")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg")
     options = parser.parse_args()
+    if lockdown.available() != lockdown.FULL:
+        sys.exit("This host lacks part of the sandbox, which would flatter the relay.")
     upstream = Upstream(sample_pages(options.seed))
     upstream.start()
     servers = [relay(upstream)] + ([] if options.relay_only else [peer(upstream)])
