@@ -30,15 +30,16 @@ def terms(text: str, like: Sequence[str] | None = None) -> list[str]:
     """Words without case, accents or endings; for scripts without spaces, pairs of characters.
 
     The script chooses the stemmer, since a query is too short to tell its language. Stemming is most of the
-    cost, so with `like`, words that cannot become one of those terms may be left unstemmed and out of order.
+    cost, so with `like`, words that cannot become one of those terms may be left blank, and out of order.
     """
     if text.isascii() or not _NOT_PLAIN.search(text):
         words = text.encode("ascii", "replace").translate(_ASCII_WORDS).decode().split()
         if like is None:
             return _stem("english", words)
-        initials = {term[0] for term in like}
-        others = [word for word in words if word[0] not in initials]
-        return _stem("english", [word for word in words if word[0] in initials]) + others
+        # An English stem keeps its word's first two letters, except that "dying" becomes "die".
+        starts = tuple({start for term in like for start in (term[:2], term[0] + "y")})
+        stems = _stem("english", [word for word in words if word.startswith(starts)])
+        return stems + [""] * (len(words) - len(stems))
     text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
     words = _WORD.findall(text)
     found = _stem("english", [word for word in words if word[0] < "\u0370"])

@@ -1,6 +1,7 @@
 """URLs, read as a browser reads them and written in one way."""
 
 import re
+from contextlib import suppress
 from urllib.parse import quote, unquote
 
 from msgspec import Struct
@@ -21,6 +22,11 @@ _HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^:]*)(?::0*([0-9]{1,5})?)?")
 _UNSAFE_IN_PATH = re.compile(r'(?:[^!-~]|["<>`{}])+')
 _UNSAFE_IN_QUERY = re.compile(r'(?:[^!-~]|["<>])+')
 _DOT_SEGMENT = re.compile(r"/(?:\.|%2[eE])")
+# Most URLs are like this: nothing in them but the host needs a second look.
+_PLAIN = re.compile(
+    r"(https?)://([a-z0-9.-]++)(?::([1-9][0-9]{0,3}|[1-5][0-9]{4}))?"
+    r"((?:/(?!\.|%2[eE])[!$-.0-;=@-Z_a-z~]*+)++(?:\?[!$-;=?-Z_a-z~]*+)?)"
+)
 
 _URL_START = re.compile(r"(https?:[/\\]*|:[/\\]{2,}|(?<!\S)//)", re.IGNORECASE)
 _AUTHORITY = re.compile(r"[^/\\?#\s]*")
@@ -65,6 +71,10 @@ class Url(Struct, frozen=True):
 def parse_url(text: str, base: Url | None = None) -> Url:
     """Without a base, no scheme means https. No error quotes the URL, which may hold a password."""
     _check_length(len(text))
+    if not base and (plain := _PLAIN.fullmatch(text)):
+        scheme, host, port, target = plain.groups()
+        with suppress(ValueError):
+            return Url(scheme, canonical_host(host), int(port or DEFAULT_PORTS[scheme]), target)
     text = _BREAKS.sub("", text.strip(_BLANKS)).partition("#")[0]
     front, mark, query = text.partition("?")
     scheme, front = _split_scheme(front.replace("\\", "/"), base)

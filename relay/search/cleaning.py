@@ -27,6 +27,9 @@ class Cleaner:
         if not isinstance(value, str | int | float):
             return ""
         whole = str(value)
+        plain = len(whole) <= limit and whole.isascii() and whole.isprintable()
+        if plain and not ("<" in whole or "&" in whole or "  " in whole):
+            return whole.strip()
         # Markup and white space can take up most of a text; reading no further bounds the work.
         text = whole[: limit * 8]
         unread = len(whole) > len(text)

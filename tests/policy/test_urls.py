@@ -96,3 +96,18 @@ def test_redact_reaches_spaces_tokens_and_nested_urls():
 )
 def test_redact_leaves_the_rest(text):
     assert redact(text) == text
+
+
+@given(
+    st.sampled_from(["http://example.org", "https://a.example.:443", "http://0x7f.1:8080", "http://a..b"]),
+    st.lists(st.sampled_from(["/", "/.", "/..", "%2e", "?", "#"]) | st.characters(max_codepoint=127)),
+)
+def test_the_shortcut_for_plain_urls_agrees_with_the_long_way(start, pieces):
+    def parsed(text):
+        try:
+            return parse_url(text)
+        except BadArgument as error:
+            return str(error)
+
+    url = start + "/" + "".join(pieces)
+    assert parsed(url) == parsed(" " + url)

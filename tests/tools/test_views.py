@@ -150,3 +150,10 @@ async def test_fetch_url_is_offered_only_when_asked_for(origin, manual):
         assert len(relay.app.toolbox.listing(Caller())) == 2
         assert len((await relay.call("fetch_url", url=manual)).content) == 8000
         assert (await relay.call("fetch_url", url=manual, max_tokens=10)).content == MANUAL[:40]
+
+
+def test_stemming_only_what_can_match_loses_no_match():
+    text = "The dying keeper's skies were lying; he tried running a ferry, I said, in 1987."
+    for word in text.split():
+        like = terms(word)
+        assert [terms(text, like).count(term) for term in like] == [terms(text).count(term) for term in like]
