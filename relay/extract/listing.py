@@ -3,7 +3,7 @@
 import re
 
 from relay.extract.jobs import Match, RankPages
-from relay.extract.terms import bm25, terms
+from relay.extract.terms import bm25, telling_terms, terms
 
 _TITLE_WEIGHT = 3
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +|(?<=[。！？])|\n+")
@@ -16,7 +16,7 @@ def plain(markdown: str) -> str:
 
 
 def rank_pages(job: RankPages) -> list[Match]:
-    query = terms(job.query)
+    query = telling_terms(job.query)
     texts = [plain(text) for _, text in job.pages]
     documents = [
         terms(title) * _TITLE_WEIGHT + terms(text) for (title, _), text in zip(job.pages, texts, strict=True)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from relay.document import Passage
 from relay.extract.jobs import FindPassages
 from relay.extract.outline import LINK, Places
-from relay.extract.terms import bm25, terms
+from relay.extract.terms import bm25, telling_terms, terms
 
 PASSAGE_CHARS = 900
 _SHORT_CHARS = 250
@@ -31,7 +31,7 @@ def find_passages(job: FindPassages) -> list[Passage]:
         for span in spans_of(text, *section, size)
     ]
     titles: dict[tuple[str, ...], list[str]] = {}
-    wanted, documents = terms(job.query), []
+    wanted, documents = telling_terms(job.query), []
     for start, stop in spans:
         if (path := places.path(start)[-1:]) not in titles:
             titles[path] = terms(" ".join(path))

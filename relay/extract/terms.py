@@ -23,6 +23,12 @@ _HAN = re.compile("[\u3400-\u9fff]")
 _ACCENTS = re.compile("[\u0300-\u036f\u05b0-\u05c7\u0640\u064b-\u065f\u200c\u200d]")
 _OTHER_STEMMERS = (("russian", "а", "я"), ("greek", "α", "ω"), ("arabic", "ء", "ي"), ("hindi", "ँ", "ॿ"))
 
+# Common in questions but rare in any one document, so that BM25 would take them for the point.
+_ASKING = (
+    "what which who whom whose when where why how do does did is are was were be can could should would i my me "
+    "a an the of to in on for and or it that this"
+)
+
 _K1, _B = 1.2, 0.75
 
 
@@ -52,6 +58,12 @@ def terms(text: str, like: Sequence[str] | None = None) -> list[str]:
         # A single Han character is often a whole word.
         found += _HAN.findall(run) if len(run) > 1 else []
     return found + others
+
+
+def telling_terms(query: str) -> list[str]:
+    """A query's terms without its question and function words, unless it has no others."""
+    found, asking = terms(query), terms(_ASKING)
+    return [term for term in found if term not in asking] or found
 
 
 def _stem(language: str, words: list[str]) -> list[str]:

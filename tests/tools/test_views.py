@@ -157,3 +157,11 @@ def test_stemming_only_what_can_match_loses_no_match():
     for word in text.split():
         like = terms(word)
         assert [terms(text, like).count(term) for term in like] == [terms(text).count(term) for term in like]
+
+
+async def test_a_question_word_is_not_what_a_query_is_about(origin):
+    early = "This is the part which tells how to read on. " * 6
+    url = origin.page("/t", f"{early}\n\n{FILLER * 20}{'Keys matter. ' * 3}{FILLER * 2}", "text/plain")
+    async with running(origin) as relay:
+        answer = await relay.read(url, query="which key, and how to", max_chars=600)
+    assert "Keys matter" in answer.content and "tells how" not in answer.content
