@@ -25,8 +25,8 @@ _OTHER_STEMMERS = (("russian", "а", "я"), ("greek", "α", "ω"), ("arabic", "�
 
 # Common in questions but rare in any one document, so that BM25 would take them for the point.
 _ASKING = (
-    "what which who whom whose when where why how do does did is are was were be can could should would i my me "
-    "a an the of to in on for and or it that this"
+    "a an and are as at be by can did do does for from how i if in is it me my of on or s should that the "
+    "this to was what when where which who why with you your"
 )
 
 _K1, _B = 1.2, 0.75

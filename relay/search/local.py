@@ -9,7 +9,7 @@ import trio
 from msgspec import Struct
 
 from relay.extract.analysis import SNIPPET_CHARS, analyser
-from relay.extract.terms import terms
+from relay.extract.terms import telling_terms
 from relay.search.cleaning import Cleaner
 from relay.search.filters import Sites
 from relay.search.results import Query, Result
@@ -23,10 +23,6 @@ _THREADS = 4
 _TITLE_CHARS = 300
 _DAYS = {"day": 1, "week": 7, "month": 31, "year": 366}
 _CLOSE_SHARE = 0.6
-_FILLERS = (
-    "a an and are as at be by can did do does for from how i if in is it me my of on or s should that the "
-    "this to was what when where which who why with you your"
-)
 _ENDINGS = "|a|e|i|o|n|s|x|ar|as|em|en|er|es|et|ir|os|ern|ent|ez|ons|ado|ido|ando|ada|ato|ata"
 """Of Germanic and Romance languages. `terms` gives every word in Latin letters to the English stemmer."""
 _LEAST_STEM = 4
@@ -45,7 +41,6 @@ class LocalEngine:
     def __init__(self, file: Path) -> None:
         self._file = file
         self._analyser = analyser()
-        self._fillers = frozenset(terms(_FILLERS))
         self._threads = trio.CapacityLimiter(_THREADS)
 
     async def edition(self) -> str:
@@ -74,8 +69,7 @@ class LocalEngine:
         return fact(db, "analyser") != self._analyser
 
     def _search(self, query: Query, sites: Sites) -> Matches:
-        every = list(dict.fromkeys(terms(query.text)))
-        telling = [term for term in every if term not in self._fillers] or every
+        telling = list(dict.fromkeys(telling_terms(query.text)))
         asked = telling[:MAX_TERMS]
         scope = queries.Scope(
             hosts=sites.hosts,
