@@ -16,8 +16,10 @@ _MAX_PASSAGES = 100
 _WEAKEST = 0.25
 """A passage that matches less than this, relative to the best, is not worth an agent's attention."""
 
-# From the best place to part a text to the worst.
-_BREAKS = tuple(map(re.compile, (r"\n\s*\n", r"\n", r"[.!?][\"')\]]*\s+|[。！？]", r"\s+|[，、；]")))
+# From the best place to part a text to the worst. Prose may be wrapped, so a bare line end comes late.
+_BREAKS = tuple(
+    map(re.compile, (r"\n\s*\n", r"\n(?=[|-]|\d+\. )", r"[.!?][\"')\]]*\s+|[。！？]", r"\n", r"\s+|[，、；]"))
+)
 
 
 def find_passages(job: FindPassages) -> list[Passage]:
