@@ -75,7 +75,7 @@ class Upstream:
         parts = urlsplit(target)
         match parts.path.split("/")[1:]:
             case ["search"]:
-                number = zlib.crc32(parse_qs(body.decode() or parts.query, True)["q"][0].encode())
+                number = zlib.crc32(parse_qs(body.decode() or parts.query).get("q", [""])[0].encode())
                 serial = b"%d/%d" % (number >> 8 & 8191, number >> 21)
                 return _reply(self._searches[number % PAGES].replace(b"SERIAL", serial))
             case ["page", page, *_]:
