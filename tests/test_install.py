@@ -15,7 +15,13 @@ from tests.support.searxng import Searxng
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("form", ["wheel", "git"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "wheel",
+        pytest.param("git", marks=pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")),
+    ],
+)
 def test_an_installed_copy_searches_and_reads(form, tmp_path, origin):
     source = tmp_path / "source"
     shutil.copytree(ROOT / "relay", source / "relay", ignore=shutil.ignore_patterns("__pycache__"))

@@ -27,5 +27,9 @@ def place(tmp_path):
 
 @pytest.fixture(scope="session")
 def privileged():
-    if os.geteuid() or subprocess.run(["unshare", "--mount", "--net", "true"]).returncode:
+    if (
+        os.geteuid()
+        or not shutil.which("unshare")
+        or subprocess.run(["unshare", "--mount", "--net", "true"]).returncode
+    ):
         pytest.skip("needs root, and namespaces")

@@ -2,7 +2,9 @@
 
 import signal
 import subprocess
-from contextlib import asynccontextmanager
+import sys
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import pytest
 import trio
@@ -47,6 +49,11 @@ async def probe(pool, name, *args, identity="ann", weight=0, **caller):
 
 def state(pid):
     """`ps`'s letter for the process: empty if there is none, Z if it awaits reaping."""
+    # A slim Linux image has no `ps`.
+    if sys.platform == "linux":
+        with suppress(FileNotFoundError, ProcessLookupError):
+            return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+        return ""
     return subprocess.run(
         ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
     ).stdout.strip()[:1]
