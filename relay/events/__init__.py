@@ -1,6 +1,7 @@
 """Typed events. Code emits each once; the log, the metrics and every other sink subscribe."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msgspec import Struct
@@ -10,6 +11,11 @@ if TYPE_CHECKING:
     from relay.caller import Caller
 
 Level = Literal["debug", "info", "warn", "error"]
+
+
+def utc_now() -> str:
+    """The time as the log, NATS and the audit log write it."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 class Event(Struct, frozen=True):

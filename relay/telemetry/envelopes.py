@@ -1,10 +1,9 @@
 """Events as NATS messages."""
 
 import json
-from datetime import UTC, datetime
 
 from relay.caller import Caller
-from relay.events import Event, calls, reading, searching, sources
+from relay.events import Event, calls, reading, searching, sources, utc_now
 from relay.telemetry.names import failure, tier
 
 
@@ -16,7 +15,7 @@ def envelope(event: Event, caller: Caller | None, *, traced: bool) -> tuple[str,
     request_id = caller.request_id if caller else ""
     head = {
         "event": subject,
-        "ts": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        "ts": utc_now(),
         "request_id": request_id,
         "identity": caller.identity if caller else "",
     }

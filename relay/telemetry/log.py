@@ -6,13 +6,12 @@ import math
 import re
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import TextIO
 
 from msgspec.structs import asdict
 
 from relay.caller import Caller
-from relay.events import Event
+from relay.events import Event, utc_now
 from relay.events.steps import ServiceDegraded
 from relay.settings.general import LogSettings
 
@@ -45,7 +44,7 @@ class Log:
                 return
             self._quiet[key] = self._clock() + QUIET_SECONDS, 0
         fields: dict[str, object] = {
-            "time": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "time": utc_now(),
             "level": event.level.upper(),
             "msg": event.msg,
         }

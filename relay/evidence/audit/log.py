@@ -2,7 +2,6 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import trio
 
 from relay.caller import Caller
 from relay.errors import Unavailable
-from relay.events import Emit, Event
+from relay.events import Emit, Event, utc_now
 from relay.events.calls import AuditFailed, AuditWritten
 from relay.events.serving import RateLimited, Unauthorized
 from relay.events.sources import FetchRequested
@@ -31,7 +30,7 @@ _TALLY_SECONDS = 600
 def new_record(caller: Caller, tool: str, outcome: str, **fields: Any) -> Record:
     return Record(
         v=FORMAT,
-        time=datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        time=utc_now(),
         identity=caller.identity,
         session=caller.session,
         request_id=caller.request_id,
