@@ -24,6 +24,11 @@ TIERS: dict[Source, str] = {"firecrawl": "tier1", "crawl4ai": "tier2", "direct":
 """The names that statistics, telemetry and `tier_skip` use. A fast path goes by its own."""
 
 
+def wire_bytes(text: str) -> int:
+    """The most that `text` can take up in a fence, which may have to write `& < >` as entities."""
+    return len(text.encode()) + 4 * text.count("&") + 3 * (text.count("<") + text.count(">"))
+
+
 class Metadata(Struct, kw_only=True, omit_defaults=True):
     title: str = ""
     author: str = ""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from relay.document import Passage
+from relay.document import Passage, wire_bytes
 from relay.extract.jobs import FindPassages
 from relay.extract.outline import LINK, Places
 from relay.extract.terms import bm25, telling_terms, terms
@@ -73,8 +73,7 @@ def _choose(job: FindPassages, places: Places, ranked: list[tuple[int, int]]) ->
     for start, stop in ranked:
         passage = Passage(start, stop, places.describe(start))
         shown = passage.label + job.text[start:stop] + "\n\n"
-        # As much as it could take on the wire, should the reply have to be escaped.
-        weight = len(shown.encode()) + 4 * shown.count("&") + 3 * (shown.count("<") + shown.count(">"))
+        weight = wire_bytes(shown)
         if len(shown) <= chars and weight <= size and len(chosen) < _MAX_PASSAGES:
             chosen.append(passage)
             chars, size = chars - len(shown), size - weight

@@ -6,9 +6,8 @@ import trio
 from msgspec import Struct
 
 from relay.caller import Caller
-from relay.document import Passage
+from relay.document import Passage, wire_bytes
 from relay.errors import RelayError, Unreadable
-from relay.evidence.fence import escape
 from relay.policy.urls import redact
 from relay.read.excerpts import Excerpter
 from relay.read.page import Page, Wanted
@@ -45,11 +44,6 @@ class Excerpt(Struct, frozen=True):
     passages: list[Passage]
     matched: bool = True
     """False if it is only the start of the page, for want of a passage that matches."""
-
-
-def wire_bytes(text: str) -> int:
-    """The most that `text` can take up in a fence."""
-    return len(escape(text).encode())
 
 
 def head(text: str, size: int) -> str:

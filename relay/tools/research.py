@@ -8,11 +8,12 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from relay.caller import Caller
+from relay.document import wire_bytes
 from relay.errors import UpstreamError
 from relay.evidence.fence import REPLY_BYTES, Notice, fitting, notice
 from relay.evidence.ledger import Visit
 from relay.read.page import Page
-from relay.research.answering import Answerer, Excerpt, Reading, Source, head, wire_bytes
+from relay.research.answering import Answerer, Excerpt, Reading, Source, head
 from relay.research.summary import Summariser, Summary
 from relay.search.cleaning import Cleaner
 from relay.search.results import Found, Query

@@ -77,9 +77,7 @@ def web_search(searcher: Searcher) -> Tool[SearchArguments]:
             safesearch=arguments.safesearch,
             page_size=arguments.num_results,
         )
-        return _reply(
-            query, await searcher.search(query, caller, arguments.domain_profile), arguments.num_results
-        )
+        return await _answer_to(query, searcher, arguments.domain_profile, caller)
 
     return Tool(
         name="searxng_web_search",
@@ -93,9 +91,7 @@ def web_search(searcher: Searcher) -> Tool[SearchArguments]:
 def search(searcher: Searcher) -> Tool[BriefSearchArguments]:
     async def run(arguments: BriefSearchArguments, caller: Caller) -> Reply:
         query = replace(arguments.asked(arguments.category), page_size=arguments.num_results)
-        return _reply(
-            query, await searcher.search(query, caller, arguments.domain_profile), arguments.num_results
-        )
+        return await _answer_to(query, searcher, arguments.domain_profile, caller)
 
     return Tool(
         name="search",
@@ -106,7 +102,8 @@ def search(searcher: Searcher) -> Tool[BriefSearchArguments]:
     )
 
 
-def _reply(query: Query, found: Found, wanted: int) -> Reply:
+async def _answer_to(query: Query, searcher: Searcher, profile: str, caller: Caller) -> Reply:
+    found, wanted = await searcher.search(query, caller, profile), query.page_size
     reply = listing(
         query, replace(found, results=found.results[:wanted]), lambda text: fitting(text) == len(text)
     )
