@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Set-up talks on stderr, since the stdout of `make run` is the MCP wire.
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
+# A lock lists everything, so pip must choose nothing: an old pip's resolver looks past the pins, and building from
+# source would fetch the newest build tools.
+FROM_LOCK := $(PIP_INSTALL) --no-deps --only-binary=:all: --require-hashes -r
 
 .PHONY: bench bench-extraction dist image test-dist reproduce audit run install test lint docs lock
 
@@ -45,14 +48,14 @@ bench: .venv/.dev
 
 bench-extraction:
 	python3.12 -m venv .cache/bench
-	.cache/bench/bin/pip install --quiet --disable-pip-version-check --require-hashes -r build/runtime.lock
-	.cache/bench/bin/pip install --quiet --disable-pip-version-check trafilatura==2.4.0 rs-trafilatura==0.1.1
+	.cache/bench/bin/python $(FROM_LOCK) build/runtime.lock
+	.cache/bench/bin/python $(PIP_INSTALL) trafilatura==2.4.0 rs-trafilatura==0.1.1
 	.cache/bench/bin/python -m bench.extraction $(ARGS)
 
 # Asks a vulnerability database, so it needs a network.
 audit:
 	$(PYTHON) -m venv .cache/audit
-	.cache/audit/bin/pip install --quiet --disable-pip-version-check --require-hashes -r build/audit.lock
+	.cache/audit/bin/python $(FROM_LOCK) build/audit.lock
 	@# Every pin is checked, whatever its marker. A list may hold only one version of a name.
 	rm -f .cache/audit/pins-*
 	awk -F'==| ' '/^[a-z0-9]/ {print $$1 "==" $$2 > (".cache/audit/pins-" seen[$$1]++)}' build/runtime.lock
@@ -69,10 +72,10 @@ lock:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON")'
 	@echo "Installing into .venv" >&2
 	@test -x $(BIN)/python || $(PYTHON) -m venv .venv >&2
-	@$(INSTALL) --require-hashes -r build/runtime.lock >&2
-	@$(INSTALL) --no-deps --no-build-isolation --editable . >&2
+	@$(BIN)/python $(FROM_LOCK) build/runtime.lock >&2
+	@$(BIN)/python $(PIP_INSTALL) --no-index --no-deps --no-build-isolation --editable . >&2
 	@touch $@
 
 .venv/.dev: build/dev.lock .venv/.runtime
-	@$(INSTALL) --require-hashes -r build/dev.lock >&2
+	@$(BIN)/python $(FROM_LOCK) build/dev.lock >&2
 	@touch $@
