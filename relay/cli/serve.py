@@ -52,7 +52,14 @@ def serve(options: Namespace, environ: Mapping[str, str]) -> int:
                 print(_WAITING, file=sys.stderr)
             render = metrics.render if metrics else bytes
             backend = Backend(
-                settings, relay.toolbox, relay.emit, relay.stores.limits, public, render, relay.health
+                settings,
+                relay.toolbox,
+                relay.emit,
+                relay.stores.limits,
+                public,
+                render,
+                relay.health,
+                relay.stores.now,
             )
             return await app.serve(relay, backend)
 

@@ -1,6 +1,7 @@
 """Who may send a request, from where, and how often. Each check raises Rejected."""
 
 import hmac
+import math
 import re
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Literal
@@ -19,6 +20,9 @@ from relay.settings.http import is_loopback
 SESSIONS_PER_CALL = 10
 """How much higher the limit on opening sessions is than the limit on calls."""
 
+MAX_WAIT_SECONDS = 5
+"""How long a request over the rate may wait for its turn. Some clients end their session at a 429."""
+
 METADATA_PATH = "/.well-known/oauth-protected-resource"
 
 _AUTHORITY = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+))(?::\d+)?", re.ASCII)
@@ -35,13 +39,11 @@ class Access:
             from relay.server.oauth import Verifier
 
             self.oauth = Verifier(backend.settings, backend.emit)
-        rate, burst = settings.rate, settings.burst
-        self._failures = Buckets(backend.limits, "auth", rate, burst)
+        rate, burst, clock = settings.rate, settings.burst, backend.clock
+        self._failures = Buckets(backend.limits, "auth", rate, burst, clock)
         self._buckets = {
-            "tools/call": Buckets(backend.limits, "call", rate, burst),
-            "initialize": Buckets(
-                backend.limits, "open", rate * SESSIONS_PER_CALL, burst * SESSIONS_PER_CALL
-            ),
+            method: Buckets(backend.limits, name, rate * times, burst * times, clock, MAX_WAIT_SECONDS)
+            for method, name, times in (("tools/call", "call", 1), ("initialize", "open", SESSIONS_PER_CALL))
         }
 
     def check_host(self, request: Request) -> None:
@@ -140,15 +142,19 @@ class Access:
         if digest is None or not hmac.compare_digest(tokens.digest(_bearer(request)), digest):
             raise self._unauthorized(request, endpoint, "is not known")
 
-    async def charge(self, request: Request, caller: Caller, method: str, request_id: Id | None) -> None:
+    async def charge(self, request: Request, caller: Caller, method: str, request_id: Id | None) -> float:
+        """The seconds that the request must wait for its turn."""
         buckets = self._buckets.get(method)
-        exempt = caller.identity in self._settings.rate_exempt
-        if buckets and not exempt and (wait := await buckets.take(caller.identity)):
+        if not buckets or caller.identity in self._settings.rate_exempt:
+            return 0
+        if (wait := await buckets.take(caller.identity)) > MAX_WAIT_SECONDS:
             raise self.limited(request, caller, wait, request_id)
+        return wait
 
     def limited(
-        self, request: Request, caller: Caller | None, wait: int, request_id: Id | None = None
+        self, request: Request, caller: Caller | None, wait: float, request_id: Id | None = None
     ) -> Rejected:
+        wait = math.ceil(wait)
         self._emit(RateLimited(*self._describe(request), wait), caller)
         text = f"Rate limit exceeded; try again in {wait} s."
         return Rejected(429, text, {"retry-after": str(wait)}, request_id)

@@ -1,5 +1,6 @@
 """What a transport needs from the rest of the relay."""
 
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
@@ -19,4 +20,6 @@ class Backend:
     public_key: Mapping[str, str]
     metrics: Callable[[], bytes]
     health: Callable[[], Awaitable[Mapping[str, str]]]
-    """The state of `searxng` and `cache`; already cached and bounded in time."""
+    """The state of `searxng`, `cache` and any `audit` log; already cached and bounded in time."""
+    clock: Callable[[], float] = time.monotonic
+    """The time on which all who share `limits` agree."""

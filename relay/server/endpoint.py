@@ -151,12 +151,12 @@ class Endpoint:
                 self._protocol.deliver(message, caller)
                 await request.respond(202)
                 return
-            await self._access.charge(request, caller, message.method, message.request_id)
+            delay = await self._access.charge(request, caller, message.method, message.request_id)
             if self._stopping.is_set():
                 raise _unavailable("The relay is shutting down", message)
             # The response becomes an event stream only if the call has something to say before its reply.
             send = request.send_event if request.accepts("text/event-stream") else None
-            exchange = Exchange(message, caller, connection, send)
+            exchange = Exchange(message, caller, connection, send, delay)
             with self._admit(request, exchange) if message.method == "tools/call" else nullcontext():
                 await self._answer(request, exchange, cancel_on_disconnect=session is None)
 

@@ -28,6 +28,8 @@ class Exchange:
     """The SDK's record of what the client and the relay agreed on."""
     send: Send | None
     """Carries messages ahead of the reply; None if the client takes only the reply."""
+    delay: float = 0
+    """Seconds until its turn under the rate limit. It can be cancelled meanwhile."""
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
     questions: dict[object, trio.MemorySendChannel[Json]] = field(default_factory=dict)
     dispatched: bool = False

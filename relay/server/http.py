@@ -131,7 +131,7 @@ class _Routes:
         if self._settings.health_token:
             self._access.check_token(request, "health", self._settings.health_token)
         parts = await self._backend.health()
-        down = parts["searxng"] == "unreachable"
+        down = parts["searxng"] == "unreachable" or parts.get("audit") == "failing"
         draining = self._stopping.is_set()
         status = "draining" if draining else "degraded" if down or parts["cache"] != "up" else "ok"
         report = {"status": status, **parts, "sessions": len(self._endpoint.sessions)}

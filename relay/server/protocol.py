@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import trio
 from mcp.server.connection import Connection
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -101,6 +102,8 @@ class Protocol:
         message, request_id = exchange.message, exchange.request_id
         try:
             with exchange.scope:
+                if exchange.delay:
+                    await trio.sleep(exchange.delay)
                 runner = ServerRunner(self._server, exchange.connection, None)
                 result = await runner.on_request(exchange, message.method, message.params)
                 return {"jsonrpc": "2.0", "id": request_id, "result": result}

@@ -38,7 +38,8 @@ beats, gap = beats + 1, tonumber(gap)
 local lost = ARGV[2] ~= '' and (name ~= ARGV[2] or beats <= tonumber(ARGV[3]))
 if lost or ARGV[4] == '1' then gap = tonumber(ARGV[5]) end
 redis.call('SET', KEYS[1], string.format('%s %d %d', name, beats, gap))
-return {name, beats, gap}
+local now = redis.call('TIME')
+return {name, beats, gap, now[1] * 1000000 + now[2]}
 """
 
 _TLS = "its TLS certificate was not accepted, or it has no TLS. Check the scheme and SSL_CERT_FILE"
@@ -75,6 +76,8 @@ class Link:
         self.up = False
         self.failure = ""
         self.version = ""
+        self.clock_offset = time.time() - time.monotonic()
+        """From `time.monotonic` to Valkey's clock, as of the last beat."""
         self.backlogs: list[Callable[[], Awaitable[bool]]] = []
         """Each writes what was kept back, and says whether there was any. They run before `up` is set."""
         self._connection: TCPConnection | None = None
@@ -126,13 +129,14 @@ class Link:
 
     async def beat(self) -> float:
         """Count the pulse up, and return the time of the last gap that any replica has seen."""
-        name, beats, gap = await self.call(
-            tuple[bytes, int, int],
+        name, beats, gap, microseconds = await self.call(
+            tuple[bytes, int, int, int],
             b"EVAL",
             *(_BEAT, 1, f"{NAMESPACE}pulse", secrets.token_hex(8), *self._pulse),
             *(int(self._interrupted), math.ceil(time.time())),
         )
         self._pulse = (name, beats)
+        self.clock_offset = microseconds / 1e6 - time.monotonic()
         return gap
 
     async def serve(self) -> None:

@@ -1,5 +1,6 @@
 """Every store that the relay needs, on whichever backend the settings name."""
 
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
@@ -59,6 +60,10 @@ class Stores:
     @property
     def degraded(self) -> bool:
         return self._link is not None and not self._link.up
+
+    def now(self) -> float:
+        """Seconds on a clock that the replicas share, whatever their own clocks say."""
+        return time.monotonic() + (self._link.clock_offset if self._link else 0)
 
     def health(self) -> str:
         """The `cache` field of /health."""

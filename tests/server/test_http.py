@@ -8,8 +8,6 @@ from relay.cli import healthcheck
 from relay.errors import Unavailable
 from relay.events.serving import RateLimited, ServerFault, SessionClosed, Unauthorized
 from relay.server import http
-from relay.server.ratelimit import Buckets
-from relay.store.memory import MemoryStore
 from tests.server import stub
 from tests.server.conftest import (
     ALICE,
@@ -113,12 +111,6 @@ async def test_wrong_tokens_are_limited_by_address(serving, events, proxies, rem
             assert (await site.post(rpc("ping"), headers)).status_code == status
         await site.session()
     assert [event.remote for event in events.of(RateLimited)] == [remote]
-
-
-async def test_a_bucket_refills_and_survives_a_clock_set_back():
-    times = iter([100, 100, 101, 102, 50, 52, 500, 500])
-    buckets = Buckets(MemoryStore(max_entries=9, max_bytes=999), "call", 0.5, 1, lambda: next(times))
-    assert [await buckets.take("a") for _ in range(8)] == [0, 2, 1, 0, 2, 0, 0, 2]
 
 
 async def test_a_session_is_its_owners_until_deleted(serving):

@@ -68,5 +68,5 @@ async def test_the_cache_stays_within_its_bytes(backend):
 async def test_a_corrupt_bucket_starts_afresh(backend, junk):
     async with opened(**backend) as stores:
         await stores.limits.put("rate:call:alice", junk, 60)
-        buckets = Buckets(stores.limits, "call", 0.001, 2)
+        buckets = Buckets(stores.limits, "call", 0.001, 2, stores.now)
         assert [bool(await buckets.take("alice")) for _ in range(3)] == [False, False, True]

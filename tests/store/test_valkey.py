@@ -143,7 +143,7 @@ async def test_an_evicted_ledger_is_in_doubt_and_no_other(valkey, pages):
 
 async def test_a_limit_holds_through_an_outage(valkey):
     async with opened(CACHE_URL=valkey.url, CACHE_COMMAND_TIMEOUT_MS=300) as stores:
-        buckets = Buckets(stores.limits, "call", 0.001, 3)
+        buckets = Buckets(stores.limits, "call", 0.001, 3, stores.now)
         waits = [await buckets.take("alice") for _ in range(2)]
         valkey.process.send_signal(signal.SIGSTOP)
         waits += [await buckets.take("alice") for _ in range(2)]
