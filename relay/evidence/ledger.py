@@ -36,6 +36,7 @@ class Visit(Struct, kw_only=True):
     requested_url: str = ""
     title: str = ""
     from_cache: bool = False
+    cache_age: int | None = None
     error: str = ""
     gave: Literal["text", "metadata", "image", "nothing"] = "nothing"
     text: str = ""

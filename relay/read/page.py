@@ -18,6 +18,10 @@ class Page(Struct, kw_only=True, omit_defaults=True):
     """The SHA-256 of the text, or of the image."""
     image: bytes | None = None
     from_cache: bool = False
+    fetched_at: float = 0
+    """When its source gave this text, in Unix time."""
+    cache_age: int | None = None
+    """Seconds since then, if this call took the text from the cache."""
     source: Source = "direct"
     private: bool = False
     """Read with a login of the operator's, so it is served only to whoever read it."""

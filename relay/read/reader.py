@@ -1,5 +1,6 @@
 """Reads a URL, through the cache."""
 
+import time
 from typing import Literal
 
 import trio
@@ -18,7 +19,7 @@ from relay.read.page import Page, Wanted
 from relay.read.parser import Parser
 from relay.read.private import PrivatePages
 from relay.settings import Settings
-from relay.store.cache import Cache
+from relay.store.cache import Cache, seconds_since
 from relay.store.flights import Flights
 from relay.store.keys import digest
 
@@ -87,10 +88,11 @@ class Reader:
         self._readmit(page, wanted, caller)
         if page.outlook and page.outlook != self.outlook(url, caller):
             return None
-        return replace(page, from_cache=True)
+        return replace(page, from_cache=True, cache_age=seconds_since(page.fetched_at))
 
     async def keep(self, url: Url, page: Page, wanted: Wanted, caller: Caller, ttl: float) -> None:
         """Make `page` the answer to later reads of `url`."""
+        page.fetched_at = page.fetched_at or time.time()
         if page.login:
             ttl = 0 if page.image else min(ttl, self._ttl)
             await self._private.put(self._key(url, wanted), caller, page, ttl)

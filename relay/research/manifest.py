@@ -35,6 +35,8 @@ class Manifest(Struct):
     entries: list[Entry]
     report: Report
     from_cache: bool = False
+    cache_age: int | None = None
+    """In seconds, of the oldest page that came from the cache."""
     matching: int | None = None
     """How many entries, from the first, match the query; None if they were not ranked."""
 
@@ -50,6 +52,7 @@ class Manifests:
     async def of(self, plan: Plan, query: str, caller: Caller) -> Manifest:
         entries: list[Entry] = []
         texts: list[str] = []
+        ages: list[int | None] = []
         private = False
 
         async def take(page: Page) -> None:
@@ -58,6 +61,7 @@ class Manifests:
             metadata, text = page.document.metadata, page.document.text[:_RANKED_CHARS]
             entries.append(Entry(page.url, metadata.title, _clipped(metadata.description or _opening(text))))
             texts.append(text)
+            ages.append(page.cache_age)
 
         # Under other rules or with another login, the same plan finds other pages.
         key = digest(plan, self._reader.outlook(plan.start, caller))
@@ -72,10 +76,11 @@ class Manifests:
             manifest = Manifest(entries, known.report, from_cache=True)
         else:
             self._emit(CacheLookup("crawl", "miss"), caller)
-            del entries[:], texts[:]
+            del entries[:], texts[:], ages[:]
             manifest = Manifest(entries, report := await self._crawler.crawl(plan, caller, take))
             if entries and plan.keep_seconds and not (private or _worth_retrying(report)):
                 await self._cache.put("crawl", key, caller, manifest, plan.keep_seconds)
+        manifest.cache_age = max((age for age in ages if age is not None), default=None)
         if query and entries:
             with caller.deadline.share(0.8), suppress(RelayError):
                 await self._rank(manifest, texts, query, caller)

@@ -92,6 +92,10 @@ class Found(Struct, frozen=True, kw_only=True):
     terms_ignored: int = 0
     """Words of the query beyond the number that the offline index searches for."""
     from_cache: bool = False
+    fetched_at: float = 0
+    """When the engines answered, in Unix time."""
+    cache_age: int | None = None
+    """Seconds since then, if this call took the results from the cache."""
 
     @property
     def degraded(self) -> bool:

@@ -1,5 +1,6 @@
 """A search: asked, merged and ranked once, then filtered for each call."""
 
+import time
 from datetime import date
 
 import msgspec
@@ -23,7 +24,7 @@ from relay.search.results import MAX_RESULTS, Found, Query
 from relay.search.searxng import Searxng
 from relay.search.steps import optional_step
 from relay.settings import Settings
-from relay.store.cache import Cache
+from relay.store.cache import Cache, seconds_since
 from relay.store.keys import digest
 
 DEGRADED_TTL = 20
@@ -82,6 +83,7 @@ class Searcher:
 
         async def produce() -> tuple[Found, float]:
             found = await self._ranked(query, await self._gathered(query, caller), caller)
+            found = replace(found, fetched_at=time.time())
             return found, min(self._ttl, DEGRADED_TTL) if found.degraded else self._ttl
 
         if self.local:
@@ -101,7 +103,11 @@ class Searcher:
             SearchCompleted(query.text, query.page, count, categories, from_cache, profile, expand, seconds),
             caller,
         )
-        return replace(found, from_cache=from_cache)
+        return (
+            replace(found, from_cache=True, cache_age=seconds_since(found.fetched_at))
+            if from_cache
+            else found
+        )
 
     def _permitted(self, found: Found, rules: Rules, caller: Caller) -> Found:
         """What this caller may see now. Every answer passes here, cached or not."""

@@ -1,5 +1,6 @@
 """The cache of searches and pages."""
 
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Literal, TypeVar
@@ -17,8 +18,15 @@ from relay.store.keys import digest
 
 T = TypeVar("T")
 
+_FORMAT = 2
+"""Raise it when what is cached gains a field that an older entry cannot do without."""
 _TARGETS = {"search": "search", "crawl": "crawl"}
 """What `clear` counts a namespace as. Any other is about pages."""
+
+
+def seconds_since(fetched_at: float) -> int:
+    """Never negative, although the replica that fetched it may have a clock ahead of ours."""
+    return max(0, int(time.time() - fetched_at))
 
 
 class Cache:
@@ -33,7 +41,7 @@ class Cache:
         self._emit = emit
         self.shared = settings.cache.shared
         deciding = (settings.searxng, settings.egress, settings.fetch, settings.sources, settings.fast_paths)
-        self._scope = digest(__version__, *(group.fingerprint() for group in deciding))
+        self._scope = digest(__version__, _FORMAT, *(group.fingerprint() for group in deciding))
 
     async def fetch(
         self,

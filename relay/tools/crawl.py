@@ -13,6 +13,7 @@ from relay.research.frontier import Plan
 from relay.research.manifest import Entry, Manifest, Manifests
 from relay.settings.crawl import MAX_PAGES, CrawlSettings
 from relay.tools.arguments import UrlArguments
+from relay.tools.pages import ago
 from relay.tools.tool import Reply, Tool
 
 PATIENCE = 2
@@ -61,6 +62,7 @@ def crawl_site(
             source=str(start),
             notices=notices,
             seen=[entry.url for entry in shown],
+            cache_age=manifest.cache_age,
             data={"url": str(start), "pages": manifest.entries, "report": manifest.report},
         )
 
@@ -113,6 +115,10 @@ def _notices(manifest: Manifest, plan: Plan, query: str) -> list[Notice]:
             notice("Try again without include_path and exclude_path."),
         ),
         (manifest.from_cache, notice("The list is from an earlier crawl.")),
+        (
+            manifest.cache_age is not None,
+            Notice(f"Pages came from the cache, the oldest fetched {ago(manifest.cache_age or 0)}."),
+        ),
         (matching is not None, notice("Best first; pages that match the query: {n}.", n=matching or 0)),
         (
             query and manifest.entries and matching is None,

@@ -42,6 +42,7 @@ def visit(
         requested_url=page.chain[0],
         title=document.metadata.title,
         from_cache=page.from_cache,
+        cache_age=page.cache_age,
         gave=gave,
         text=document.text,
         version=page.version,
@@ -97,6 +98,8 @@ def provenance(page: Page) -> list[Notice]:
     said = []
     if page.source != "direct":
         said.append(Notice(f"Read by way of {source_name(page.source)}."))
+    if page.cache_age is not None:
+        said.append(Notice(f"This copy is from the cache, fetched {ago(page.cache_age)}."))
     if page.archived:
         said.append(
             notice(
@@ -112,6 +115,14 @@ def provenance(page: Page) -> list[Notice]:
     if page.failed:
         said.append(Notice(f"Tried without success: {', '.join(map(source_name, page.failed))}."))
     return said + [_SHORTFALLS[each] for each in page.shortfalls]
+
+
+def ago(seconds: int) -> str:
+    """Such as `2 h 5 min ago`."""
+    hours, minutes = divmod(seconds // 60, 60)
+    if hours:
+        return f"{hours} h {minutes} min ago"
+    return f"{minutes} min {seconds % 60} s ago" if minutes else f"{seconds} s ago"
 
 
 def source_name(source: Source) -> str:

@@ -199,6 +199,7 @@ class _Dossier:
             notices=list(self._notices),
             visits=visits,
             seen=[*passed_over, *self._rest.seen],
+            cache_age=self._rest.cache_age,
             data={
                 "summary": self._summary and self._summary.text,
                 "sources": [

@@ -11,6 +11,7 @@ from relay.evidence.fence import Notice, fitting, notice
 from relay.search.results import Answer, Found, Infobox, Query, Result, TimeRange, describe
 from relay.search.searcher import Searcher
 from relay.tools.arguments import Arguments, Words
+from relay.tools.pages import ago
 from relay.tools.tool import Reply, Tool
 
 _MAX_RESULTS = 20
@@ -128,7 +129,8 @@ def listing(
     seen += (answer.url for answer in shown.answers if answer.url)
     seen += (url for box in shown.infoboxes for _, url in box.links)
     notices = list(_notices(query, found, cut))
-    return Reply(content=content, notices=notices, seen=[url.partition("#")[0] for url in seen], data=shown)
+    seen = [url.partition("#")[0] for url in seen]
+    return Reply(content=content, notices=notices, seen=seen, cache_age=found.cache_age, data=shown)
 
 
 def _shorter(found: Found) -> Found:
@@ -159,6 +161,8 @@ def _notices(query: Query, found: Found, cut: int) -> Iterator[Notice]:
         (found.invisible, "Invisible characters removed: {n}."),
     )
     yield from (notice(template, n=count) for count, template in counts if count)
+    if found.cache_age is not None:
+        yield Notice(f"The search results are from the cache, fetched {ago(found.cache_age)}.")
     if query.engines and query.categories:
         yield notice("categories was ignored, since engines was given.")
     if found.web_failed:

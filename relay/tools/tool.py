@@ -25,6 +25,8 @@ class Reply(Struct, kw_only=True):
     visits: list[Visit] = []
     seen: list[str] = []
     """URLs that were listed to the caller but not fetched for it."""
+    cache_age: int | None = None
+    """In seconds, if that list came from the cache."""
     failed_url: str = ""
     """The caller's URL, if it is a valid one and the call failed."""
     data: object = None

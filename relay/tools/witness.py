@@ -113,6 +113,7 @@ def _record(tool: str, arguments: Mapping[str, object], error: RelayError | None
 def _describe(record: Record, reply: Reply) -> None:
     record.url = reply.visits[0].url if len(reply.visits) == 1 else ""
     record.listed = [url[:MAX_URL_CHARS] for url in reply.seen[:MAX_URLS]]
+    record.cache_age_seconds = reply.cache_age
     record.sources = [
         Source(
             url=visit.url,
@@ -120,6 +121,7 @@ def _describe(record: Record, reply: Reply) -> None:
             gave=visit.gave,
             sha256=visit.version,
             ranges=visit.ranges,
+            cache_age_seconds=visit.cache_age,
             error=visit.error[:MAX_MESSAGE_CHARS],
         )
         for visit in reply.visits

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from relay.errors import UpstreamError
@@ -52,6 +54,18 @@ async def test_one_download_serves_a_site(web):
             assert answer.content.endswith(text) and answer.attributes["source"] == DOCS + path
         assert LIVE in (await relay.read(f"{DOCS}/a", force_refresh=True)).content
     assert site.hits("/llms-full.txt") == 1
+
+
+async def test_a_page_of_a_cached_llms_txt_is_as_old_as_that_file(web, monkeypatch):
+    text = f"# A\nSource: {DOCS}/a\nAa\n# B\nSource: {DOCS}/b\nBb"
+    web.live("docs.stripe.com").page("/llms-full.txt", text, "text/plain")
+    now = int(time.time())
+    monkeypatch.setattr(time, "time", lambda: now)
+    async with running() as relay:
+        assert "cache" not in (await relay.read(f"{DOCS}/a")).preamble
+        now += 7200
+        for _ in range(2):
+            assert "from the cache, fetched 2 h 0 min ago" in (await relay.read(f"{DOCS}/b")).preamble
 
 
 async def test_a_front_page_is_no_llms_txt_and_other_hosts_are_not_probed(web):

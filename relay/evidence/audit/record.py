@@ -1,4 +1,4 @@
-"""A record and its line. A change to this stored format needs a new FORMAT, and old lines must open."""
+"""A record and its line. Any change but a new optional field needs a new FORMAT, and old lines must open."""
 
 import hashlib
 import re
@@ -24,6 +24,8 @@ class Source(Struct, kw_only=True, omit_defaults=True):
     sha256: str = ""
     """Of the whole text, or of the image."""
     ranges: list[tuple[int, int]] = []
+    cache_age_seconds: int | None = None
+    """Present if the text came from the cache."""
     error: str = ""
 
 
@@ -44,6 +46,8 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     sources: list[Source] = []
     listed: list[str] = []
     """URLs that the reply named, such as search results."""
+    cache_age_seconds: int | None = None
+    """Present if that list came from the cache."""
     also_requested: list[str] = []
     """URLs that were asked for on the caller's behalf, of which nothing was returned."""
     reply_sha256: str = ""

@@ -151,9 +151,12 @@ def _given(record: Record) -> Iterator[tuple[str, str]]:
     if record.error:
         yield record.error, ""
     else:
-        yield from ((source.url, _extent(source)) for source in record.sources)
+        yield from (
+            (source.url, _extent(source) + _cached(source.cache_age_seconds)) for source in record.sources
+        )
     if record.listed:
-        yield f"Links listed ({len(record.listed)})", ", ".join(dict.fromkeys(map(_host, record.listed)))
+        hosts = ", ".join(dict.fromkeys(map(_host, record.listed)))
+        yield f"Links listed ({len(record.listed)})", hosts + _cached(record.cache_age_seconds)
     if record.also_requested:
         yield (
             f"Pages also fetched ({len(record.also_requested)})",
@@ -169,6 +172,10 @@ def _extent(source: Source) -> str:
     spans = ", ".join(f"{start}-{stop}" for start, stop in source.ranges[:5])
     count = sum(stop - start for start, stop in source.ranges)
     return f"{count:,} characters ({spans}{', …' if source.ranges[5:] else ''}) of text {source.sha256[:12]}"
+
+
+def _cached(age: int | None) -> str:
+    return "" if age is None else f"; from the cache, {age:,} s old"
 
 
 def _host(url: str) -> str:

@@ -1,5 +1,9 @@
 """A documentation page, taken from its site's llms-full.txt."""
 
+import time
+
+from msgspec import Struct
+
 from relay.caller import Caller
 from relay.document import Source
 from relay.errors import HttpStatusError
@@ -13,10 +17,15 @@ from relay.read.fast.common import markdown_page, or_miss, selects
 from relay.read.gate import Gate
 from relay.read.page import Page, Wanted
 from relay.read.parser import Parser
-from relay.store.cache import Cache
+from relay.store.cache import Cache, seconds_since
 
 PRESENT_SECONDS = 24 * 3600
 ABSENT_SECONDS = 7 * 24 * 3600
+
+
+class _Manual(Struct):
+    pages: dict[str, str]
+    fetched_at: float
 
 
 class LlmsTxt:
@@ -42,14 +51,17 @@ class LlmsTxt:
             self._gate.admit(file, wanted, caller)
             # Even in a shared cache, since what a download may reach depends on who asks.
             key = f"{file} {caller.identity}"
-            pages, _ = await self._cache.fetch(
-                "llms", key, caller, lambda: self._probe(file, wanted, caller), dict[str, str]
+            manual, from_cache = await self._cache.fetch(
+                "llms", key, caller, lambda: self._probe(file, wanted, caller), _Manual
             )
-            if text := pages.get(page_key(url.path)):
-                return await markdown_page(self._parser, self.name, url, Composed(text), wanted, caller)
+            if text := manual.pages.get(page_key(url.path)):
+                page = await markdown_page(self._parser, self.name, url, Composed(text), wanted, caller)
+                page.fetched_at = manual.fetched_at
+                page.cache_age = seconds_since(manual.fetched_at) if from_cache else None
+                return page
         return None
 
-    async def _probe(self, file: Url, wanted: Wanted, caller: Caller) -> tuple[dict[str, str], float]:
+    async def _probe(self, file: Url, wanted: Wanted, caller: Caller) -> tuple[_Manual, float]:
         pages: dict[str, str] = {}
         size = 0
         try:
@@ -69,4 +81,4 @@ class LlmsTxt:
             if error.status >= 500 or error.status in (408, 429):
                 raise
         self._emit(LlmsTxtProbed(file.host, size > 0, size), caller)
-        return pages, PRESENT_SECONDS if size else ABSENT_SECONDS
+        return _Manual(pages, time.time()), PRESENT_SECONDS if size else ABSENT_SECONDS
