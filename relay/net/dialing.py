@@ -2,10 +2,13 @@
 
 import socket
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from ipaddress import ip_address
 from itertools import chain, zip_longest
 
 import trio
+
+from relay.net.slots import Slots
 
 Resolve = Callable[[str, int], Awaitable[Sequence[str]]]
 """Takes a name and a port, and gives addresses. Raises OSError."""
@@ -17,6 +20,7 @@ CONNECT_SECONDS = 10
 """For each of the look-up, the connection and the handshakes."""
 
 MAX_ADDRESSES_TRIED = 8
+LOOKUPS_EACH = 32
 _HEAD_START_SECONDS = 0.25  # RFC 8305, section 5
 
 
@@ -32,6 +36,22 @@ class Failure(Exception):
 async def system_resolve(host: str, port: int) -> list[str]:
     found = await trio.socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     return [str(entry[4][0]) for entry in found]
+
+
+class SharedResolver:
+    """The system's resolver, for names that callers choose.
+
+    A look-up holds a thread until DNS answers. On trio's common threads, one identity's dead names would
+    hold up every other look-up, and the audit log's writes too.
+    """
+
+    def __init__(self) -> None:
+        self._threads = Slots(4 * LOOKUPS_EACH, each=LOOKUPS_EACH)
+
+    async def resolve(self, identity: str, host: str, port: int) -> list[str]:
+        # As bytes, or Python would apply its own, older IDNA rules to a name that is ASCII already.
+        ask = partial(socket.getaddrinfo, host.encode(), port, type=socket.SOCK_STREAM)
+        return [str(entry[4][0]) for entry in await self._threads.in_thread(identity, ask)]
 
 
 async def system_dial(address: str, port: int) -> trio.SocketStream:

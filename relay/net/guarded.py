@@ -16,7 +16,7 @@ from relay.events import Emit
 from relay.events.reading import AddressBlocked, AddressBlockedDetail
 from relay.net.body import Body, Limit
 from relay.net.budget import Budget, Hold
-from relay.net.dialing import Dial, Failure, Resolve, look_up, system_dial, system_resolve
+from relay.net.dialing import Dial, Failure, Resolve, SharedResolver, look_up, system_dial, system_resolve
 from relay.net.messages import StatusReply, explain
 from relay.net.proxies import forwards, parse_proxy
 from relay.net.transport import Reply, Transport
@@ -55,13 +55,14 @@ class Download(Struct, frozen=True):
 
 class GuardedClient:
     def __init__(
-        self, settings: Settings, emit: Emit, *, resolve: Resolve = system_resolve, dial: Dial = system_dial
+        self, settings: Settings, emit: Emit, *, resolve: Resolve | None = None, dial: Dial = system_dial
     ) -> None:
         self._egress = Egress(settings.egress)
         self._proxy = parse_proxy(settings.egress.proxy) if settings.egress.proxy else None
         self._emit = emit
         self._resolve = resolve
-        self._transport = Transport(settings.fetch.user_agent, resolve, dial)
+        self._resolver = SharedResolver()
+        self._transport = Transport(settings.fetch.user_agent, resolve or system_resolve, dial)
         self.budget = Budget(settings.fetch.max_inflight_bytes)
 
     async def __aenter__(self) -> Self:
@@ -98,7 +99,7 @@ class GuardedClient:
         `limit` is given the content type and the first SNIFF_BYTES. `before_hop` is awaited before each
         request, while nothing is held, and gives extra headers for that request alone. Either may raise.
         """
-        with self.budget.hold() as hold:
+        with self.budget.hold(caller.identity) as hold:
             yield await self._follow(url, caller, limit, headers, before_hop, post, hold)
 
     async def _follow(
@@ -158,7 +159,8 @@ class GuardedClient:
         return self._proxy if self._egress.uses_proxy(url) else None
 
     async def _locate(self, url: Url, caller: Caller) -> Sequence[str]:
-        addresses = await look_up(self._resolve, url.host, url.port)
+        resolve = self._resolve or partial(self._resolver.resolve, caller.identity)
+        addresses = await look_up(resolve, url.host, url.port)
         if block := self._egress.block(url, addresses):
             self._emit(AddressBlocked(url.host, block.reason), caller)
             self._emit(AddressBlockedDetail(url.host, block.address, block.network), caller)

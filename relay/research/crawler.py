@@ -188,7 +188,7 @@ class Crawler:
         # Asked before the wait, so that forbidden pages use up none of the pauses.
         with suppress(UpstreamError):
             await self._gate.obey_robots(url, wanted, caller)
-        async with self._pacer.request(url.authority, delay):
+        async with self._pacer.request(url.authority, delay, caller.identity):
             with trio.move_on_after(self._page_seconds):
                 return await self._reader.load(url, wanted, caller, crawl.plan.keep_seconds)
         raise UpstreamError("timeout", f"{url.host} gave no page within {self._page_seconds:g} s.")

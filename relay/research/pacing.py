@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import trio
 
 from relay.errors import HttpStatusError, Unavailable
+from relay.net.slots import Slots
 
 _MAX_BACKOFF_SECONDS = 30
 
@@ -19,7 +20,7 @@ class TooSlow(Unavailable):
 
 @dataclass
 class _Host:
-    slots: trio.Semaphore
+    slots: Slots
     turn: trio.Lock
     users: int = 0
     last: float = -math.inf
@@ -33,14 +34,14 @@ class Pacer:
         self._hosts: dict[str, _Host] = {}
 
     @asynccontextmanager
-    async def request(self, name: str, delay: float) -> AsyncIterator[None]:
+    async def request(self, name: str, delay: float, identity: str) -> AsyncIterator[None]:
         """Wait for a slot and until `delay` after the last request. A 429 or 503 widens the gap."""
         now = trio.current_time()
         self._hosts = {key: host for key, host in self._hosts.items() if host.users or host.rests_until > now}
-        host = self._hosts.setdefault(name, _Host(trio.Semaphore(self._concurrency), trio.Lock()))
+        host = self._hosts.setdefault(name, _Host(Slots(self._concurrency), trio.Lock()))
         host.users += 1
         try:
-            async with host.slots:
+            async with host.slots.hold(identity):
                 async with host.turn:
                     due = host.last + max(delay, host.backoff)
                     if due >= trio.current_effective_deadline():

@@ -72,7 +72,7 @@ class Sitemaps:
     async def _read(self, url: Url, frontier: Frontier, wanted: Wanted, caller: Caller) -> Sitemap:
         delay = (await self._gate.robots(url, wanted, caller)).delay
         async with (
-            self._pacer.request(url.authority, delay),
+            self._pacer.request(url.authority, delay, caller.identity),
             self._gate.download(
                 url, wanted, caller, limit=lambda *_: self._limit, login=self._gate.login(url, caller)
             ) as got,

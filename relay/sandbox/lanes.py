@@ -2,12 +2,16 @@
 
 `size` small jobs run at once. Large jobs have a lane of their own, at low priority, and a small job that
 proves slow steps aside, so neither holds up the quick ones. Ceilings on each identity and on the whole
-bound the number of processes, and leave room for a second identity whatever the first one does.
+bound the number of processes.
+
+Slow jobs can still fill the whole. An identity that then has to wait takes a place from the one with the
+most, if that has at least two more: its newest slow job is stopped, and queues again. Jobs are pure
+functions, so only their time is lost. Nobody loses their only job, so every identity makes progress.
 """
 
 import math
 import os
-from collections import deque
+from collections import Counter, deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +27,8 @@ class Turn:
     identity: str
     lane: Lane
     granted: trio.Event = field(default_factory=trio.Event)
+    scope: trio.CancelScope = field(default_factory=trio.CancelScope)
+    """Run the job in this. It is cancelled if the place goes to another identity."""
 
 
 class Lanes:
@@ -31,7 +37,8 @@ class Lanes:
         self._each = 2 * size + 1
         self._all = self._each + size
         self._waiting: dict[tuple[str, Lane], deque[Turn]] = {}
-        self.running: set[Turn] = set()
+        # Oldest first.
+        self.running: list[Turn] = []
 
     def join(self, identity: str, lane: Lane) -> Turn:
         """Wait for the turn's `granted`, and `leave` whether it came or not."""
@@ -48,7 +55,7 @@ class Lanes:
         if turn in self.running:
             self.running.remove(turn)
             self._grant()
-        else:
+        elif not turn.granted.is_set():
             key = turn.identity, turn.lane
             self._waiting[key].remove(turn)
             if not self._waiting[key]:
@@ -58,11 +65,16 @@ class Lanes:
         while keys := [key for key in self._waiting if self._has_room(*key)]:
             # The identity with the least running goes first. Among equals, the one served goes to the back.
             key = min(keys, key=lambda key: len(self._lanes_of(key[0])))
+            if len(self.running) == self._all:
+                if not (displaced := self._to_displace(key[0])):
+                    return
+                self.running.remove(displaced)
+                displaced.scope.cancel()
             queue = self._waiting.pop(key)
             turn = queue.popleft()
             if queue:
                 self._waiting[key] = queue
-            self.running.add(turn)
+            self.running.append(turn)
             turn.granted.set()
 
     def _lanes_of(self, identity: str) -> list[Lane]:
@@ -70,13 +82,21 @@ class Lanes:
 
     def _has_room(self, identity: str, lane: Lane) -> bool:
         own = self._lanes_of(identity)
-        # One more large job is let in for an identity that has none.
-        width = self._size + (lane == "large" and lane not in own)
-        return (
-            len(self.running) < self._all
-            and len(own) < self._each
-            and sum(turn.lane == lane for turn in self.running) < width
-        )
+        if len(own) >= self._each:
+            return False
+        # An identity's first large job does not wait for the large jobs of others.
+        if lane == "large" and lane not in own:
+            return True
+        return sum(turn.lane == lane for turn in self.running) < self._size
+
+    def _to_displace(self, identity: str) -> Turn | None:
+        counts = Counter(turn.identity for turn in self.running)
+        newest_first = [
+            turn
+            for turn in reversed(self.running)
+            if turn.lane != "quick" and counts[turn.identity] >= counts[identity] + 2
+        ]
+        return max(newest_first, key=lambda turn: counts[turn.identity], default=None)
 
 
 def usable_cores(root: Path = Path("/")) -> int:

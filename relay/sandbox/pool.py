@@ -13,7 +13,7 @@ from relay.events.sandbox import JobFailed
 from relay.extract.jobs import Job
 from relay.sandbox import lockdown, wire
 from relay.sandbox.keeper import Keeper
-from relay.sandbox.lanes import Lanes, Turn, usable_cores
+from relay.sandbox.lanes import Lane, Lanes, Turn, usable_cores
 from relay.sandbox.limits import Limits
 from relay.sandbox.link import Alarm, Link, Lost
 from relay.settings.reading import ExtractSettings
@@ -96,17 +96,21 @@ class Pool:
         except UnicodeEncodeError:
             raise BadArgument("bad_text", "An argument holds a lone surrogate. Send valid Unicode.") from None
         await trio.lowlevel.checkpoint_if_cancelled()
-        turn = self._lanes.join(
-            caller.identity, "large" if job.size() > self._limits.large_bytes else "quick"
-        )
-        try:
-            if not turn.granted.is_set():
-                await turn.granted.wait()
-            with trio.move_on_after(self._limits.wall_seconds):
-                return cast(R, await self._work(job, request, turn, caller))
-        finally:
-            self._lanes.leave(turn)
-        raise Unavailable("timeout", f"Time ran out while this document was being parsed. {_NEXT_STEP}")
+        lane: Lane = "large" if job.size() > self._limits.large_bytes else "quick"
+        while True:
+            turn = self._lanes.join(caller.identity, lane)
+            try:
+                if not turn.granted.is_set():
+                    await turn.granted.wait()
+                with turn.scope, trio.move_on_after(self._limits.wall_seconds):
+                    return cast(R, await self._work(job, request, turn, caller))
+            finally:
+                self._lanes.leave(turn)
+            # A job whose place went to another identity queues again.
+            if not turn.scope.cancelled_caught:
+                raise Unavailable(
+                    "timeout", f"Time ran out while this document was being parsed. {_NEXT_STEP}"
+                )
 
     async def _work(self, job: Job[Any], request: list[bytes], turn: Turn, caller: Caller) -> Any:
         give_up_at = trio.current_effective_deadline()

@@ -42,7 +42,7 @@ class Engines:
             )
         only_folders = sites.hosts and all(map(is_folder_host, sites.hosts))
         if searxng is None or only_folders or (named and not others):
-            matches = await local.search(query, sites)
+            matches = await local.search(query, sites, caller.identity)
             return _noted(Found(results=matches.results, unknown=others), matches)
         general = not query.categories or "general" in map(str.lower, query.categories)
         if named or (general and not others):
@@ -53,7 +53,7 @@ class Engines:
         self, searxng: Searxng, local: LocalEngine, query: Query, sites: Sites, caller: Caller
     ) -> Found:
         try:
-            matches = await local.search(query, sites)
+            matches = await local.search(query, sites, caller.identity)
         except Unavailable as error:
             self._emit(ServiceDegraded(NAME, error.code, error.message), caller)
             web = await _from_web(searxng, query, sites, caller)

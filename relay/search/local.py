@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from relay.extract.analysis import SNIPPET_CHARS, analyser
 from relay.extract.terms import telling_terms
+from relay.net.slots import Slots
 from relay.search.cleaning import Cleaner
 from relay.search.filters import Sites
 from relay.search.results import Query, Result
@@ -41,7 +42,7 @@ class LocalEngine:
     def __init__(self, file: Path) -> None:
         self._file = file
         self._analyser = analyser()
-        self._threads = trio.CapacityLimiter(_THREADS)
+        self._threads = Slots(_THREADS)
 
     async def edition(self) -> str:
         """Changes whenever the file does."""
@@ -51,10 +52,8 @@ class LocalEngine:
             return "none"
         return f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
 
-    async def search(self, query: Query, sites: Sites) -> Matches:
-        return await trio.to_thread.run_sync(
-            self._search, query, sites, abandon_on_cancel=True, limiter=self._threads
-        )
+    async def search(self, query: Query, sites: Sites, identity: str) -> Matches:
+        return await self._threads.in_thread(identity, lambda: self._search(query, sites))
 
     async def diagnose(self) -> str:
         def describe() -> str:

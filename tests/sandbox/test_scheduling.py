@@ -76,6 +76,57 @@ async def test_a_flood_of_slow_jobs_is_bounded_and_leaves_room_for_others():
         assert pool.busy == 5
 
 
+@pytest.mark.parametrize("weight", [0, LARGE])
+async def test_two_identities_slow_jobs_do_not_hold_up_a_third(weight, events):
+    async with running(events) as pool, background() as start:
+        for identity in ["ann", "bob"] * 10:
+            start(partial(probe, pool, "sleep", identity=identity))
+        await until(lambda: len(pool.pids) == 7)
+        assert await probe(pool, "text", 1, identity="cat", weight=weight) == "x"
+        assert pool.busy == 7
+    assert not events
+
+
+async def test_two_identities_large_jobs_do_not_hold_up_a_thirds():
+    async with running() as pool, background() as start:
+        for identity in ["ann", "bob"] * 5:
+            start(partial(probe, pool, "sleep", identity=identity, weight=LARGE))
+        await until(lambda: pool.busy)
+        assert await probe(pool, "text", 1, identity="cat", weight=LARGE) == "x"
+
+
+async def test_a_job_that_gave_up_its_place_is_run_again():
+    async with running(workers=1) as pool, background() as start:
+        for count, identity in enumerate(("bob", "dan", "ann", "ann"), 1):
+            start(partial(probe, pool, "sleep", identity=identity))
+            await until(lambda count=count: len(pool.pids) == count)
+        *older, newest = pool.pids
+        third = await probe(pool, "pid", identity="cat")
+        await until(lambda: newest not in pool.pids and len(pool.pids) == 5)
+        assert {*older, third} < set(pool.pids) and pool.busy == 4
+
+
+def slow_turns(lanes, identities):
+    turns = []
+    for identity in identities:
+        turns.append(turn := lanes.join(identity, "quick"))
+        if turn.granted.is_set():
+            lanes.step_aside(turn)
+    return turns
+
+
+async def test_places_move_from_the_identity_with_most_until_the_shares_are_even():
+    lanes = Lanes(2)
+    turns = slow_turns(lanes, "aaaaabb" + "ccccc")
+    assert "".join(turn.identity for turn in lanes.running) == "aaabbcc"
+    assert [number for number, turn in enumerate(turns) if turn.scope.cancel_called] == [3, 4]
+
+
+async def test_nobody_loses_their_only_job():
+    turns = slow_turns(Lanes(2), "abcdefgh")
+    assert not any(turn.scope.cancel_called for turn in turns) and not turns[-1].granted.is_set()
+
+
 async def test_identities_take_turns():
     order = []
     async with running(workers=1, quick_seconds=60) as pool, trio.open_nursery() as calls:

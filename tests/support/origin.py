@@ -1,12 +1,14 @@
 """A web server on loopback whose routes a test sets."""
 
 import contextlib
+import select
 import socket
 import sys
 import threading
 from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import ClassVar
 from urllib.parse import parse_qsl, urlsplit
 
 
@@ -49,6 +51,7 @@ class Exchange(BaseHTTPRequestHandler):
     def hang(self):
         """Answer nothing until the client leaves."""
         self.close_connection = True
+        self.server.hung.append(self.connection)
         with contextlib.suppress(OSError):
             self.connection.recv(1)
 
@@ -65,8 +68,18 @@ class Exchange(BaseHTTPRequestHandler):
         pass
 
 
+def _is_silent(connection):
+    """Asks the socket, since its thread may be slow to notice that the client has left."""
+    poll = select.poll()
+    with contextlib.suppress(ValueError):
+        poll.register(connection, select.POLLIN)
+        return not poll.poll(0) and connection.fileno() >= 0
+    return False
+
+
 class Origin(ThreadingHTTPServer):
     request_queue_size = 512
+    serving: ClassVar[set] = set()
 
     def __init__(self, tls=None, host="127.0.0.1"):
         super().__init__((host, 0), Exchange)
@@ -79,6 +92,12 @@ class Origin(ThreadingHTTPServer):
         self.fallback = lambda exchange: exchange.send("Not found", status=404)
         self.requests = []
         self.connections = set()
+        self.hung = []
+
+    @property
+    def hanging(self):
+        """Connections in `Exchange.hang` whose client still waits."""
+        return [connection for connection in self.hung if _is_silent(connection)]
 
     def page(self, path, *args, **kwargs):
         """Serve a fixed reply, given as to `Exchange.send`, and return its URL."""
@@ -104,9 +123,11 @@ class Origin(ThreadingHTTPServer):
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        self.serving.add(self)
         return self
 
     def __exit__(self, *error):
+        self.serving.discard(self)
         self.shutdown()
         for connection in list(self.connections):
             with contextlib.suppress(OSError):

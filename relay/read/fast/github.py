@@ -4,7 +4,6 @@ import re
 from typing import Literal
 from urllib.parse import parse_qs, urlencode
 
-import trio
 from msgspec.structs import replace
 
 from relay.caller import Caller
@@ -13,6 +12,7 @@ from relay.extract.jobs import Job
 from relay.extract.sites.jobs import Composed, GithubFile, GithubThread, HtmlSource, RenderedMarkdown
 from relay.extract.sniff import sniff
 from relay.net.guarded import Download
+from relay.net.slots import Slots
 from relay.policy.urls import Url
 from relay.read.fast.common import joined, markdown_page, on_host, or_miss, segments, selects
 from relay.read.fast.github_api import HOST, RAW, Access, Api
@@ -47,7 +47,7 @@ class Github:
         self._api = Api(token, gate, parser)
         self._gate = gate
         self._parser = parser
-        self._threads = trio.CapacityLimiter(MAX_THREADS)
+        self._threads = Slots(MAX_THREADS, each=MAX_THREADS - 2)
         self.has_token = bool(token)
 
     def claims(self, url: Url, caller: Caller) -> bool:
@@ -83,7 +83,7 @@ class Github:
                 return await self._file(url, repository, parts[3:], wanted, caller, view=view)
             access = await self._api.access(repository, wanted, caller)
             if parts[2:]:
-                async with self._threads:
+                async with self._threads.hold(caller.identity):
                     return await self._thread(url, repository, parts[3], access)
             async with self._api.get(f"/repos/{repository}/readme", access, RAW, self._parser.limit) as got:
                 return await self._page(url, got, access, view="rendered")

@@ -179,7 +179,8 @@ class Site:
     async def _revisit(self, url: Url, pacer: Pacer) -> None:
         wanted, caller = Wanted(crawling=True, refresh=True), self._writer.caller
         page = None
-        async with pacer.request(url.authority, (await self._gate.robots(url, wanted, caller)).delay):
+        delay = (await self._gate.robots(url, wanted, caller)).delay
+        async with pacer.request(url.authority, delay, caller.identity):
             with trio.move_on_after(self._settings.calls.timeout):
                 page = await self.load(url, wanted, caller, 0)
         if page and page.url == str(url) and (page.from_cache or page.version not in self._versions):

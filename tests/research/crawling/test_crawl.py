@@ -189,14 +189,14 @@ async def test_pauses_follow_the_delay_and_widen_after_a_429(autojump_clock):
     pacer, times = Pacer(4), []
 
     async def request():
-        async with pacer.request("host", 0.25):
+        async with pacer.request("host", 0.25, "ann"):
             times.append(trio.current_time())
 
     async with trio.open_nursery() as nursery:
         for _ in range(3):
             nursery.start_soon(request)
     with pytest.raises(HttpStatusError):
-        async with pacer.request("host", 0.25):
+        async with pacer.request("host", 0.25, "ann"):
             raise HttpStatusError(429, "")
     await request()
     assert [later - earlier for earlier, later in pairwise(times)] == [0.25, 0.25, 1.25]
