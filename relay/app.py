@@ -137,7 +137,8 @@ class App:
         ]
 
     async def health(self) -> dict[str, str]:
-        return {"searxng": await self._searxng_health.state(), "cache": self.stores.health()}
+        parts = {"searxng": await self._searxng_health.state(), "cache": self.stores.health()}
+        return parts | ({"audit": await self.audit.health()} if self.audit else {})
 
 
 @asynccontextmanager

@@ -9,6 +9,12 @@ groups:
         annotations:
           summary: The relay cannot be scraped. It is down, or MCP_METRICS_TOKEN is wrong.
 
+      - alert: RelayAuditLogFailing
+        expr: mcp_audit_failing == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The audit log cannot be written, so every call is refused. The relay's log says why.
+
       - alert: RelaySearchesFailing
         expr: |
           sum(rate(mcp_search_errors_total[10m])) / sum(rate(mcp_searches_total[10m])) > 0.25

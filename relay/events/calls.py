@@ -19,6 +19,10 @@ class CallFailed(Event, frozen=True):
     seconds: float
 
 
+class CallTurnedAway(CallFailed, frozen=True):
+    """It never reached a tool, so it says nothing about how well the tools work."""
+
+
 class Crashed(Event, frozen=True):
     level = "error"
     msg = "internal error"
@@ -70,6 +74,10 @@ class AuditFailed(Event, frozen=True):
     msg = "audit log cannot be written; calls are refused"
     error: str
     records: int
+
+
+class AuditRecovered(Event, frozen=True):
+    msg = "audit log can be written again"
 
 
 class ExfiltrationSuspected(Event, frozen=True):

@@ -4,6 +4,7 @@ import json
 
 from relay.caller import Caller
 from relay.events import Event, calls, reading, searching, sources, utc_now
+from relay.policy.credentials import without_credentials
 from relay.telemetry.names import failure, tier
 
 
@@ -21,7 +22,7 @@ def envelope(event: Event, caller: Caller | None, *, traced: bool) -> tuple[str,
     }
     if traced and request_id:
         head["trace_id"] = request_id
-    return subject, json.dumps(head | fields, separators=(",", ":")).encode()
+    return subject, json.dumps(head | without_credentials(fields), separators=(",", ":")).encode()
 
 
 def _describe(event: Event) -> tuple[str, dict[str, object]] | None:

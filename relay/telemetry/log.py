@@ -5,19 +5,30 @@ import json
 import math
 import re
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import TextIO
 
 from msgspec.structs import asdict
 
 from relay.caller import Caller
-from relay.events import Event, utc_now
+from relay.events import Event, calls, serving, utc_now
 from relay.events.steps import ServiceDegraded
+from relay.policy.credentials import without_credentials
 from relay.settings.general import LogSettings
+from relay.telemetry.quota import RefusalQuota
 
 QUIET_SECONDS = 60
 """How long the same failure of the same service is not logged again."""
 
+_REFUSALS = (
+    calls.CallTurnedAway,
+    calls.AuditFailed,
+    serving.RateLimited,
+    serving.Unauthorized,
+    serving.RequestRefused,
+    serving.HandshakeFailed,
+)
 _LEVELS = ("debug", "info", "warn", "error", "off")
 _BARE = re.compile(r"[!#-<>-\[\]-~]+")
 
@@ -31,6 +42,8 @@ class Log:
         self._stream = stream
         self._clock = clock
         self._quiet: dict[tuple[str, str], tuple[float, int]] = {}
+        self._quotas: defaultdict[str, RefusalQuota] = defaultdict(lambda: RefusalQuota(clock))
+        self._unlogged: Counter[str] = Counter()
 
     def __call__(self, event: Event, caller: Caller | None) -> None:
         if event.level not in self._levels:
@@ -43,13 +56,18 @@ class Log:
                 self._quiet[key] = until, repeats + 1
                 return
             self._quiet[key] = self._clock() + QUIET_SECONDS, 0
+        elif isinstance(event, _REFUSALS) or (isinstance(event, calls.CallFailed) and event.code == "audit"):
+            if not self._quotas[event.msg].allows(caller.identity if caller else ""):
+                self._unlogged[event.msg] += 1
+                return
+            repeats = self._unlogged.pop(event.msg, 0)
         fields: dict[str, object] = {
             "time": utc_now(),
             "level": event.level.upper(),
             "msg": event.msg,
         }
         for name, value in asdict(event).items():
-            fields[name] = round(value, 4) if isinstance(value, float) else value
+            fields[name] = round(value, 4) if isinstance(value, float) else without_credentials(value)
         if repeats:
             fields["suppressed"] = repeats
         if caller:

@@ -44,6 +44,7 @@ _LABELLED: dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
     "fetches_by_domain": ("Reads that were not served from the cache", ("domain", "outcome"), ()),
     "searxng_engine_errors": ("Failures of a SearXNG engine", ("engine",), ()),
     "auth_failures": ("Requests answered with 401", ("endpoint",), ("mcp", "metrics", "health")),
+    "calls_turned_away": ("Calls that never reached a tool", ("reason",), ()),
     "tool_calls": ("Calls of every tool", ("tool", "outcome"), ()),
     "service_degraded": ("Failures of a service that the relay went on without", ("service", "code"), ()),
     "telemetry_dropped": ("Spans and events that were not delivered", ("sink",), ("otlp", "nats")),
@@ -69,7 +70,6 @@ _TALLIED: dict[type[Event], str] = {
     calls.SourceEvicted: "history_evictions",
     calls.LedgerEvicted: "history_callers_evicted",
     serving.RateLimited: "rate_limit_rejections",
-    calls.AuditFailed: "audit_failures",
     calls.ExfiltrationSuspected: "exfiltration_suspected",
     reading.WorkerLost: "workers_lost",
 }
@@ -87,6 +87,9 @@ class Metrics:
             for value in known:
                 counter.labels(value)
         self._sessions = Gauge("mcp_active_sessions", "Live MCP sessions", registry=registry)
+        self._audit_failing = Gauge(
+            "mcp_audit_failing", "1 while the audit log cannot be written", registry=registry
+        )
         self._search_seconds = Histogram(
             "mcp_search_duration_seconds", "Round trips to SearXNG", buckets=_BUCKETS, registry=registry
         )
@@ -121,7 +124,9 @@ class Metrics:
             case reading.FetchFailed():
                 self._fetch_seconds.observe(event.seconds)
                 self._count("fetches_by_domain", _bounded(self._domains, event.domain, MAX_DOMAINS), "error")
-            case calls.CallFailed() if event.code != "unknown_tool":
+            case calls.CallTurnedAway():
+                self._count("calls_turned_away", event.code)
+            case calls.CallFailed():
                 self._count("tool_calls", event.tool, "error")
                 self._count(_CALLS.get(event.tool))
                 self._count(_FAILURES.get(event.tool))
@@ -137,6 +142,11 @@ class Metrics:
                 self._count("auth_failures", event.endpoint)
             case serving.SessionOpened() | serving.SessionClosed():
                 self._sessions.set(event.sessions)
+            case calls.AuditFailed():
+                self._count("audit_failures")
+                self._audit_failing.set(1)
+            case calls.AuditRecovered():
+                self._audit_failing.set(0)
             case steps.ServiceDegraded():
                 self._count("service_degraded", event.service.lower(), event.code)
             case telemetry.EventsDropped():

@@ -20,7 +20,7 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 from relay import __version__
 from relay.caller import Caller
 from relay.errors import UpstreamError
-from relay.events import Emit, Event, reading, searching, sources
+from relay.events import Emit, Event, calls, reading, searching, sources
 from relay.events.steps import ServiceDegraded
 from relay.settings.telemetry import TelemetrySettings
 from relay.telemetry.names import failure, tier
@@ -203,5 +203,7 @@ class _Instruments:
                 self._fetch_seconds.record(event.seconds, labels)
             case sources.SourceSkipped():
                 self._fetches.add(1, {"tier": tier(event.source), "outcome": "skipped"})
+            case calls.CallTurnedAway():
+                pass
             case _ if failed := failure(event):
                 self._errors.add(1, {"stage": failed[0], "error_type": failed[1]})

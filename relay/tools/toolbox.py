@@ -15,15 +15,18 @@ from relay.caller import Caller
 from relay.deadline import Deadline
 from relay.errors import BadArgument, ConsentPending, Refused, RelayError, Unavailable
 from relay.events import Emit
-from relay.events.calls import CallCompleted, CallFailed, Crashed
+from relay.events.calls import CallCompleted, CallFailed, CallTurnedAway, Crashed
 from relay.evidence.ledger import Visit
 from relay.policy.permissions import Policy
 from relay.policy.urls import parse_url, redact
 from relay.tools.arguments import A, UrlArguments
+from relay.tools.brief import brief_arguments, brief_text
 from relay.tools.tool import Reply, Tool
 from relay.tools.witness import MAX_MESSAGE_CHARS, Witness, failure, recordable_text
 
 CONSENT_SECONDS = 300
+_MALFORMED = ("arguments", "bad_url", "unknown_engines")
+"""Codes of calls that are refused for their arguments, before any search or fetch."""
 
 
 class UnknownTool(Exception):
@@ -119,7 +122,9 @@ class Toolbox:
         self, name: str, arguments: Mapping[str, object], why: Refused, caller: Caller
     ) -> None:
         """Put on record a call that will not be run."""
-        self._failed(name if name in self.tools else "unknown", arguments, why, 0, caller)
+        arguments, why = brief_arguments(arguments), Refused(why.code, brief_text(why.message))
+        tool = name if name in self.tools else "unknown"
+        self._emit(CallTurnedAway(tool, str(arguments), why.code, why.message, 0), caller)
         await self._witness.unanswered(name, arguments, why, caller)
 
     async def run(self, tool: Tool[Any], arguments: Mapping[str, object], caller: Caller) -> Result:
@@ -131,7 +136,9 @@ class Toolbox:
         error: RelayError | None = cancelled
         self._deadlines.add(deadline)
         try:
-            reply, error = await self._answer(tool, arguments, caller)
+            reply, error, began = await self._answer(tool, arguments, caller)
+            if not began:
+                arguments = brief_arguments(arguments)
             text = await self._witness.answered(
                 tool.name, arguments, reply, error, caller, outside=tool.open_world
             )
@@ -150,14 +157,16 @@ class Toolbox:
             self._deadlines.remove(deadline)
             seconds = trio.current_time() - started
             if error:
-                self._failed(tool.name, arguments, error, seconds, caller)
+                given = recordable_text(arguments, MAX_MESSAGE_CHARS)
+                self._emit(CallFailed(tool.name, given, error.code, error.message, seconds), caller)
             else:
                 self._emit(CallCompleted(tool.name, seconds), caller)
         return Result(text, error is not None, reply)
 
     async def _answer(
         self, tool: Tool[Any], given: Mapping[str, object], caller: Caller
-    ) -> tuple[Reply, RelayError | None]:
+    ) -> tuple[Reply, RelayError | None, bool]:
+        """The reply, its error if it failed, and whether the call got as far as doing anything."""
         arguments = None
         try:
             await self._witness.begin(caller)
@@ -171,7 +180,7 @@ class Toolbox:
             with caller.deadline.share():
                 reply = await _in_nursery(tool, arguments, caller)
                 reply.notices[:0] = notices
-                return reply, None
+                return reply, None, True
             if self._closes_at < own_end:
                 self.cut_short += 1
                 raise Unavailable("draining", "The relay is shutting down. Call again in a moment.")
@@ -189,7 +198,7 @@ class Toolbox:
                 reply.failed_url = str(parse_url(arguments.url))
         if reply.failed_url and not isinstance(error, BadArgument):
             reply.visits.append(Visit(url=reply.failed_url, error=reply.content))
-        return reply, error
+        return reply, error, arguments is not None and error.code not in _MALFORMED
 
     async def _admit(self, arguments: UrlArguments, tool: Tool[Any], caller: Caller) -> None:
         """The time that a person takes to consent does not count against the call."""
@@ -202,12 +211,6 @@ class Toolbox:
                 "provenance", "Not fetched: the user did not answer the request for consent in time."
             )
         caller.deadline.move(min(trio.current_time() + self._timeout * tool.patience, self._closes_at))
-
-    def _failed(
-        self, tool: str, arguments: Mapping[str, object], error: RelayError, seconds: float, caller: Caller
-    ) -> None:
-        given = recordable_text(arguments, MAX_MESSAGE_CHARS)
-        self._emit(CallFailed(tool, given, error.code, error.message, seconds), caller)
 
     def _explain(self, error: BaseException, tool: Tool[Any], caller: Caller) -> RelayError:
         while isinstance(error, BaseExceptionGroup):

@@ -29,7 +29,7 @@ def test_a_text_line():
     )
 
 
-@given(st.text(st.characters() | st.sampled_from('\n\r\x1b\u2028\u202e" =')))
+@given(st.text(st.characters(exclude_characters="@?/") | st.sampled_from('\n\r\x1b\u2028\u202e" =')))
 def test_outside_text_stays_in_its_field(query):
     as_json, as_text = (logged(search(query), LOG_FORMAT=form) for form in ("json", "text"))
     assert as_json[:-1].isprintable() and as_text[:-1].isprintable()

@@ -1,5 +1,6 @@
 """Appends to the audit file. Every call here blocks, and several processes may share the file."""
 
+import errno
 import fcntl
 import os
 from collections.abc import Iterator, Sequence
@@ -49,6 +50,7 @@ class AuditFile:
                     last, parse_head(os.pread(head, _HEAD_BYTES, 0)), self._last, key=lambda at: at[0]
                 )
                 if not records:
+                    _require_space(log)
                     return seq, prev
                 lines = [b""] if size and os.pread(log, 1, size - 1) != b"\n" else []
                 for index, record in enumerate(records):
@@ -74,6 +76,13 @@ def _opened(path: Path, flags: int) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _require_space(log: int) -> None:
+    disk = os.fstatvfs(log)
+    # Some file systems report no size at all. Root may also use the blocks that are held in reserve.
+    if disk.f_blocks and not (disk.f_bavail if os.geteuid() else disk.f_bfree):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def _write(log: int, size: int, data: bytes) -> None:

@@ -1,5 +1,7 @@
 """Gets each call's record onto the disk before its reply leaves."""
 
+import math
+from collections import Counter
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +12,14 @@ import trio
 from relay.caller import Caller
 from relay.errors import Unavailable
 from relay.events import Emit, Event, utc_now
-from relay.events.calls import AuditFailed, AuditWritten
+from relay.events.calls import AuditFailed, AuditRecovered, AuditWritten
 from relay.events.serving import RateLimited, Unauthorized
 from relay.events.sources import FetchRequested
 from relay.evidence.audit.file import AuditFile
 from relay.evidence.audit.record import FORMAT, NewerFormat, Record
 from relay.evidence.fence import Signer
+from relay.policy.credentials import without_credentials
+from relay.telemetry.quota import RefusalQuota
 
 WRITE_SECONDS = 10
 """A disk that takes longer counts as failed."""
@@ -23,8 +27,14 @@ WRITE_SECONDS = 10
 MAX_URLS = 300
 MAX_URL_CHARS = 2_000
 
+RETRY_SECONDS = 2
+"""How often a failing log is tried again, since an unhealthy relay may be sent no calls."""
+
 _MAX_BACKLOG = 1000
-_TALLY_SECONDS = 600
+_COUNT_SECONDS = 60
+_MAX_COUNTED_IDENTITIES = 20
+_PROBE_SECONDS = 1
+_TOO_SLOW = "the disk is too slow"
 
 
 def new_record(caller: Caller, tool: str, outcome: str, **fields: Any) -> Record:
@@ -57,13 +67,20 @@ class AuditLog:
         self._wake = trio.Event()
         self._backlog: list[Record] = []
         self._anonymous = 0
-        self._stalled = False
+        self._failing = False
+        self._writing_since = math.inf
+        self._tried_at = -math.inf
+        self._quota = RefusalQuota(trio.current_time)
+        self._counted: dict[str, Counter[str]] = {}
+        """Calls turned away past the quota, by identity and code."""
+        self._counts_due = math.inf
         self._requested: dict[str, list[str]] = {}
 
     def __call__(self, event: Event, caller: Caller | None) -> None:
         """As a sink, it notes each call's fetches, and counts the refusals that must not fill the disk."""
         if caller is None and isinstance(event, Unauthorized | RateLimited):
             self._anonymous += 1
+            self._schedule_counts()
         elif caller and isinstance(event, FetchRequested) and caller.request_id in self._requested:
             self._requested[caller.request_id].append(event.url)
 
@@ -78,17 +95,37 @@ class AuditLog:
         task_status.started()
         try:
             while True:
-                with trio.move_on_after(_TALLY_SECONDS):
+                pause = RETRY_SECONDS if self._failing else math.inf
+                with trio.move_on_at(min(trio.current_time() + pause, self._counts_due)):
                     await self._wake.wait()
                 await self._flush()
         finally:
-            await self._flush()
+            self._counts_due = -math.inf
+            if self._batch.records or self._backlog or self._counted or self._anonymous:
+                await self._flush()
+
+    async def health(self) -> str:
+        """`up` or `failing`. A log that no call has used just now is examined first."""
+        if trio.current_time() >= self._tried_at + _PROBE_SECONDS:
+            self._wake.set()
+            with trio.move_on_after(_PROBE_SECONDS):
+                await self._batch.done.wait()
+        if trio.current_time() >= self._writing_since + WRITE_SECONDS:
+            self._fail(_TOO_SLOW, 0)
+        return "failing" if self._failing else "up"
 
     async def write(self, record: Record) -> None:
-        """Returns once the record is on disk, even under cancellation. Raises Unavailable."""
+        """Returns once the record is on disk, even under cancellation. Raises Unavailable.
+
+        A call without a `request_id` was turned away before it began. Past a quota, those are only counted.
+        """
+        if not record.request_id and not self._quota.allows(record.identity):
+            self._count(record)
+            return
         known = {url for source in record.sources for url in (source.url, source.requested_url)}
         requested = dict.fromkeys(self._requested.pop(record.request_id, ()))
         record.also_requested = [url[:MAX_URL_CHARS] for url in requested if url not in known][:MAX_URLS]
+        record = without_credentials(record)
         (batch := self._batch).records.append(record)
         try:
             await self._wait()
@@ -104,15 +141,39 @@ class AuditLog:
     async def begin(self, caller: Caller) -> None:
         """`write` must follow. Raises Unavailable while it would fail, so that nothing is done unrecorded."""
         self._requested[caller.request_id] = []
-        if self._backlog or self._stalled:
+        if self._failing:
             await self._wait()
+
+    def _schedule_counts(self) -> None:
+        if self._counts_due == math.inf:
+            self._counts_due = trio.current_time() + _COUNT_SECONDS
+            self._wake.set()
+
+    def _count(self, record: Record) -> None:
+        self._schedule_counts()
+        named = record.identity in self._counted or len(self._counted) < _MAX_COUNTED_IDENTITIES
+        self._counted.setdefault(record.identity if named else "", Counter())[record.code] += 1
+
+    def _take_counts(self) -> list[Record]:
+        counted, self._counted, self._counts_due = self._counted, {}, math.inf
+        return [
+            new_record(Caller(identity=identity), "", "note", turned_away=dict(codes))
+            for identity, codes in counted.items()
+        ]
+
+    def _fail(self, reason: str, records: int) -> None:
+        """A further attempt that fails is news only if it has new records."""
+        if records or not self._failing:
+            self._emit(AuditFailed(reason, records), None)
+        self._failing = True
 
     async def _wait(self) -> None:
         batch = self._batch
         self._wake.set()
         with trio.move_on_after(WRITE_SECONDS, shield=True):
             await batch.done.wait()
-        self._stalled = not batch.done.is_set()
+        if not batch.done.is_set():
+            self._fail(_TOO_SLOW, 0)
         if not batch.written:
             raise Unavailable(
                 "audit",
@@ -122,18 +183,28 @@ class AuditLog:
     async def _flush(self) -> None:
         batch, self._batch, self._wake = self._batch, _Batch(), trio.Event()
         records, self._backlog = self._backlog + batch.records, []
-        if self._anonymous:
+        now = trio.current_time()
+        if due := now >= self._counts_due:
+            records += self._take_counts()
+        # Anyone may ask for /health, so that alone must not add a record.
+        if self._anonymous and (records or due):
             records = records or [new_record(Caller(identity=""), "", "note")]
             records[-1].anonymous_refusals += self._anonymous
             self._anonymous = 0
+        self._writing_since = self._tried_at = now
         try:
-            if records:
-                with trio.CancelScope(shield=True):
-                    self._emit(AuditWritten(*await trio.to_thread.run_sync(self._file.append, records)), None)
-            batch.written = True
+            with trio.CancelScope(shield=True):
+                head = await trio.to_thread.run_sync(self._file.append, records)
         except (OSError, NewerFormat) as error:
-            self._emit(AuditFailed(_reason(error), len(records)), None)
+            self._fail(_reason(error), len(batch.records))
             self._backlog = [_withheld(record) for record in records[:_MAX_BACKLOG]]
+        else:
+            if records:
+                self._emit(AuditWritten(*head), None)
+            if self._failing:
+                self._emit(AuditRecovered(), None)
+            batch.written, self._failing = True, False
+        self._writing_since = math.inf
         batch.done.set()
 
 

@@ -54,6 +54,8 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     nonce: str = ""
     anonymous_refusals: int = 0
     """Requests without a valid token since this process's last record."""
+    turned_away: dict[str, int] = {}
+    """In a note: the identity's calls that were turned away without a record of their own, by code."""
     first: bool = False
     """It opened its file."""
     torn: str = ""

@@ -162,6 +162,9 @@ def _given(record: Record) -> Iterator[tuple[str, str]]:
             f"Pages also fetched ({len(record.also_requested)})",
             ", ".join(dict.fromkeys(map(_host, record.also_requested))),
         )
+    if record.turned_away:
+        counts = (f"{count:,} {code}" for code, count in record.turned_away.items())
+        yield "Further calls turned away", ", ".join(counts)
     if record.anonymous_refusals:
         yield "Requests refused meanwhile for lack of a valid token", str(record.anonymous_refusals)
 
