@@ -111,6 +111,21 @@ class CertificateFailed(Event, frozen=True):
     retry_in: float
 
 
+class CertificateWaiting(Event, frozen=True):
+    level = "warn"
+    msg = "acme: new certificate is not yet valid; the old one stays in use"
+    host: str
+    starts: str
+
+
+class CertificateNotSaved(Event, frozen=True):
+    level = "error"
+    msg = "acme: certificate is in use but cannot be written to MCP_TLS_ACME_CACHE_DIR"
+    host: str
+    error: str
+    retry_in: float
+
+
 class TokensDropped(Event, frozen=True):
     level = "error"
     msg = "token file has faults: only its good lines are in force"

@@ -130,7 +130,7 @@ async def accept(stream: trio.SocketStream, choose: Choose, emit: Emit) -> TlsSt
 
 
 class CertificateFiles:
-    """Looks at both files at each handshake. Only a whole, matching, unexpired pair replaces the last."""
+    """Looks at both files at each handshake. Only a whole, matching pair, valid now, replaces the last."""
 
     def __init__(self, certificate: Path, key: Path, emit: Emit) -> None:
         self._paths = certificate, key
@@ -143,17 +143,22 @@ class CertificateFiles:
             raise Unavailable("tls", f"MCP_TLS_CERT and MCP_TLS_KEY: {error}") from None
         if self._pair.expired:
             emit(SettingWarning("MCP_TLS_CERT has expired: clients will refuse it until it is renewed"), None)
+        elif self._pair.not_yet_valid:
+            starts = self._pair.starts.isoformat()
+            emit(SettingWarning(f"MCP_TLS_CERT is not yet valid: clients refuse it until {starts}"), None)
 
     def __call__(self, greeting: Hello) -> ssl.SSLContext:
         stamps = [stamp(path) for path in self._paths]
         changed = stamps != self._seen
-        # A failure may pass while the files stay the same, as when descriptors run out.
+        # A failure may pass while the files stay the same, as when a certificate becomes valid.
         if changed or trio.current_time() >= self._retry_at:
             self._seen = stamps
             try:
                 pair = load_pair(*self._paths)
                 if pair.expired:
                     raise ValueError(f"the certificate expired at {pair.expires.isoformat()}")
+                if pair.not_yet_valid:
+                    raise ValueError(f"the certificate is not valid until {pair.starts.isoformat()}")
                 self._adopt(pair)
             except ValueError as error:
                 self._retry_at = trio.current_time() + RELOAD_RETRY_SECONDS

@@ -26,6 +26,10 @@ class Pair:
     def expired(self) -> bool:
         return self.expires <= datetime.now(UTC)
 
+    @property
+    def not_yet_valid(self) -> bool:
+        return datetime.now(UTC) < self.starts
+
 
 def load_pair(certificate: Path, key: Path) -> Pair:
     context = server_context(certificate, key, "http/1.1")

@@ -9,6 +9,7 @@ import ssl
 import stat
 import subprocess
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 
 import httpx
 import pytest
@@ -28,7 +29,9 @@ from relay.events.serving import (
 from relay.net.services import ServiceClient
 from relay.server.acme import certificates
 from relay.server.acme.cache import Cache
+from relay.settings import certificates as pairs
 from tests.server.conftest import until
+from tests.server.test_tls import move_date
 from tests.support.process import free_port, wait_until
 
 needs_pebble = pytest.mark.skipif(not shutil.which("pebble-challtestsrv"), reason="pebble is not installed")
@@ -154,6 +157,54 @@ async def test_a_failed_renewal_backs_off_and_keeps_the_certificate(serving, eve
     assert [event.retry_in for event in events.of(CertificateFailed)[:4]] == [0.01, 0.02, 0.03, 0.03]
 
 
+def logged(events, words):
+    return [event for event, _ in events if words in event.msg]
+
+
+@needs_pebble
+@pytest.mark.parametrize("has_proc", [True, False])
+async def test_renewal_goes_on_without_the_cache(serving, events, tmp_path, monkeypatch, has_proc):
+    monkeypatch.setattr(certificates, "CLOCK_SECONDS", 0.01)
+    monkeypatch.setattr(certificates, "SAVE_RETRY_SECONDS", 0.01, raising=False)
+    if not has_proc:
+        monkeypatch.setattr("relay.server.acme.cache._DESCRIPTORS", tmp_path / "none", raising=False)
+    with pebble(tmp_path) as (settings, root):
+        async with serving(**settings) as site:
+            await until(lambda: events.of(CertificateReady))
+            first = await serial(site, root)
+            (kept,) = tmp_path.glob("cache/*/relay.test.pem")
+            # Root can write to a read-only folder, but not to one that has gone.
+            shutil.rmtree(kept.parent)
+            move_date(monkeypatch, timedelta(minutes=45), certificates)
+            await until(lambda: logged(events, "cannot be written") or events.of(CertificateFailed))
+            assert await serial(site, root) != first
+            kept.parent.mkdir()
+            await until(kept.exists)
+    assert len(events.of(CertificateRequested)) == 2
+
+
+@needs_pebble
+async def test_an_early_certificate_waits_until_it_is_valid(serving, events, tmp_path, monkeypatch):
+    monkeypatch.setattr(certificates, "CLOCK_SECONDS", 0.01)
+    with pebble(tmp_path) as (settings, root):
+        async with serving(**settings) as site:
+            await until(lambda: events.of(CertificateReady))
+            first = await serial(site, root)
+        (kept,) = tmp_path.glob("cache/*/relay.test.pem")
+        old = kept.read_bytes()
+        events.clear()
+        # The CA's clock is ahead of ours, and the old certificate is due.
+        move_date(monkeypatch, timedelta(minutes=-10), certificates, pairs)
+        monkeypatch.setattr(certificates, "_renewal", lambda pair: pair.starts - timedelta(days=1))
+        async with serving(**settings) as site:
+            await until(lambda: logged(events, "not yet valid") or len(events.of(CertificateReady)) == 2)
+            assert (await serial(site, root), kept.read_bytes()) == (first, old)
+            move_date(monkeypatch, timedelta(), certificates, pairs)
+            await until(lambda: len(events.of(CertificateReady)) == 2)
+            assert await serial(site, root) != first
+            assert kept.read_bytes() != old
+
+
 @needs_pebble
 @pytest.mark.parametrize(
     ("name", "value", "words"),
@@ -179,7 +230,7 @@ def test_the_cache_is_private_and_per_ca(tmp_path):
     cache.store("relay.test", pem)
     for bad in (pem[:-100], trustme.CA().issue_cert("x.test").private_key_and_cert_chain_pem.bytes()):
         with pytest.raises(ValueError, match=r"cut short|another host"):
-            cache.store("relay.test", bad)
+            cache.check("relay.test", bad)
     cache.folder.chmod(0o775)
     again = Cache(tmp_path, "https://a.test")
     assert again.load("relay.test").names == ("relay.test",)

@@ -3,9 +3,10 @@
 import hashlib
 import os
 import stat
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from relay.errors import Unavailable
@@ -13,6 +14,8 @@ from relay.server.acme import keys
 from relay.settings.certificates import Pair, load_pair
 
 FORMAT = "v1"
+
+_DESCRIPTORS = Path("/proc/self/fd")
 
 
 class Cache:
@@ -46,16 +49,28 @@ class Cache:
         except ValueError:
             return None
 
-    def store(self, host: str, pem: bytes) -> Pair:
-        """Raises OSError or ValueError, and then leaves the old certificate in place."""
-        with self.scratch(pem) as path:
-            pair = _pair_for(host, path)
+    def check(self, host: str, pem: bytes) -> Pair:
+        """Raises ValueError if the certificate cannot serve `host`."""
+        with self.as_file(pem) as path:
+            return _pair_for(host, path)
+
+    def store(self, host: str, pem: bytes) -> None:
+        """Raises OSError, and then leaves the old certificate in place."""
+        with self._scratch(pem) as path:
             path.replace(self.folder / f"{host}.pem")
-        return pair
 
     @contextmanager
-    def scratch(self, data: bytes) -> Iterator[Path]:
-        """A private file, which is the only place that `ssl` takes a key from."""
+    def as_file(self, pem: bytes) -> Iterator[Path]:
+        """`ssl` takes a key only from a file, and renewals must go on when the folder is unwritable."""
+        with ExitStack() as stack:
+            try:
+                path = stack.enter_context(self._scratch(pem))
+            except OSError:
+                path = stack.enter_context(_file_elsewhere(pem))
+            yield path
+
+    @contextmanager
+    def _scratch(self, data: bytes) -> Iterator[Path]:
         descriptor, name = tempfile.mkstemp(dir=self.folder, prefix=".")
         try:
             with os.fdopen(descriptor, "wb") as file:
@@ -69,13 +84,28 @@ class Cache:
     def _account(self) -> keys.Key:
         path = self.folder / "account.key"
         # Written at every start, which also shows that a renewal could be.
-        with self.scratch(keys.to_pem(keys.new_key())) as fresh:
+        with self._scratch(keys.to_pem(keys.new_key())) as fresh:
             if not path.exists():
                 fresh.replace(path)
         try:
             return keys.from_pem(path.read_bytes())
         except ValueError as error:
             raise ValueError(f"{path} is {error}; restore it, or delete it for a new account") from None
+
+
+@contextmanager
+def _file_elsewhere(data: bytes) -> Iterator[Path]:
+    """In memory where that can be, since the image has no /tmp."""
+    if sys.platform == "linux" and _DESCRIPTORS.is_dir():
+        with os.fdopen(os.memfd_create("key"), "wb") as memory:
+            memory.write(data)
+            memory.flush()
+            yield _DESCRIPTORS / str(memory.fileno())
+    else:
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(data)
+            file.flush()
+            yield Path(file.name)
 
 
 def _pair_for(host: str, path: Path) -> Pair:

@@ -8,7 +8,14 @@ from datetime import UTC, datetime
 import trio
 
 from relay.events import Emit
-from relay.events.serving import AcmeEnabled, CertificateFailed, CertificateReady, CertificateRequested
+from relay.events.serving import (
+    AcmeEnabled,
+    CertificateFailed,
+    CertificateNotSaved,
+    CertificateReady,
+    CertificateRequested,
+    CertificateWaiting,
+)
 from relay.net.services import ServiceClient
 from relay.server.acme.cache import Cache
 from relay.server.acme.client import AcmeError, Client
@@ -22,6 +29,7 @@ ORDER_SECONDS = 300.0
 RETRY_SECONDS = (15.0, 60.0, 240.0, 960.0, 3600.0)
 """Five tries in the first hour, which is how many failed validations Let's Encrypt allows a host."""
 MAX_RETRY_AFTER_SECONDS = 86_400.0
+SAVE_RETRY_SECONDS = 600.0
 CLOCK_SECONDS = 600.0
 """How often a long wait looks at the date, since trio's clock stops while a machine is suspended."""
 
@@ -64,13 +72,29 @@ class AcmeCertificates:
             self._emit(CertificateReady(host, pair.expires.isoformat(), from_cache=True), None)
             await _sleep_until(_renewal(pair))
         while True:
-            pair = self._pairs[host] = await self._insist(host)
+            pair, pem = await self._insist(host)
+            if pair.not_yet_valid and (old := self._pairs.get(host)) and not old.expired:
+                self._emit(CertificateWaiting(host, pair.starts.isoformat()), None)
+                await _sleep_until(min(pair.starts, old.expires))
+            self._pairs[host] = pair
             self._emit(CertificateReady(host, pair.expires.isoformat(), from_cache=False), None)
             # A CA that backdates by much would otherwise be asked again at once, for ever.
             now = datetime.now(UTC)
-            await _sleep_until(max(_renewal(pair), now + (pair.expires - now) / 2))
+            renewal = max(_renewal(pair), now + (pair.expires - now) / 2)
+            await self._save(host, pem, until=renewal)
+            await _sleep_until(renewal)
 
-    async def _insist(self, host: str) -> Pair:
+    async def _save(self, host: str, pem: bytes, *, until: datetime) -> None:
+        while (left := (until - datetime.now(UTC)).total_seconds()) > 0:
+            pause = min(left, SAVE_RETRY_SECONDS)
+            try:
+                self._cache.store(host, pem)
+                return
+            except OSError as error:
+                self._emit(CertificateNotSaved(host, str(error.strerror), pause), None)
+            await trio.sleep(pause)
+
+    async def _insist(self, host: str) -> tuple[Pair, bytes]:
         pauses = iter(RETRY_SECONDS)
         while True:
             pause = next(pauses, RETRY_SECONDS[-1])
@@ -79,7 +103,7 @@ class AcmeCertificates:
             except AcmeError as error:
                 reason, pause = str(error), max(pause, min(error.retry_after, MAX_RETRY_AFTER_SECONDS))
             except OSError as error:
-                reason = f"cannot write to MCP_TLS_ACME_CACHE_DIR: {error.strerror}"
+                reason = f"cannot write to MCP_TLS_ACME_CACHE_DIR or a temporary file: {error.strerror}"
             except ValueError as error:
                 reason = f"the certificate is unusable: {error}"
             except Exception as error:
@@ -89,18 +113,18 @@ class AcmeCertificates:
             self._emit(CertificateFailed(host, reason, pause), None)
             await trio.sleep(pause)
 
-    async def _order(self, host: str) -> Pair:
+    async def _order(self, host: str) -> tuple[Pair, bytes]:
         async with self._ordering, ServiceClient(self._user_agent, self._trust) as services:
             self._emit(CertificateRequested(host), None)
             client = Client(services, self._cache.account, self._show)
             with trio.move_on_after(ORDER_SECONDS):
                 pem = await client.obtain(self._settings.directory, self._settings.email, host)
-                return self._cache.store(host, pem)
+                return self._cache.check(host, pem), pem
         raise AcmeError(f"the CA did not finish within {ORDER_SECONDS:g} s")
 
     @contextmanager
     def _show(self, host: str, pem: bytes) -> Iterator[None]:
-        with self._cache.scratch(pem) as path:
+        with self._cache.as_file(pem) as path:
             self._proofs[host] = server_context(path, path, ACME_PROTOCOL)
         try:
             yield
