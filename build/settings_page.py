@@ -1,6 +1,7 @@
 """Prints docs/configuration.md from the table of settings; `make docs` runs it."""
 
 from relay.settings.describe import reference
+from relay.settings.spelling import PROTECTING
 
 print("""\
 # Configuration
@@ -12,4 +13,18 @@ with any line endings, up to 4 MB.
 
 `make docs` writes this page from the declarations in `relay/settings/`.
 """)
-print("\n".join(reference()).rstrip())
+print("\n".join(reference()))
+print(f"""\
+## Misspelt names
+
+A variable is a near miss of a setting if it differs by:
+
+- letter case, separators, spaces, `export`, or the byte-order mark at the start of an env file;
+- one letter added, dropped, replaced or swapped, or two in a name of 14 letters or more;
+- a likely rewording, while the setting itself is unset: `RELAY_` or `MCP_` in front, `_FILE` added or
+  dropped, `_PATH` for `_FILE`, or a middle word missing from a protecting setting that is not `MCP_*`.
+
+A near miss gets a warning that names both spellings. It stops the start if the setting protects something:
+{", ".join(f"`{name}`" for name in PROTECTING)}.
+Over HTTP, so does any unknown `MCP_TLS_*` or `MCP_OAUTH_*` variable. If the variable belongs to another
+program, unset or blank it for the relay. Kubernetes' service variables are never near misses.""")

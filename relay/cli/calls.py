@@ -16,7 +16,7 @@ from relay.cli import wording
 from relay.cli.terminal import show
 from relay.read.excerpts import Excerpter
 from relay.read.files import Files
-from relay.settings import load
+from relay.settings import load, misspelt
 from relay.telemetry.log import Log
 from relay.tools.read import read_url
 from relay.tools.tool import as_json
@@ -35,6 +35,9 @@ async def quiet_app(environ: Mapping[str, str], *, typed: bool = True) -> AsyncI
     """The relay for one command, which logs only its own faults unless asked for more."""
     # A URL that a person typed was not dictated by a page.
     settings = load({"LOG_LEVEL": "error", **environ, **({"FETCH_URL_PROVENANCE": "off"} if typed else {})})
+    if typed:
+        for warning in misspelt(environ):
+            show(f"warning: {warning}", error=True)
     async with build(settings, [Log(settings.log, sys.stderr)]) as app:
         yield app
 

@@ -14,7 +14,7 @@ from relay.errors import RelayError, Unavailable
 from relay.read import fast
 from relay.read.page import Wanted
 from relay.sandbox import lockdown
-from relay.settings.describe import misspelt
+from relay.settings import misspelt
 
 Check = Callable[[], Awaitable[str]]
 
@@ -28,10 +28,8 @@ def doctor(options: Namespace, environ: Mapping[str, str]) -> int:
 async def _examine(environ: Mapping[str, str]) -> bool:
     async with quiet_app(environ, typed=False) as app:
         _report("ok", "settings", "all valid")
-        for warning in app.settings.warnings():
+        for warning in [*misspelt(environ), *app.settings.warnings()]:
             _report("warn", "settings", warning)
-        for name, meant in misspelt(environ):
-            _report("warn", "settings", f"{name} is no setting, and is ignored. Did you mean {meant}?")
         if not app.searxng:
             _report("off", "SearXNG", "set SEARXNG_URL to search the web")
         passed = [await _passes(name, check) for name, check in _checks(app)]

@@ -10,10 +10,11 @@ import trio
 
 from relay import app
 from relay.events import Emit
+from relay.events.calls import SettingWarning
 from relay.sandbox import lockdown
 from relay.server.backend import Backend
 from relay.server.lean import skip_sdk_front_pages
-from relay.settings import load
+from relay.settings import load, misspelt
 from relay.settings.describe import banner
 from relay.telemetry.log import Log
 
@@ -48,6 +49,8 @@ def serve(options: Namespace, environ: Mapping[str, str]) -> int:
                 ("sandbox", app.sandbox_in_words(lockdown.available())),
             ]
             print(banner(settings, environ, facts), file=sys.stderr)
+            for warning in misspelt(environ):
+                relay.emit(SettingWarning(warning), None)
             if not settings.http.enabled and os.isatty(0):
                 print(_WAITING, file=sys.stderr)
             render = metrics.render if metrics else bytes

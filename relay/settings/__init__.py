@@ -17,6 +17,7 @@ from relay.settings.policy import PolicySettings
 from relay.settings.ranking import RankingSettings
 from relay.settings.reading import ExtractSettings, FetchSettings
 from relay.settings.sources import SourceSettings
+from relay.settings.spelling import near_misses
 from relay.settings.table import Group
 from relay.settings.telemetry import TelemetrySettings
 from relay.settings.tls import TlsSettings
@@ -75,6 +76,17 @@ class Settings:
                 yield f"POLICY_FILE names identities with no token (case counts): {', '.join(strangers)}"
 
 
+def names() -> list[str]:
+    """Every setting, in each of its spellings."""
+    rows = (row for kind in Settings.__annotations__.values() for row in kind.rows().values())
+    return [name for row in rows for name in row.names]
+
+
+def misspelt(environ: Mapping[str, str]) -> list[str]:
+    """Warnings about the near misses that `load` lets pass."""
+    return [miss.message for miss in near_misses(environ, names(), http=False) if not miss.stops]
+
+
 def load(environ: Mapping[str, str]) -> Settings:
     """Raises BadSettings with every problem, so that one start shows them all."""
     problems: list[str] = []
@@ -84,6 +96,8 @@ def load(environ: Mapping[str, str]) -> Settings:
             groups[name] = load_group(kind, environ)
         except BadSettings as error:
             problems += error.problems
+    http = "http" not in groups or groups["http"].enabled
+    problems += (miss.message for miss in near_misses(environ, names(), http=http) if miss.stops)
     if {"evidence", "fence"} <= groups.keys() and groups["evidence"].audit_file and not groups["fence"].key:
         problems.append(
             "AUDIT_LOG_FILE: needs a lasting key; set FENCE_SIGNING_KEY_FILE or FENCE_SIGNING_KEY"
@@ -94,7 +108,7 @@ def load(environ: Mapping[str, str]) -> Settings:
 
 
 def load_group(kind: type[G], environ: Mapping[str, str]) -> G:
-    problems = list(kind.strays(environ))
+    problems: list[str] = []
     unparsed: list[str] = []
     values: dict[str, Any] = {}
     for attribute, row in kind.rows().items():

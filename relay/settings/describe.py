@@ -41,26 +41,6 @@ def reference() -> Iterator[str]:
         yield ""
 
 
-def names() -> list[str]:
-    """Every setting, in each of its spellings."""
-    rows = (row for kind in Settings.__annotations__.values() for row in kind.rows().values())
-    return [name for row in rows for name in row.names]
-
-
-def misspelt(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """Each variable that is nearly a setting, and that setting. The OpenTelemetry SDK has many of its own."""
-    from difflib import get_close_matches
-
-    known = names()
-    for name in sorted(environ.keys() - known):
-        near = get_close_matches(name.upper(), known, 1, 0.85)
-        # As AUDIT_LOG is to AUDIT_LOG_FILE, or MCP_HEALTH_TOKEN_FILE to MCP_HEALTH_TOKEN.
-        near = near or [other for other in known if "_" in name and f"{name}_FILE" == other]
-        near = near or [other for other in known if name == f"{other}_FILE"]
-        if near and not name.startswith("OTEL_") and not environ.get(near[0], "").strip():
-            yield name, near[0]
-
-
 def _without_password(value: str) -> str:
     if "://" not in value:
         return value

@@ -193,13 +193,6 @@ class HttpSettings(Group):
         others = (name for name in names if not (self.oauth_issuer and name.startswith(tokens.OAUTH_PREFIX)))
         return sorted(set(others) - self.identities) if self.enabled and self.guarded else []
 
-    @classmethod
-    def strays(cls, environ: Mapping[str, str]) -> Iterator[str]:
-        known = [name for row in cls.rows().values() for name in row.names if name.startswith("MCP_OAUTH_")]
-        for name, value in environ.items():
-            if name.startswith("MCP_OAUTH_") and name not in known and value.strip():
-                yield f"{name}: no such setting; OAuth is set with {', '.join(known)}"
-
     def problems(self) -> Iterator[str]:
         known = self.identity_by_digest
         if self.enabled and not self.guarded and not is_loopback(self.host):

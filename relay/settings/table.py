@@ -38,11 +38,6 @@ class Group:
     def rows(cls) -> dict[str, Row]:
         return {item.name: item.metadata["row"] for item in fields(cls)}
 
-    @classmethod
-    def strays(cls, environ: Mapping[str, str]) -> Iterator[str]:
-        """Problems with variables that look misspelt, where ignoring one would be unsafe."""
-        return iter(())
-
     def fingerprint(self) -> list[str]:
         """Every value, secrets included, spelled the same way in every process. For hashing only."""
         values = (getattr(self, item.name) for item in fields(self))

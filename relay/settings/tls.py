@@ -1,7 +1,7 @@
 """Settings of HTTPS."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,13 +96,6 @@ class TlsSettings(Group):
     @property
     def cache(self) -> Path:
         return self.given_cache or Path(CACHE_DIR)
-
-    @classmethod
-    def strays(cls, environ: Mapping[str, str]) -> Iterator[str]:
-        known = [name for row in cls.rows().values() for name in row.names]
-        for name, value in environ.items():
-            if name.startswith("MCP_TLS_") and name not in known and value.strip():
-                yield f"{name}: no such setting; TLS is set with {', '.join(known)}"
 
     def problems(self) -> Iterator[str]:
         acme = self.domains or self.email or self.given_directory or self.given_cache or self.roots

@@ -156,5 +156,5 @@ def test_started_on_a_terminal_it_says_what_it_waits_for():
 
 
 def test_doctor_names_misspelt_settings():
-    said = run("doctor", AUDIT_LOG="a.log", POLICY_FLIE="p.toml", SEARXNG_SECRET="x", HTTP_PROXY="").stdout
-    assert re.findall(r"Did you mean (\w+)", said) == ["AUDIT_LOG_FILE", "POLICY_FILE"]
+    said = run("doctor", SEARXNG_ULR="http://127.0.0.1", SEARXNG_SECRET="x", HTTP_PROXY="").stdout
+    assert re.findall(r"Did you mean (\w+)", said) == ["SEARXNG_URL"]

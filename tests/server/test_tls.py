@@ -14,7 +14,7 @@ from relay.cli import healthcheck
 from relay.events.calls import FileRejected, SettingWarning
 from relay.events.serving import CertificateLoaded, HandshakeFailed, ServerFault
 from relay.server import hello, http, tls
-from relay.settings import BadSettings, load_group
+from relay.settings import BadSettings, certificates, load, load_group
 from relay.settings.tls import TlsSettings
 from tests.server.conftest import call, modern, read_to_end, text, until
 from tests.support import process
@@ -23,6 +23,16 @@ CA = trustme.CA()
 ISSUER = CA.create_child_ca()
 HEALTH = b"GET /health HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"
 YESTERDAY = datetime.now(UTC) - timedelta(days=1)
+
+
+def move_date(monkeypatch, by, *modules):
+    class Moved(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + by
+
+    for module in modules:
+        monkeypatch.setattr(module, "datetime", Moved)
 
 
 def issue(name="first.test", **options):
@@ -131,6 +141,25 @@ async def test_an_expired_certificate_at_the_start_is_reported(serving, tmp_path
         assert "has expired" in str(events.of(SettingWarning))
 
 
+async def test_an_early_certificate_waits_until_it_is_valid(serving, files, tmp_path, events, monkeypatch):
+    monkeypatch.setattr(tls, "RELOAD_RETRY_SECONDS", 0)
+    async with serving(**files) as site:
+        write(tmp_path, *issue("early.test", not_before=YESTERDAY + timedelta(days=2)))
+        assert await served_name(site) == "first.test"
+        assert "not valid until" in events.of(FileRejected)[0].error
+        move_date(monkeypatch, timedelta(days=2), certificates)
+        # Our client's clock has not moved.
+        with pytest.raises(trio.BrokenResourceError) as caught:
+            await served_name(site)
+        assert "not yet valid" in str(caught.value.__cause__)
+    assert len(events.of(CertificateLoaded)) == 2
+
+
+async def test_an_early_certificate_at_the_start_is_reported(serving, tmp_path, events):
+    async with serving(**write(tmp_path, *issue(not_before=YESTERDAY + timedelta(days=2)))):
+        assert "not yet valid" in str(events.of(SettingWarning))
+
+
 async def test_failed_handshakes_are_logged_but_probes_are_not(serving, files, events, monkeypatch):
     async with serving(**files) as site:
         await (await site.connect()).aclose()
@@ -230,6 +259,7 @@ async def test_an_endless_hello_is_cut_off():
         ({"MCP_TLS_CERT": "c", "MCP_TLS_KEY": "k", "MCP_TLS_ACME_CACHE_DIR": "d"}, "keep one kind"),
         ({"MCP_TLS_ACME_EMAIL": "a@b.test"}, "MCP_TLS_ACME_DOMAINS: required"),
         ({"MCP_TLS_ACME_DOMAIN": "a.test"}, "MCP_TLS_ACME_DOMAIN: no such setting"),
+        ({"MCP_PORT": "443", "MCP_TLS_ENABLED": "true"}, "MCP_TLS_ENABLED: no such setting"),
         ({"MCP_TLS_ACME_DOMAINS": ","}, "from 1 to"),
         ({"MCP_TLS_ACME_DOMAINS": "*.a.test"}, "wildcard"),
         ({"MCP_TLS_ACME_DOMAINS": "../a"}, "expected a host name"),
@@ -242,7 +272,7 @@ async def test_an_endless_hello_is_cut_off():
 )
 def test_bad_settings(environ, words):
     with pytest.raises(BadSettings, match=words):
-        load_group(TlsSettings, environ)
+        load(environ)
 
 
 def test_files_as_people_save_them(tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from relay.settings.describe import names
+from relay.settings import names
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
