@@ -3,6 +3,8 @@ FROM scratch
 ARG VERSION
 LABEL org.opencontainers.image.title="searxng-relay" org.opencontainers.image.version="$VERSION"
 COPY dist/rootfs/ /
+# A volume that is mounted on the ACME cache takes this owner.
+COPY --chown=1001:1001 dist/cache/ /var/cache/
 ENV PATH=/
 USER 1001:1001
 EXPOSE 8080

@@ -1,18 +1,75 @@
-"""The package works outside the checkout."""
+"""The package installs from its locks, and works outside the checkout."""
 
+import re
+import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
-from tests.support.process import environment
+from tests.support import packages
+from tests.support.process import COMMAND, environment
 from tests.support.searxng import Searxng
 
 ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("target", ["test", "audit", "bench-extraction"])
+def test_make_lets_pip_choose_nothing_from_a_lock(target):
+    plan = subprocess.check_output(["make", "--dry-run", "--always-make", target], cwd=ROOT, text=True)
+    installs = re.findall(r".*pip install.*\.lock.*", plan)
+    assert installs
+    for command in installs:
+        assert {"--no-deps", "--only-binary=:all:", "--require-hashes"} <= set(command.split())
+
+
+def test_a_later_release_changes_nothing(tmp_path):
+    """With the pip that this Python ships. Up to 23.2, pip took `lib[extra]` for a package with no pin."""
+    locked = [packages.wheel(tmp_path, "app", "1", "Requires-Dist: lib[extra]")]
+    locked.append(packages.wheel(tmp_path, "lib", "1", "Provides-Extra: extra"))
+    packages.wheel(tmp_path, "lib", "2", "Provides-Extra: extra")
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/dev.lock").write_text(packages.lock(locked))
+    venv.create(tmp_path / ".venv", symlinks=True, with_pip=True)
+    make = ["make", "-f", ROOT / "Makefile", "--old-file=.venv/.runtime", ".venv/.dev"]
+    subprocess.run(make, cwd=tmp_path, env=environment(**packages.only_from(tmp_path)), check=True)
+    assert [path.name for path in tmp_path.glob(".venv/lib/*/*/lib-*")] == ["lib-1.dist-info"]
+
+
+def test_the_lock_holds_everything_that_the_relay_needs():
+    """Since pip is told to add nothing to it."""
+    locked = re.findall(r"(?m)^([\w-]+)==", (ROOT / "build/runtime.lock").read_text())
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    needs, seen = [(text, "") for text in declared], set()
+    for text, extra in needs:
+        need = Requirement(text)
+        if text not in seen and (not need.marker or need.marker.evaluate({"extra": extra})):
+            seen.add(text)
+            assert canonicalize_name(need.name) in locked
+            assert need.specifier.contains(metadata.version(need.name), prereleases=True)
+            needs += [
+                (more, one) for more in metadata.requires(need.name) or () for one in ("", *need.extras)
+            ]
+
+
+def test_the_readmes_terminal_commands_work_in_their_order(tmp_path, origin):
+    blocks = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "README.md").read_text())
+    script = next(block for block in blocks if "relay search" in block)
+    (tmp_path / "docs").mkdir()
+    shutil.copy(ROOT / "docs/audit.md", tmp_path / "docs")
+    script = script.replace(".venv/bin/relay", shlex.join(COMMAND))
+    # This proxy forwards nothing, so a command that needs the network fails on any machine.
+    settings = environment(FETCH_PROXY=f"http://{origin.address}", FETCH_PROXY_ALL="true")
+    said = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, env=settings, text=True)
+    assert "Title: The audit log" in said and "## What it proves" in said
 
 
 @pytest.mark.parametrize(

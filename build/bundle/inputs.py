@@ -95,7 +95,7 @@ def _gather(pins: list[Pin], folder: Path, download: Callable[[list[Pin], Path],
     return found
 
 
-def _pip(*options: str) -> Callable[[list[Pin], Path], None]:
+def _pip(*options: str, **environment: str) -> Callable[[list[Pin], Path], None]:
     def download(pins: list[Pin], folder: Path) -> None:
         wanted = folder / "requirements.txt"
         wanted.write_text(
@@ -103,7 +103,7 @@ def _pip(*options: str) -> Callable[[list[Pin], Path], None]:
         )
         command = [sys.executable, "-m", "pip", "download", "--quiet", "--disable-pip-version-check"]
         command += ["--no-deps", "--require-hashes", "-r", str(wanted), "-d", str(folder), *options]
-        subprocess.run(command, check=True)
+        subprocess.run(command, check=True, env=os.environ | environment)
 
     return download
 
@@ -130,7 +130,11 @@ class Inputs:
         return wheel, folder
 
     def source(self, name: str) -> Input:
-        return _gather([self._tools[name]], self._downloads / "sources", _pip(f"--no-binary={name}"))[0]
+        # pip runs the build backend of a source archive even to download it. Left to itself, it would
+        # fetch the newest one, with no hash.
+        backend = os.pathsep.join(str(self.tool(tool)[1].absolute()) for tool in ("setuptools", "packaging"))
+        download = _pip(f"--no-binary={name}", "--no-build-isolation", PYTHONPATH=backend)
+        return _gather([self._tools[name]], self._downloads / "sources", download)[0]
 
     def wheels(self, architecture: str) -> list[Input]:
         # pip would judge the markers by the Python that runs it, not by the one that we bundle.

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tarfile
 import threading
 import urllib.request
 from contextlib import suppress
@@ -12,6 +13,7 @@ import trio
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from relay.settings.tls import CACHE_DIR
 from tests.executable.documents import serve_documents
 from tests.support.process import TOKEN, free_port, wait_until
 from tests.support.searxng import Searxng
@@ -53,6 +55,19 @@ def container(origin):
             yield name, f"http://127.0.0.1:{port}/mcp"
         finally:
             podman("rm", "--force", "--ignore", "--time=0", name)
+
+
+def test_its_user_owns_the_acme_cache_and_nothing_else():
+    name = podman("create", "--pull=never", IMAGE).splitlines()[-1]
+    try:
+        with (
+            subprocess.Popen(["podman", "export", name], stdout=subprocess.PIPE) as export,
+            tarfile.open(fileobj=export.stdout, mode="r|") as files,
+        ):
+            owned = {file.name: file.mode for file in files if file.uid == 1001}
+    finally:
+        podman("rm", name)
+    assert owned == {CACHE_DIR.lstrip("/"): 0o755}
 
 
 async def test_it_serves_locked_down_passes_its_probe_and_drains(container, origin):
