@@ -51,3 +51,12 @@ class Unreadable(RelayError):
 
 class Unavailable(RelayError):
     """The relay cannot do it now: out of time, overloaded, draining or not set up for it."""
+
+
+class NoThread(Unavailable):
+    def __init__(self) -> None:
+        super().__init__(
+            "no_thread",
+            "The relay is at its limit of processes and threads. "
+            "Try again; if this lasts, the operator should raise the pids limit.",
+        )

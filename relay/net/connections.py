@@ -17,6 +17,7 @@ from relay.net.dialing import CONNECT_SECONDS, Dial, Failure, Resolve, dial_any,
 from relay.net.wire import Wire
 from relay.policy.trust import as_browsers_do
 from relay.policy.urls import Url
+from relay.threads import in_thread
 
 MAX_IDLE_CONNECTIONS = 100
 KEEP_ALIVE_SECONDS = 30
@@ -153,7 +154,7 @@ class Connections(httpx.AsyncBaseTransport):
     async def _secure(self, wire: Wire, host: str) -> None:
         if self._tls is None:
             async with self._tls_lock:
-                self._tls = self._tls or await trio.to_thread.run_sync(_load_trust)
+                self._tls = self._tls or await in_thread(_load_trust)
         with trio.move_on_after(CONNECT_SECONDS):
             return await wire.secure(self._tls, host)
         raise Failure("stalled", f"did not finish the TLS handshake within {CONNECT_SECONDS} s")

@@ -9,6 +9,7 @@ from itertools import chain, zip_longest
 import trio
 
 from relay.net.slots import Slots
+from relay.threads import needing_thread
 
 Resolve = Callable[[str, int], Awaitable[Sequence[str]]]
 """Takes a name and a port, and gives addresses. Raises OSError."""
@@ -34,7 +35,7 @@ class Failure(Exception):
 
 
 async def system_resolve(host: str, port: int) -> list[str]:
-    found = await trio.socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    found = await needing_thread(partial(trio.socket.getaddrinfo, host, port, type=socket.SOCK_STREAM))
     return [str(entry[4][0]) for entry in found]
 
 

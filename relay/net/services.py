@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec.structs import replace
 
-from relay.errors import BadArgument, UpstreamError
+from relay.errors import BadArgument, NoThread, UpstreamError
 from relay.net.body import Body, Limit
 from relay.net.dialing import Failure, system_dial, system_resolve
 from relay.net.proxies import parse_proxy
@@ -87,6 +87,8 @@ class ServiceClient:
                 failure.code,
                 f"{service} {failure.what}. If this lasts, the operator should check that it is up.",
             ) from None
+        except NoThread as error:
+            raise UpstreamError(error.code, f"{service} was not asked. {error}") from None
         return ServiceReply(reply.status, reply.headers, body)
 
     def _proxy_for(self, url: Url) -> Url | None:

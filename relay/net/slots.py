@@ -11,6 +11,8 @@ from typing import TypeVar, cast
 
 import trio
 
+from relay.threads import in_thread
+
 T = TypeVar("T")
 
 
@@ -33,7 +35,7 @@ class Slots:
     async def in_thread(self, identity: str, work: Callable[[], T]) -> T:
         """A cancelled call returns at once, but its slot stays taken until the thread has ended."""
         limiter = cast(trio.CapacityLimiter, _ThreadLimiter(self, identity))
-        return await trio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=limiter)
+        return await in_thread(work, abandon_on_cancel=True, limiter=limiter)
 
     async def acquire(self, identity: str) -> None:
         granted = trio.Event()

@@ -11,7 +11,15 @@ from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.document import TIERS, Source
-from relay.errors import BadArgument, HttpStatusError, Refused, RelayError, Unreadable, UpstreamError
+from relay.errors import (
+    BadArgument,
+    HttpStatusError,
+    NoThread,
+    Refused,
+    RelayError,
+    Unreadable,
+    UpstreamError,
+)
 from relay.events import Emit
 from relay.events.sources import PageSampled, SourceSkipped, SourceTried
 from relay.events.steps import ServiceDegraded
@@ -221,7 +229,7 @@ def _require_substance(page: Page, attempt: _Attempt) -> None:
 
 
 def _is_final(error: RelayError, source: Source) -> bool:
-    if isinstance(error, Forbidden | BadArgument):
+    if isinstance(error, Forbidden | BadArgument | NoThread):
         return True
     # No other source would make text of the site's own bytes.
     return source in TIERS and isinstance(error, Refused | Unreadable if source == "direct" else Refused)

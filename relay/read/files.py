@@ -4,12 +4,11 @@ import mimetypes
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-import trio
-
 from relay.caller import Caller
 from relay.errors import Unreadable
 from relay.read.page import Page, Wanted
 from relay.read.parser import Parser
+from relay.threads import in_thread
 
 _HEAD_BYTES = 2048
 
@@ -33,7 +32,7 @@ class Files:
                 return path.as_uri(), self.load(file, name)
 
         try:
-            url, body = await trio.to_thread.run_sync(load, abandon_on_cancel=True)
+            url, body = await in_thread(load, abandon_on_cancel=True)
         except OSError as error:
             raise Unreadable("file", f"Cannot read {name}: {error.strerror}.") from None
         return await self._parser.page([url], body.data, body.content_type, wanted, caller, cut=body.cut)

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import trio
-
 from relay.caller import Caller
 from relay.errors import Unavailable, Unreadable
 from relay.events import Emit
@@ -15,6 +13,7 @@ from relay.read.page import Page, Wanted
 from relay.read.parser import version_of
 from relay.store.index import queries
 from relay.store.index.file import reading
+from relay.threads import in_thread
 
 
 class Indexed:
@@ -62,4 +61,4 @@ class Indexed:
 
         if self._file is None:
             return None
-        return await trio.to_thread.run_sync(look_up, self._file, abandon_on_cancel=True)
+        return await in_thread(look_up, self._file, abandon_on_cancel=True)

@@ -8,17 +8,19 @@ import subprocess
 import sys
 from collections import deque
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import trio
 from msgspec import json
 
-from relay.errors import Unavailable
+from relay.errors import NoThread, Unavailable
 from relay.events import Emit
 from relay.events.sandbox import ParentLost
 from relay.sandbox import wire
 from relay.sandbox.wire import Order
+from relay.threads import needing_thread
 
 _BOOT = "import sys; sys.path[:] = sys.argv[2:]; from relay.sandbox.parent import main; main(sys.argv[1])"
 _EXIT_SECONDS = 2
@@ -54,6 +56,7 @@ class Child:
         # We keep the far end until the worker speaks: macOS can lose a descriptor closed in transit.
         self.near, self.far = socket.socketpair()
         self.pid = 0
+        self.killed = False
         self.ended = trio.Event()
         self.exit_code: int | None = None
         """None once it has ended means that the parent died."""
@@ -81,15 +84,22 @@ class Keeper:
     def order(self, order: Order, child: Child) -> None:
         """Never waits, so that a cancelled call can use it."""
         if not child.ended.is_set():
+            child.killed |= order == Order.KILL
             self._orders.append((order, child))
             self._ordered.unpark_all()
+
+    async def await_killed(self) -> None:
+        """Until it is reaped, a worker still counts against the host's limit on processes."""
+        with trio.move_on_after(_EXIT_SECONDS):
+            for child in [child for child in self.children.values() if child.killed]:
+                await child.ended.wait()
 
     async def serve(self) -> None:
         try:
             while True:
                 try:
                     detail = await self._keep_one()
-                except OSError as error:
+                except (OSError, NoThread) as error:
                     detail = str(error)
                 self._emit(ParentLost(detail), None)
                 self._forget_all()
@@ -103,7 +113,8 @@ class Keeper:
         """Run one parent until it dies, and say what is known of why."""
         near, far = trio.socket.socketpair()
         with near, far, _sink() as sink:
-            process = await trio.lowlevel.open_process(
+            start = partial(
+                trio.lowlevel.open_process,
                 command(self._setup),
                 stdin=far.fileno(),
                 stdout=sink,
@@ -114,6 +125,7 @@ class Keeper:
                 # in which a worker's niceness would no longer favour the relay.
                 process_group=0,
             )
+            process = await needing_thread(start)
             far.close()
             self.pid = process.pid
             ready, said = False, b""

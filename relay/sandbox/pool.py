@@ -17,6 +17,7 @@ from relay.sandbox.lanes import Lane, Lanes, Turn, usable_cores
 from relay.sandbox.limits import Limits
 from relay.sandbox.link import Alarm, Link, Lost
 from relay.settings.reading import ExtractSettings
+from relay.threads import giving_way
 
 R = TypeVar("R")
 
@@ -76,7 +77,8 @@ class Pool:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._keeper.serve, name="sandbox parent")
                 task_status.started()
-                await self._retire_idle()
+                with giving_way(self._give_way):
+                    await self._retire_idle()
         finally:
             while self._idle:
                 self._idle.popitem()[0].kill()
@@ -166,6 +168,12 @@ class Pool:
         del self._idle[link]
         link.kill()
 
+    async def _give_way(self) -> None:
+        """At the host's limit on processes, free the places that idle workers hold."""
+        for link in list(self._idle):
+            self._retire(link)
+        await self._keeper.await_killed()
+
     async def _retire_idle(self) -> None:
         while True:
             oldest = next(iter(self._idle.values()), trio.current_time())
@@ -187,7 +195,8 @@ class Pool:
         return link
 
     async def _spawn(self, identity: str | None) -> tuple[Link, wire.Hello]:
-        # The first order may have gone to a parent whose death had not been noticed yet.
+        # The first order may have gone to a parent whose death had not been noticed yet,
+        # or the fork may have met the host's limit on processes.
         for _ in range(2):
             try:
                 link = Link(self._keeper, identity, self._max_reply)
@@ -199,6 +208,7 @@ class Pool:
                 link.kill()
                 if not isinstance(error, Lost):
                     raise
+            await self._give_way()
         raise _cannot_start()
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from pathlib import Path
 
-import trio
 from msgspec import Struct
 
 from relay.extract.analysis import SNIPPET_CHARS, analyser
@@ -16,6 +15,7 @@ from relay.search.filters import Sites
 from relay.search.results import Query, Result
 from relay.store.index import queries
 from relay.store.index.file import fact, reading
+from relay.threads import in_thread
 
 NAME = "local"
 MAX_TERMS = 64
@@ -47,7 +47,7 @@ class LocalEngine:
     async def edition(self) -> str:
         """Changes whenever the file does."""
         try:
-            status = await trio.to_thread.run_sync(self._file.stat, abandon_on_cancel=True)
+            status = await in_thread(self._file.stat, abandon_on_cancel=True)
         except OSError:
             return "none"
         return f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
@@ -62,7 +62,7 @@ class LocalEngine:
                 stale = "; run `relay index` to update its terms" if self._is_outdated(db) else ""
             return f"pages: {sum(roots.values())}; sites and folders: {len(roots)}{stale}"
 
-        return await trio.to_thread.run_sync(describe, abandon_on_cancel=True)
+        return await in_thread(describe, abandon_on_cancel=True)
 
     def _is_outdated(self, db: sqlite3.Connection) -> bool:
         return fact(db, "analyser") != self._analyser

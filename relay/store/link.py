@@ -19,6 +19,7 @@ from relay.events import Emit
 from relay.events.storing import ValkeyLost, ValkeyRecovered
 from relay.policy.trust import as_browsers_do
 from relay.settings.valkey import ValkeySettings
+from relay.threads import at_process_limit
 
 T = TypeVar("T")
 Word = bytes | str | int | float
@@ -228,4 +229,6 @@ def _cause(error: BaseException | None) -> str:
     while error and error not in chain:
         chain.append(error)
         error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
+    if any(map(at_process_limit, chain)):
+        return "no thread could be started to look it up. Raise the relay's pids limit"
     return next(words for kind, words in _CAUSES if any(isinstance(link, kind) for link in chain))

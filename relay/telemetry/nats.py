@@ -5,7 +5,7 @@ from itertools import cycle
 import trio
 
 from relay.caller import Caller
-from relay.errors import UpstreamError
+from relay.errors import NoThread, UpstreamError
 from relay.events import Emit, Event
 from relay.events.steps import ServiceDegraded
 from relay.settings.telemetry import TelemetrySettings
@@ -53,9 +53,9 @@ class Nats:
             try:
                 async with nats_link.connect(next(urls), self._settings) as link:
                     await self._publish(link)
-            except* UpstreamError as failed:
+            except* (UpstreamError, NoThread) as failed:
                 error = failed.exceptions[0]
-                assert isinstance(error, UpstreamError)
+                assert isinstance(error, UpstreamError | NoThread)
                 self._emit(ServiceDegraded(self.name, error.code, error.message), None)
                 await self._outbox.pause(self._pause)
                 self._pause = min(self._pause * 2, _LONGEST_PAUSE)

@@ -4,6 +4,7 @@ import base64
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import msgspec
@@ -14,6 +15,7 @@ from relay import __version__
 from relay.errors import UpstreamError
 from relay.policy.trust import as_browsers_do
 from relay.settings.telemetry import TelemetrySettings
+from relay.threads import in_thread, needing_thread
 
 ANSWER_SECONDS = 5
 _MAX_LINE_BYTES = 65_536
@@ -73,7 +75,7 @@ class Link:
             raise UpstreamError("tls", "NATS offers no TLS, which tls:// asks for. Nothing was sent.")
         # Whatever came after the greeting was not protected.
         self._buffer = b""
-        context = as_browsers_do(await trio.to_thread.run_sync(ssl.create_default_context))
+        context = as_browsers_do(await in_thread(ssl.create_default_context))
         self._stream = stream = trio.SSLStream(self._stream, context, server_hostname=host)
         try:
             await stream.do_handshake()
@@ -104,7 +106,9 @@ async def connect(url: str, settings: TelemetrySettings) -> AsyncIterator[Link]:
     try:
         with trio.move_on_after(ANSWER_SECONDS) as patience:
             try:
-                stream = await trio.open_tcp_stream(address.hostname or "", address.port or 4222)
+                stream = await needing_thread(
+                    partial(trio.open_tcp_stream, address.hostname or "", address.port or 4222)
+                )
             except (OSError, UnicodeError):
                 raise UpstreamError("connect", "NATS could not be reached. Check NATS_URL.") from None
             link = Link(stream)

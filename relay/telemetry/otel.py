@@ -19,13 +19,14 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 
 from relay import __version__
 from relay.caller import Caller
-from relay.errors import UpstreamError
+from relay.errors import NoThread, UpstreamError
 from relay.events import Emit, Event, calls, reading, searching, sources
 from relay.events.steps import ServiceDegraded
 from relay.settings.telemetry import TelemetrySettings
 from relay.telemetry.names import failure, tier
 from relay.telemetry.outbox import Outbox
 from relay.telemetry.spans import Span, Spans
+from relay.threads import in_thread
 
 MAX_QUEUED_SPANS = 8192
 _BATCH = 512
@@ -64,11 +65,11 @@ class Otel:
         if self._traces:
             now = time.time_ns()
             span = Span("doctor", secrets.randbits(128) | 1, 1, None, now, now, {}, "")
-            await trio.to_thread.run_sync(self._traces.export, [span], abandon_on_cancel=True)
+            await in_thread(self._traces.export, [span], abandon_on_cancel=True)
             taken.append("a span")
         if self._metrics:
             self._metrics.meter.create_counter("searxng_errors_total").add(0)
-            await trio.to_thread.run_sync(self._metrics.export, abandon_on_cancel=True)
+            await in_thread(self._metrics.export, abandon_on_cancel=True)
             taken.append("metrics")
         return f"the collector took {' and '.join(taken)}"
 
@@ -94,8 +95,8 @@ class Otel:
 
     async def _attempt(self, export: Callable[..., None], *arguments: object) -> bool:
         try:
-            await trio.to_thread.run_sync(export, *arguments, abandon_on_cancel=True)
-        except UpstreamError as error:
+            await in_thread(export, *arguments, abandon_on_cancel=True)
+        except (UpstreamError, NoThread) as error:
             self._emit(ServiceDegraded(self.name, error.code, error.message), None)
             return False
         return True

@@ -10,7 +10,7 @@ from typing import Any
 import trio
 
 from relay.caller import Caller
-from relay.errors import Unavailable
+from relay.errors import NoThread, Unavailable
 from relay.events import Emit, Event, utc_now
 from relay.events.calls import AuditFailed, AuditRecovered, AuditWritten
 from relay.events.serving import RateLimited, Unauthorized
@@ -20,6 +20,7 @@ from relay.evidence.audit.record import FORMAT, NewerFormat, Record
 from relay.evidence.fence import Signer
 from relay.policy.credentials import without_credentials
 from relay.telemetry.quota import RefusalQuota
+from relay.threads import in_thread
 
 WRITE_SECONDS = 10
 """A disk that takes longer counts as failed."""
@@ -86,7 +87,7 @@ class AuditLog:
 
     async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         try:
-            await trio.to_thread.run_sync(self._file.append, ())
+            await in_thread(self._file.append, ())
         except (OSError, NewerFormat) as error:
             raise Unavailable(
                 "audit",
@@ -194,8 +195,8 @@ class AuditLog:
         self._writing_since = self._tried_at = now
         try:
             with trio.CancelScope(shield=True):
-                head = await trio.to_thread.run_sync(self._file.append, records)
-        except (OSError, NewerFormat) as error:
+                head = await in_thread(self._file.append, records)
+        except (OSError, NewerFormat, NoThread) as error:
             self._fail(_reason(error), len(batch.records))
             self._backlog = [_withheld(record) for record in records[:_MAX_BACKLOG]]
         else:
@@ -218,5 +219,5 @@ def _withheld(record: Record) -> Record:
     return record
 
 
-def _reason(error: OSError | NewerFormat) -> str:
+def _reason(error: Exception) -> str:
     return (isinstance(error, OSError) and error.strerror) or str(error)

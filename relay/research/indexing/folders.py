@@ -16,6 +16,7 @@ from relay.research.indexing.walk import KEYS, NO_TEXT, Listing, holds_key, open
 from relay.research.indexing.writer import Tally, Writer
 from relay.store.index.draft import Held, Root
 from relay.store.keys import digest
+from relay.threads import in_thread
 
 
 def place_of(folder: Path) -> str:
@@ -34,7 +35,7 @@ class Folders:
         """`folder` is a resolved path."""
         writer, real = self._writer, str(folder)
         root = _root(folder, name, await writer.run(writer.draft.roots))
-        listing = await trio.to_thread.run_sync(walk, real, hidden, writer.draft.owns, abandon_on_cancel=True)
+        listing = await in_thread(walk, real, hidden, writer.draft.owns, abandon_on_cancel=True)
         if why := listing.closed.get(""):
             raise Unreadable("folder", f"{why} Give a folder, or a URL that starts with https://.")
         tally = await writer.begin(root.url)
@@ -86,7 +87,7 @@ class Folders:
         if before and before.stamp == now.stamp:
             await writer.keep(tally, before)
             return
-        body, fingerprint = await trio.to_thread.run_sync(self._load, folder, name, abandon_on_cancel=True)
+        body, fingerprint = await in_thread(self._load, folder, name, abandon_on_cancel=True)
         now = Held(now.page, now.stamp, fingerprint)
         if before and before.digest == now.digest:
             await writer.keep(tally, now)

@@ -22,6 +22,7 @@ from relay.store.index import queries
 from relay.store.index.draft import Draft, Held
 from relay.store.index.file import explained, fact
 from relay.store.keys import digest
+from relay.threads import in_thread
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -71,7 +72,7 @@ class Writer:
                 self.draft.publish_if_due()
                 return result
 
-        return await trio.to_thread.run_sync(take, limiter=self._turn)
+        return await in_thread(take, limiter=self._turn)
 
     def digest(self, body: bytes, content_type: str) -> str:
         return digest(self.recipe, content_type, hashlib.sha256(body).hexdigest())
