@@ -94,7 +94,7 @@ class Endpoint:
     def _admit_large(self, request: Request, caller: Caller, held: ExitStack) -> None:
         if self._large.count(caller.identity) >= MAX_LARGE_REQUESTS // 2:
             raise self._access.limited(request, caller, 1)
-        if len(self._large) >= MAX_LARGE_REQUESTS:
+        if _is_full(MAX_LARGE_REQUESTS, len(self._large), self._large.count(caller.identity)):
             self._access.refused(request, "overloaded", caller)
             raise Rejected(503, "Too many large requests at once; try again shortly.", {"retry-after": "1"})
         self._large.append(caller.identity)
@@ -183,7 +183,7 @@ class Endpoint:
     @contextmanager
     def _admit(self, request: Request, exchange: Exchange) -> Iterator[None]:
         caller = exchange.caller
-        if self._calls.total() >= self._max_calls:
+        if _is_full(self._max_calls, self._calls.total(), self._calls[caller.identity]):
             self._access.refused(request, "overloaded", caller)
             raise _unavailable("The relay is running all the calls it can", exchange.message)
         if self._calls[caller.identity] >= self._max_calls // 2:
@@ -242,6 +242,11 @@ class Endpoint:
         if session is None:
             raise Rejected(404, "Session not found; send `initialize` again.")
         return session
+
+
+def _is_full(limit: int, total: int, own: int) -> bool:
+    """Two busy identities can reach a limit, so an eighth more is kept for those that have next to none."""
+    return total >= (limit + limit // 8 if own < limit // 32 else limit)
 
 
 def _unavailable(reason: str, message: Message) -> Rejected:

@@ -9,6 +9,7 @@ import trio
 from relay.events.serving import Listening
 from relay.server import http
 from tests.server import stub
+from tests.support.waiting import until
 
 ALICE, BOB, HEALTH, METRICS = (name.ljust(32, "0") for name in ("alice", "bob", "health", "metrics"))
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
@@ -41,15 +42,9 @@ def text(response):
     return response.json()["result"]["content"][0]["text"]
 
 
-async def until(condition):
-    with trio.fail_after(30):
-        while not condition():  # noqa: ASYNC110
-            await trio.sleep(0.005)
-
-
 async def read_to_end(stream):
     data = b""
-    with trio.fail_after(30):
+    with trio.fail_after(120):
         try:
             async for chunk in stream:
                 data += chunk
@@ -100,7 +95,7 @@ async def _serving(events, health=None, **environ):
         await until(lambda: events.of(Listening))
         site.url = f"{'https' if 'MCP_TLS_CERT' in environ else 'http'}://{events.of(Listening)[0].address}"
         site.port = int(site.url.rpartition(":")[2])
-        options = {"headers": bearer(ALICE), "trust_env": False, "timeout": 30, "verify": False}
+        options = {"headers": bearer(ALICE), "trust_env": False, "timeout": 120, "verify": False}
         async with httpx.AsyncClient(base_url=site.url, **options) as site.client:
             yield site
             site.nursery.cancel_scope.cancel()

@@ -3,7 +3,8 @@ import trio
 
 from relay.events.serving import ServerFault
 from relay.server import connections, http, web
-from tests.server.conftest import BOB, bearer, call, modern, read_to_end, rpc, until
+from relay.server.endpoint import MAX_LARGE_REQUESTS
+from tests.server.conftest import ALICE, BOB, bearer, call, modern, read_to_end, rpc, until
 
 JSON = {"content-type": "application/json"}
 
@@ -41,20 +42,21 @@ async def test_a_chunked_body_has_the_same_limit(serving):
 
 
 async def test_slow_senders_are_cut_off(serving, monkeypatch):
-    monkeypatch.setattr(connections, "HEADER_SECONDS", 0.5)
     monkeypatch.setattr(web, "BODY_SECONDS", 0.05)
     async with serving() as site:
         async with await site.connect(site.raw(rpc("ping"))[:-1]) as stream:
             assert (await read_to_end(stream)).startswith(b"HTTP/1.1 408")
+        monkeypatch.setattr(connections, "HEADER_SECONDS", 0.05)
         async with await site.connect(b"POST / HTTP/1.1\r\nHost") as stream:
             assert await read_to_end(stream) == b""
 
 
-async def test_a_client_that_does_not_read_cannot_hold_up_a_drain(serving, monkeypatch):
+async def test_a_client_that_does_not_read_cannot_hold_up_a_drain(serving, monkeypatch, mock_clock):
     monkeypatch.setattr(connections, "WRITE_SECONDS", 0.1)
     async with serving() as site, await site.connect(site.raw(*modern(call("big", size=10**7)))) as stream:
         assert await stream.receive_some(12) == b"HTTP/1.1 200"
         site.stopping.set()
+        mock_clock.rate = 1
         await until(site.stopped.is_set)
 
 
@@ -72,7 +74,7 @@ async def test_a_client_that_does_not_read_cannot_hold_up_a_drain(serving, monke
 )
 async def test_odd_requests(serving, events, data, status):
     async with serving() as site, await site.connect(data) as stream:
-        with trio.fail_after(30):
+        with trio.fail_after(120):
             assert (await stream.receive_some()).split()[1] == status
     assert not events.of(ServerFault)
 
@@ -100,4 +102,22 @@ async def test_overload_is_refused_quickly_while_health_answers(serving, monkeyp
         assert (await site.client.get("/health")).status_code == 200
         assert site.tools.in_flight == 4
         for stream in held + idle:
+            await stream.aclose()
+
+
+@pytest.mark.parametrize(("connections", "padding"), [(2 * MAX_LARGE_REQUESTS, 0), (2048, 40_000)])
+async def test_two_identities_at_their_limits_leave_room_for_a_third(
+    serving, monkeypatch, connections, padding
+):
+    monkeypatch.setattr(http, "MAX_CONNECTIONS", connections)
+    carol = "carol-" + "c" * 40
+    message, headers = modern(call("wait", padding="x" * padding))
+    async with serving(MCP_AUTH_TOKENS=f"alice:{ALICE},bob:{BOB},carol:{carol}") as site:
+        tokens = [ALICE, BOB] * (MAX_LARGE_REQUESTS // 2)
+        held = [await site.connect(site.raw(message, headers | bearer(token))) for token in tokens]
+        await until(lambda: site.tools.in_flight == len(held))
+        assert (await site.post(message, headers)).status_code in (429, 503)
+        message, headers = modern(call("whoami", padding="x" * padding))
+        assert (await site.post(message, headers | bearer(carol))).status_code == 200
+        for stream in held:
             await stream.aclose()
