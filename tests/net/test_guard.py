@@ -97,6 +97,18 @@ async def test_credentials_cookies_and_hop_headers_stay_where_they_belong(client
     ]
 
 
+@pytest.mark.parametrize("name", ["Authorization", "authorization", "Cookie"])
+@pytest.mark.parametrize("elsewhere", ["http://other.test", "http://site.test:8080"])
+async def test_a_supplied_secret_is_sent_to_the_first_origin_only(client, network, origin, name, elsewhere):
+    network.listeners[PUBLIC, 8080] = origin.port
+    redirect(origin, "/a", "/b")
+    redirect(origin, "/b", f"{elsewhere}/c")
+    origin.page("/c", "end")
+    await get(client, "/a", headers={name: "secret", "Accept": "text/x-any"})
+    assert [seen.headers[name] for seen in origin.requests] == ["secret", "secret", None]
+    assert origin.requests[-1].headers["Accept"] == "text/x-any"
+
+
 async def test_before_hop_may_download_and_refuse(client, origin):
     redirect(origin, "/a", "/b")
     origin.page("/rules", "/b")
