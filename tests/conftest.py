@@ -11,6 +11,30 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+SHORT_WAITS = (
+    "relay.net.guarded._ERROR_BODY_SECONDS",
+    "relay.net.guarded._REDIRECT_BODY_SECONDS",
+    "relay.read.firecrawl._CANCEL_SECONDS",
+    "relay.sandbox.link._DEATH_SECONDS",
+    "relay.search.health._PROBE_SECONDS",
+    "relay.search.searxng._CATALOG_PATIENCE",
+    "relay.server.issuer.WAIT_SECONDS",
+    "relay.store.domains._LOOKUP_SECONDS",
+    "relay.store.stores._EXIT_SECONDS",
+    "relay.telemetry.nats_link.ANSWER_SECONDS",
+    "relay.telemetry.outbox.FLUSH_SECONDS",
+)
+"""Where the relay gives up on a peer so soon that a busy machine could pass for a slow peer."""
+
+
+@pytest.fixture(autouse=True)
+def patient_relay(request, monkeypatch):
+    """A test that wants one of the short waits to end takes `mock_clock`, or sets that wait itself."""
+    if not {"mock_clock", "autojump_clock"} & set(request.fixturenames):
+        for name in SHORT_WAITS:
+            monkeypatch.setattr(name, 30)
+
+
 @pytest.fixture
 def origin():
     with Origin() as server:

@@ -17,6 +17,7 @@ from relay.sandbox.limits import MIB
 from relay.sandbox.wire import Order, Reply
 
 _FIRST_READ = 65536
+_DEATH_SECONDS = 1
 _DEATHS = {None: "parent_died", wire.EXIT_MEMORY: "memory", -signal.SIGXCPU: "cpu", -signal.SIGKILL: "killed"}
 
 Alarm = tuple[float, Callable[[], None]]
@@ -131,7 +132,7 @@ class Link:
             self._alarms.popleft()[1]()
 
     async def _death(self) -> Lost:
-        with trio.move_on_after(1):
+        with trio.move_on_after(_DEATH_SECONDS):
             await self._child.ended.wait()
             return Lost(_DEATHS.get(self._child.exit_code, "crashed"))
         # It hung up and lives on.

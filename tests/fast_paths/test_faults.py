@@ -7,6 +7,7 @@ from relay.tools.pages import source_name
 from tests.fast_paths.support import ADMIN, LIVE
 from tests.support.app import running
 from tests.support.process import free_port
+from tests.support.waiting import skipping_hangs
 
 # The page's host and path, and the host or setting that the fast path depends on.
 SOURCES = {
@@ -27,7 +28,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("source", SOURCES)
-async def test_a_broken_fast_path(web, origin, source, fault):
+async def test_a_broken_fast_path(web, origin, mock_clock, source, fault):
     host, path, upstream = SOURCES[source]
     web.live(host).page("/llms-full.txt", status=302, headers={"Location": "https://cdn.test/llms-full.txt"})
     environ = {"YOUTUBE_IGNORE_ROBOTS": True, "REDDIT_IGNORE_ROBOTS": True}
@@ -38,8 +39,7 @@ async def test_a_broken_fast_path(web, origin, source, fault):
         web.site(upstream, FAULTS[fault]).page("/robots.txt", status=404)
         if fault == "down":
             web.unplug(upstream)
-    async with running(TOOL_TIMEOUT_SECONDS=6 if fault == "slow" else 30, **environ) as relay:
-        await relay.app.pool.protections()
+    async with skipping_hangs(mock_clock), running(**environ) as relay:
         answer = await relay.read(f"https://{host}{path}", ADMIN)
     assert LIVE in answer.content and source_name(source) in answer.preamble
     tried = [(event.source, event.outcome) for event in relay.events.of(SourceTried)]

@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from relay.search import engines
 from tests.extract.support import pdf
 from tests.index.support import NOTES, index, index_meanwhile, names, urls, write
 from tests.support.app import running
 from tests.support.client import connected
 from tests.support.searxng import Searxng
+from tests.support.waiting import skipping_hangs
 
 FILLER = "Nothing much happens in this paragraph, which goes on about the weather for a while. " * 4 + "\n\n"
 FILES = {
@@ -129,10 +129,9 @@ async def test_results_are_fused_with_the_webs(file, searxng):
 @pytest.mark.parametrize(
     "fault", [lambda exchange: exchange.send(status=502), lambda exchange: exchange.hang()]
 )
-async def test_the_index_answers_when_searxng_does_not(file, searxng, monkeypatch, fault):
-    monkeypatch.setattr(engines, "_WEB_SECONDS", 0.3)
+async def test_the_index_answers_when_searxng_does_not(file, searxng, mock_clock, fault):
     searxng.route("/search", fault)
-    async with running(LOCAL_INDEX=file, SEARXNG_URL=searxng.url) as relay:
+    async with skipping_hangs(mock_clock), running(LOCAL_INDEX=file, SEARXNG_URL=searxng.url) as relay:
         answer = await relay.search("widgets")
     assert names(answer) == ["body.md"]
     assert "offline index alone" in answer.preamble

@@ -1,17 +1,17 @@
 import gzip
 import random
-import time
 import zlib
+from contextlib import suppress
 
 import pytest
 import trio
 
 from relay.caller import Caller
 from relay.errors import HttpStatusError, Refused, RelayError, Unreadable, UpstreamError
-from relay.net import guarded
 from relay.net.body import Limit
 from relay.policy.urls import parse_url
 from tests.net.conftest import get
+from tests.support.waiting import until
 
 TEXT = random.Random(1).randbytes(300_000).hex().encode()
 GZIP = {"Content-Encoding": "gzip"}
@@ -27,12 +27,6 @@ def raw(origin, data, hang=False):
             exchange.hang()
 
     origin.route("/", answer)
-
-
-async def until(condition):
-    with trio.fail_after(20):
-        while not condition():  # noqa: ASYNC110
-            await trio.sleep(0.005)
 
 
 @pytest.mark.parametrize(
@@ -106,21 +100,27 @@ async def test_each_status_has_its_own_advice(client, origin):
     assert caught.value.body == TEXT[:65_536]
 
 
-async def test_silence_and_a_drip_are_told_apart(client, origin, monkeypatch):
-    monkeypatch.setattr(guarded, "IDLE_SECONDS", 0.6)
+@pytest.mark.parametrize(("drips", "words"), [(True, "too slowly"), (False, "sent nothing")])
+async def test_silence_and_a_drip_are_told_apart(network, nursery, autojump_clock, drips, words):
+    # A peer in our own event loop, so that the clock may jump whenever both sides wait.
+    ours, theirs = map(trio.SocketStream, trio.socket.socketpair())
 
-    def drip(exchange):
-        exchange.wfile.write(OK + b"Content-Length: 100000\r\n\r\n")
-        while True:
-            exchange.wfile.write(b"x")
-            time.sleep(0.02)
+    async def dial(address, port):
+        return ours
 
-    origin.route("/drip", drip)
-    origin.route("/silent", lambda exchange: exchange.hang())
-    with pytest.raises(UpstreamError, match="too slowly"):
-        await get(client, "/drip")
-    with pytest.raises(UpstreamError, match="sent nothing"):
-        await get(client, "/silent")
+    async def drip():
+        with suppress(trio.BrokenResourceError, trio.ClosedResourceError):
+            await theirs.send_all(OK + b"Content-Length: 100000\r\n\r\n")
+            while True:
+                await theirs.send_all(b"x")
+                await trio.sleep(0.3)
+
+    network.dial = dial
+    async with theirs, network.client() as client:
+        if drips:
+            nursery.start_soon(drip)
+        with pytest.raises(UpstreamError, match=words):
+            await get(client, "/")
 
 
 async def test_a_huge_announcement_holds_nobody_up_and_cancelling_closes_it(client, origin):

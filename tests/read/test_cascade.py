@@ -6,13 +6,13 @@ import trio
 from relay.caller import Caller
 from relay.document import Document
 from relay.errors import UpstreamError
-from relay.events.sources import SourceSkipped, SourceTried
+from relay.events.sources import FetchRequested, SourceSkipped, SourceTried
 from relay.read.page import Page
 from relay.settings import BadSettings, load
 from tests.support.app import running
 from tests.support.origin import Exchange
 from tests.support.renderers import Crawl4ai, Firecrawl, Wayback
-from tests.support.waiting import until
+from tests.support.waiting import skipping_hangs, until
 from tests.support.web import CHALLENGE, SHELL, article
 
 
@@ -56,7 +56,7 @@ async def test_which_sources_an_answer_leads_to(world, reply, asked):
     assert world.asked == asked
 
 
-async def test_a_read_is_not_failed_by_the_hurry_of_one_that_it_joined(world):
+async def test_a_read_is_not_failed_by_the_hurry_of_one_that_it_joined(world, mock_clock):
     def answer(exchange):
         exchange.send(article("Tides")) if world.site.hits("/a") > 1 else exchange.hang()
 
@@ -65,8 +65,11 @@ async def test_a_read_is_not_failed_by_the_hurry_of_one_that_it_joined(world):
             await relay.read(url)
 
     url = world.site.route("/a", answer)
-    async with running(**world.settings) as relay, trio.open_nursery() as nursery:
-        await relay.read(world.site.page("/warm", article("Warm")))
+    async with (
+        running(**world.settings) as relay,
+        skipping_hangs(mock_clock, once=lambda: len(relay.events.of(FetchRequested)) == 2),
+        trio.open_nursery() as nursery,
+    ):
         nursery.start_soon(hurried)
         await until(lambda: world.site.hits("/a"))
         assert "harbour" in (await relay.read(url)).content
@@ -83,11 +86,10 @@ async def test_when_all_fail_each_gives_its_reason(world):
     assert [event.outcome for event in relay.events.of(SourceTried)] == ["failed"] * 3 + ["absent"]
 
 
-async def test_a_hanging_site_leaves_time_for_the_archive(world):
+async def test_a_hanging_site_leaves_time_for_the_archive(world, mock_clock):
     url = world.site.route("/a", Exchange.hang)
     world.archive.shows(url, article("Tides"))
-    async with running(TOOL_TIMEOUT_SECONDS=4, **world.settings) as relay:
-        await relay.app.pool.protections()
+    async with skipping_hangs(mock_clock), running(**world.settings) as relay:
         assert "harbour" in (await relay.read(url)).content
 
 

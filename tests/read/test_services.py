@@ -7,6 +7,7 @@ from relay.events.steps import ServiceDegraded
 from tests.support.app import running
 from tests.support.origin import Exchange, Origin
 from tests.support.renderers import Crawl4ai, Firecrawl, Wayback
+from tests.support.waiting import skipping_hangs
 from tests.support.web import SHELL, article
 
 BROWSERS = [
@@ -53,7 +54,7 @@ async def test_the_doctor_finds_a_wrong_key_or_address(web, origin, kind):
 
 @pytest.mark.parametrize("fault", ["down", *FAULTS])
 @pytest.mark.parametrize("service", ["firecrawl", "crawl4ai", "wayback"])
-async def test_a_broken_service_is_passed_over_and_named(web, service, fault):
+async def test_a_broken_service_is_passed_over_and_named(web, mock_clock, service, fault):
     url = web.site().page("/a", article("Tides"))
     broken = web.site("archive.example") if service == "wayback" else web.serve(Origin())
     broken.fallback = FAULTS.get(fault)
@@ -64,8 +65,7 @@ async def test_a_broken_service_is_passed_over_and_named(web, service, fault):
         "WAYBACK_ENABLED": 1,
         "FETCH_TIERS": f"{service},direct",
     }
-    async with running(TOOL_TIMEOUT_SECONDS=4, **settings) as relay:
-        await relay.app.pool.protections()
+    async with skipping_hangs(mock_clock), running(**settings) as relay:
         answer = await relay.read(url)
     assert "harbour" in answer.content and broken.address not in answer.text
     assert service in answer.preamble.lower().partition("without success")[2]

@@ -8,6 +8,7 @@ import pytest
 from bench.corpus import wcxb
 from relay.caller import Caller
 from tests.research.answers import FACT, QUESTION, article, parts, web
+from tests.support.waiting import skipping_hangs
 
 
 async def ask(relay, query=QUESTION, caller=None, **arguments):
@@ -19,7 +20,7 @@ async def rows(relay):
 
 
 async def test_pages_are_read_at_once_and_the_ledger_has_what_was_shown(origin):
-    together = threading.Barrier(3, timeout=20)
+    together = threading.Barrier(3, timeout=120)
 
     def page(exchange):
         together.wait()
@@ -84,13 +85,13 @@ async def test_a_failure_gives_way_to_the_next_result(origin):
     assert not origin.hits("/spare")
 
 
-async def test_a_site_that_never_answers_leaves_time_for_the_next(origin):
+async def test_a_site_that_never_answers_leaves_time_for_the_next(origin, mock_clock):
     urls = [
         origin.route("/slow", lambda exchange: exchange.hang()),
         origin.page("/ok", article("Ok", size=3)),
     ]
-    async with web(origin, urls, TOOL_TIMEOUT_SECONDS=6) as relay:
-        shown = parts(await ask(relay))
+    async with web(origin, urls) as relay, skipping_hangs(mock_clock):
+        shown = parts(await ask(relay, fetch_count=1))
     assert FACT in shown["Source [1]"]
     assert urls[0] in shown["Passed over"]
 

@@ -11,6 +11,7 @@ from relay.events.steps import ServiceDegraded, StepEnded
 from relay.research.citations import checked
 from tests.research.answers import FACT, QUESTION, article, parts, web
 from tests.support.models import FAULTS, LlmService, broken
+from tests.support.waiting import skipping_hangs
 
 BOTH = pytest.mark.parametrize("setting", ["OLLAMA_URL", "LLM_BASE_URL"])
 
@@ -103,12 +104,10 @@ async def test_a_summary_that_cites_nothing_comes_with_the_passages(origin, urls
 
 @BOTH
 @pytest.mark.parametrize("fault", ["down", *FAULTS])
-async def test_a_broken_model_leaves_the_passages(origin, llm, setting, fault):
+async def test_a_broken_model_leaves_the_passages(origin, llm, mock_clock, setting, fault):
     url = origin.page("/", FACT, "text/plain")
-    environ = {setting: broken(llm, fault), "TOOL_TIMEOUT_SECONDS": 1.5 if fault == "slow" else 30}
-    async with web(origin, [url], **environ) as relay:
-        # With a worker started, only the model is slow.
-        await relay.app.pool.protections()
+    environ = {setting: broken(llm, fault)}
+    async with web(origin, [url], **environ) as relay, skipping_hangs(mock_clock):
         answer = await ask(relay)
         assert await depths(relay) == ["full"]
     assert "There is no summary" in answer.preamble

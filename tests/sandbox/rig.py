@@ -16,7 +16,7 @@ from relay.sandbox.pool import Pool
 from relay.settings.reading import ExtractSettings
 from tests.sandbox.probes import Probe
 from tests.support.events import Recorder
-from tests.support.waiting import until
+from tests.support.waiting import GIVE_UP_SECONDS, until
 
 LARGE = 5_000_000
 needs_full = pytest.mark.skipif(lockdown.available() != lockdown.FULL, reason="needs seccomp and Landlock")
@@ -27,9 +27,9 @@ async def running(events=None, *, handlers="tests.sandbox.probes", workers=2, sa
     defaults = {name: row.parse(row.default) for name, row in ExtractSettings.rows().items()}
     settings = ExtractSettings(**defaults | {"workers": workers, "sandbox": sandbox})
     # Unless a test asks for it, a loaded machine must not get a worker demoted and so retired.
-    limits = Limits(**{"demote_seconds": 60} | limits)
+    limits = Limits(**{"demote_seconds": GIVE_UP_SECONDS} | limits)
     pool = Pool(settings, Recorder() if events is None else events, handlers=handlers, limits=limits)
-    with trio.fail_after(60):
+    with trio.fail_after(GIVE_UP_SECONDS):
         async with trio.open_nursery() as nursery:
             await nursery.start(pool.serve)
             yield pool

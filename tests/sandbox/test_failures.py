@@ -19,7 +19,7 @@ from relay.sandbox.limits import MIB
 from relay.sandbox.wire import MAX_MESSAGE, Reply
 from tests.sandbox.probes import Digest
 from tests.sandbox.rig import background, probe, running, state
-from tests.support.waiting import until
+from tests.support.waiting import time_passes_while, until
 
 
 async def failure(call):
@@ -99,12 +99,13 @@ async def test_a_lone_surrogate_is_a_bad_argument():
         assert type(await failure(probe(pool, "bug", "\ud800"))) is BadArgument
 
 
-async def test_the_deadline_kills_a_hung_worker(events):
+async def test_the_deadline_kills_a_hung_worker(events, mock_clock):
     async with running(events) as pool:
         worker = await probe(pool, "pid")
         deadline = Deadline(trio.current_time() + 0.1)
-        with deadline.share() as scope:
-            await probe(pool, "sleep", deadline=deadline)
+        async with time_passes_while(mock_clock, lambda: pool.busy):
+            with deadline.share() as scope:
+                await probe(pool, "sleep", deadline=deadline)
         assert (scope.cancelled_caught, pool.busy) == (True, 0)
         await until(lambda: not state(worker))
     assert events.of(WorkerLost) == [WorkerLost(reason="timeout")]

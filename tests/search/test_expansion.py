@@ -6,12 +6,13 @@ from urllib.parse import parse_qs
 import pytest
 
 from relay.errors import UpstreamError
-from relay.events.searching import SearchCompleted
+from relay.events.searching import SearchCompleted, SearxngAnswered
 from relay.events.steps import ServiceDegraded
 from tests.search.support import labelled, search
 from tests.support.app import running
 from tests.support.models import FAULTS, LlmService, broken
 from tests.support.searxng import result
+from tests.support.waiting import skipping_hangs
 
 BOTH = pytest.mark.parametrize("setting", ["OLLAMA_URL", "LLM_BASE_URL"])
 
@@ -85,11 +86,13 @@ async def test_expand_without_a_model_is_said(searxng):
 
 @BOTH
 @pytest.mark.parametrize("fault", ["down", "prose", *FAULTS])
-async def test_a_broken_model_leaves_the_plain_search(searxng, llm, setting, fault):
+async def test_a_broken_model_leaves_the_plain_search(searxng, llm, mock_clock, setting, fault):
     llm.rewordings = 'I cannot help with that. {"queries": ["cut o'
     environ = {setting: llm.url if fault == "prose" else broken(llm, fault)}
-    environ["TOOL_TIMEOUT_SECONDS"] = 2 if fault == "slow" else 30
-    async with running(SEARXNG_URL=searxng.url, **environ) as relay:
+    async with (
+        running(SEARXNG_URL=searxng.url, **environ) as relay,
+        skipping_hangs(mock_clock, once=lambda: relay.events.of(SearxngAnswered)),
+    ):
         answer = await relay.search("widgets", expand=True)
     assert len(labelled(answer, "URL")) == 3
     assert "not expanded" in answer.preamble

@@ -12,6 +12,7 @@ from tests.search.support import labelled, search
 from tests.support.app import running
 from tests.support.models import FAULTS, RERANK_PATHS, RerankService, broken
 from tests.support.searxng import result
+from tests.support.waiting import skipping_hangs
 
 
 def numbered(count, special, **fields):
@@ -122,11 +123,10 @@ async def test_the_service_is_not_asked_without_need(searxng):
 
 
 @pytest.mark.parametrize("fault", ["down", *FAULTS])
-async def test_a_broken_reranker_leaves_the_embedded_ranking(searxng, fault):
+async def test_a_broken_reranker_leaves_the_embedded_ranking(searxng, mock_clock, fault):
     searxng.results = numbered(8, 4, content="widgets")
     with RerankService() as service:
-        timeout = 3 if fault == "slow" else 30
-        async with reranked(searxng, service, broken(service, fault), TOOL_TIMEOUT_SECONDS=timeout) as relay:
+        async with reranked(searxng, service, broken(service, fault)) as relay, skipping_hangs(mock_clock):
             answer = await relay.search("widgets")
     assert labelled(answer, "Title").index("4") == 2
     assert "reranker failed" in answer.preamble

@@ -8,7 +8,7 @@ import trio
 
 from relay.errors import Unavailable
 from relay.store import snapshots
-from tests.store.support import ALICE, opened, tried
+from tests.store.support import ALICE, PATIENT, opened, tried
 from tests.support.process import run
 
 SAMPLE = Path(__file__).parent / "samples" / "snapshot-1.json"
@@ -25,7 +25,8 @@ def learn(valkey, *events):
 
 def test_a_snapshot_restores_what_is_missing_and_nothing_newer(valkey, tmp_path, origin):
     def domains(*words, **more):
-        done = run("domains", *words, CACHE_URL=valkey.url, DOMAIN_DB_SNAPSHOT_DIR=tmp_path / "new", **more)
+        settings = PATIENT | {"CACHE_URL": valkey.url, "DOMAIN_DB_SNAPSHOT_DIR": tmp_path / "new"}
+        done = run("domains", *words, **settings, **more)
         assert done.returncode == 0, done.stderr
         return done.stdout
 

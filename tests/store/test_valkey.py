@@ -12,10 +12,12 @@ from relay.errors import Unavailable
 from relay.events.storing import ValkeyLost, ValkeyRecovered
 from relay.server.ratelimit import Buckets
 from relay.settings import BadSettings, load
+from relay.store.link import BEAT_SECONDS
 from tests.store.support import PATIENT, opened
 from tests.support.app import running
 from tests.support.process import free_port
-from tests.support.valkey import proxied, until, valkey_server
+from tests.support.valkey import proxied, valkey_server
+from tests.support.waiting import time_passes_while, until
 
 DOUBT = "may be incomplete"
 
@@ -57,14 +59,16 @@ async def test_a_relay_starts_without_it_and_joins_it_later(valkey, pages):
 
 
 @pytest.mark.parametrize("delay", [0.2, math.inf])
-async def test_a_slow_one_is_left_alone_until_it_is_quick_again(valkey, pages, delay):
+async def test_a_slow_one_is_left_alone_until_it_is_quick_again(valkey, pages, mock_clock, delay):
     async with proxied(valkey) as proxy, running(pages, CACHE_URL=proxy.url, TOOL_TIMEOUT_SECONDS=4) as relay:
         await read(relay, pages, "a")
         proxy.delay = delay
-        await read(relay, pages, "b")
-        assert await listed(relay) == ("ab", True)
+        async with time_passes_while(mock_clock, lambda: proxy.holding and not relay.app.stores.degraded):
+            await read(relay, pages, "b")
+            assert await listed(relay) == ("ab", True)
         assert "too slowly" in relay.events.of(ValkeyLost)[-1].error
         proxy.delay = 0
+        mock_clock.jump(BEAT_SECONDS)
         await recovered(relay)
         assert (await listed(relay))[0] == "ab"
 
@@ -141,12 +145,13 @@ async def test_an_evicted_ledger_is_in_doubt_and_no_other(valkey, pages):
         assert await listed(relay, Caller(identity="bob")) == ("", False)
 
 
-async def test_a_limit_holds_through_an_outage(valkey):
+async def test_a_limit_holds_through_an_outage(valkey, mock_clock):
     async with opened(CACHE_URL=valkey.url, CACHE_COMMAND_TIMEOUT_MS=300) as stores:
         buckets = Buckets(stores.limits, "call", 0.001, 3, stores.now)
         waits = [await buckets.take("alice") for _ in range(2)]
         valkey.process.send_signal(signal.SIGSTOP)
-        waits += [await buckets.take("alice") for _ in range(2)]
+        async with time_passes_while(mock_clock, lambda: not stores.degraded):
+            waits += [await buckets.take("alice") for _ in range(2)]
         assert [bool(wait) for wait in waits] == [False, False, False, True]
 
 

@@ -72,6 +72,8 @@ class Proxy:
     url: str = ""
     delay: float = 0
     """Seconds for which each reply is held back."""
+    holding: int = 0
+    """Replies being held back now."""
     nonsense: bytes = b""
     """Sent in place of each reply."""
 
@@ -84,7 +86,11 @@ async def proxied(server):
         with suppress(trio.BrokenResourceError):
             async for data in source:
                 if replies:
-                    await trio.sleep(proxy.delay)
+                    proxy.holding += 1
+                    try:
+                        await trio.sleep(proxy.delay)
+                    finally:
+                        proxy.holding -= 1
                 await sink.send_all((replies and proxy.nonsense) or data)
         scope.cancel()
 
@@ -102,9 +108,3 @@ async def proxied(server):
         proxy.url = f"redis://127.0.0.1:{listeners[0].socket.getsockname()[1]}"
         yield proxy
         nursery.cancel_scope.cancel()
-
-
-async def until(condition):
-    with trio.fail_after(60):
-        while not condition():  # noqa: ASYNC110
-            await trio.sleep(0.02)

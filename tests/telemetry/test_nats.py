@@ -129,7 +129,7 @@ async def test_tls_is_never_given_up(tmp_path, events):
 
 
 async def test_it_answers_pings_and_drops_only_what_is_too_large(tmp_path, events):
-    config = 'ping_interval: "200ms"\nping_max: 4\nmax_payload: 1000\ntrace: true'
+    config = 'ping_interval: "200ms"\nping_max: 600\nmax_payload: 1000\ntrace: true'
     with nats_server(tmp_path, config) as server, subscribed(server.port) as messages:
         async with exporting(events, NATS_URL=server.url) as sink:
             sink(FetchRequested(URL + "a" * 1000), CALLER)
@@ -159,7 +159,7 @@ async def test_the_next_server_is_tried(tmp_path, events):
         await until(lambda: messages)
 
 
-async def test_a_frozen_server_holds_up_neither_calls_nor_the_exit(tmp_path, origin):
+async def test_a_frozen_server_holds_up_neither_calls_nor_the_exit(tmp_path, origin, monkeypatch):
     url = origin.page("/", "<p>Tides</p>")
     with nats_server(tmp_path) as server, subscribed(server.port) as messages:
         async with running(origin, NATS_URL=server.url) as relay:
@@ -167,6 +167,7 @@ async def test_a_frozen_server_holds_up_neither_calls_nor_the_exit(tmp_path, ori
             await until(lambda: messages)
             server.send_signal(signal.SIGSTOP)
             assert "Tides" in (await relay.read(url)).content
+            monkeypatch.setattr("relay.telemetry.outbox.FLUSH_SECONDS", 0.1)
     assert relay.events.of(EventsDropped)
 
 
@@ -194,7 +195,7 @@ async def test_something_else_on_the_port(nursery, events, monkeypatch, greeting
         await stream.send_all(greeting)
         await trio.sleep_forever()
 
-    monkeypatch.setattr(nats_link, "ANSWER_SECONDS", 5 if greeting else 0.1)
+    monkeypatch.setattr(nats_link, "ANSWER_SECONDS", 120 if greeting else 0.1)
     (listener,) = await nursery.start(partial(trio.serve_tcp, greet, 0, host="127.0.0.1"))
     async with exporting(events, NATS_URL=f"nats://127.0.0.1:{listener.socket.getsockname()[1]}") as sink:
         sink(HIT, CALLER)

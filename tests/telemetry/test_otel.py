@@ -16,6 +16,7 @@ from relay.telemetry.otel import MAX_QUEUED_SPANS, export_gauges
 from tests.support.app import running
 from tests.support.otlp import Collector, attributes
 from tests.support.process import environment, free_port, run
+from tests.support.waiting import skipping_hangs
 from tests.telemetry.support import CALLER, exporter, exporting
 
 
@@ -109,7 +110,7 @@ def test_gauges(collector):
 
 
 @pytest.mark.parametrize("fault", ["down", "slow", "nonsense"])
-async def test_a_broken_collector_costs_only_its_spans(collector, origin, events, fault):
+async def test_a_broken_collector_costs_only_its_spans(collector, origin, events, mock_clock, fault):
     collector.routes = {}
     collector.fallback = lambda exchange: (
         exchange.hang() if fault == "slow" else exchange.wfile.write(b"\x00\x01nonsense\r\n\r\n")
@@ -124,10 +125,10 @@ async def test_a_broken_collector_costs_only_its_spans(collector, origin, events
         await exporter(events, **environ).diagnose()
 
 
-async def test_the_queue_and_the_flush_are_bounded(collector, events):
+async def test_the_queue_and_the_flush_are_bounded(collector, events, mock_clock):
     collector.routes, collector.fallback = {}, lambda exchange: exchange.hang()
     environ = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_EXPORTER_OTLP_TIMEOUT": 3_600_000}
-    async with exporting(events, **environ) as sink:
+    async with skipping_hangs(mock_clock), exporting(events, **environ) as sink:
         for _ in range(MAX_QUEUED_SPANS + 5):
             sink(SearxngAnswered(0.1), CALLER)
         assert events.of(EventsDropped) == [EventsDropped("otlp", 1)]

@@ -8,7 +8,7 @@ from relay.tools.tool import Tool
 from relay.tools.toolbox import UnknownTool
 from tests.support.app import running
 from tests.support.origin import Exchange
-from tests.support.waiting import until
+from tests.support.waiting import skipping_hangs, until
 
 
 def task_names(task=None):
@@ -47,9 +47,9 @@ async def test_a_cancelled_parse_leaves_no_busy_worker(origin):
         ).content.strip() == "Still here."
 
 
-async def test_a_call_past_its_deadline_is_answered_and_listed(origin):
+async def test_a_call_past_its_deadline_is_answered_and_listed(origin, mock_clock):
     url = origin.route("/hang", Exchange.hang)
-    async with running(origin, TOOL_TIMEOUT_SECONDS=0.3) as relay:
+    async with skipping_hangs(mock_clock), running(origin, TOOL_TIMEOUT_SECONDS=0.3) as relay:
         assert (await relay.read(url)).is_error
         assert (await relay.sources())["sources"][0]["outcome"] == "error"
 

@@ -7,16 +7,18 @@ from itertools import pairwise
 
 import pytest
 import trio
+import trio.testing
 
 from relay.caller import Caller
 from relay.errors import HttpStatusError
+from relay.events.reading import FetchCompleted
 from relay.policy.urls import parse_url
 from relay.research.frontier import Plan
 from relay.research.pacing import Pacer
 from tests.support.app import running
 from tests.support.origin import Exchange, Origin
 from tests.support.renderers import Firecrawl
-from tests.support.waiting import until
+from tests.support.waiting import skipping_hangs, until
 from tests.support.web import CHALLENGE, article
 
 
@@ -145,14 +147,15 @@ async def test_a_query_ranks_and_steers(origin):
     assert "match the query: 1" in answer.preamble
 
 
-async def test_at_the_deadline_it_gives_what_it_has(origin):
-    start = tree(origin, 4)
+async def test_at_the_deadline_it_gives_what_it_has(origin, mock_clock):
+    start, draining = tree(origin, 4), trio.Event()
     origin.route("/p3", Exchange.hang)
-    async with running(origin) as relay:
+    async with skipping_hangs(mock_clock, once=draining.is_set), running(origin) as relay:
 
         async def progress(done, total, words):
             if done == 3:
                 relay.app.toolbox.drain(2)
+                draining.set()
 
         answer = await relay.call("crawl_site", Caller(progress=progress), url=start)
     assert len(listed(answer)) == 3 and "Time ran out" in answer.preamble
@@ -244,10 +247,17 @@ async def test_firecrawl_crawls_a_site_that_blocks_us(web, flavour):
 
 
 @pytest.mark.parametrize(("ends", "pages"), [("scraping", 1), ("failed", 3)])
-async def test_a_job_that_stalls_or_fails_gives_what_it_has(web, ends, pages):
+async def test_a_job_that_stalls_or_fails_gives_what_it_has(web, mock_clock, ends, pages):
     site, settings = delegating(web, browser := Firecrawl(ends=ends))
-    wait = {"FIRECRAWL_CRAWL_MAX_WAIT_MS": 1500} if ends == "scraping" else {}
-    async with running(**settings, **wait) as relay:
+
+    async def let_time_pass():
+        """Once the first page is in: all that the job may take, or else the pause before the next poll."""
+        await until(lambda: relay.events.of(FetchCompleted))
+        await trio.testing.wait_all_tasks_blocked()
+        mock_clock.jump(2 if ends == "scraping" else 0.02)
+
+    async with running(**settings, FIRECRAWL_CRAWL_MAX_WAIT_MS=1500) as relay, trio.open_nursery() as nursery:
+        nursery.start_soon(let_time_pass)
         answer = await relay.call("crawl_site", url=site.url)
     assert len(listed(answer)) == pages and "Firecrawl's crawl failed" in answer.preamble
     assert browser.cancelled == (ends == "scraping")
@@ -263,12 +273,12 @@ async def test_a_cancelled_call_cancels_its_job(web):
 
 
 @pytest.mark.parametrize("fault", ["down", "slow", "nonsense"])
-async def test_a_broken_firecrawl_that_is_first_leaves_the_crawl_to_us(web, fault):
+async def test_a_broken_firecrawl_that_is_first_leaves_the_crawl_to_us(web, mock_clock, fault):
     site, broken = web.site(), web.serve(Origin())
     broken.fallback = Exchange.hang if fault == "slow" else lambda exchange: exchange.send("<p>Hello")
     if fault == "down":
         broken.__exit__()
-    settings = {"FIRECRAWL_URL": broken.url, "FETCH_TIERS": "firecrawl,direct", "TOOL_TIMEOUT_SECONDS": 3}
-    async with running(FIRECRAWL_CRAWL_MAX_WAIT_MS=300, **settings) as relay:
+    settings = {"FIRECRAWL_URL": broken.url, "FETCH_TIERS": "firecrawl,direct"}
+    async with skipping_hangs(mock_clock), running(**settings) as relay:
         answer = await relay.call("crawl_site", url=tree(site, 3))
     assert len(listed(answer)) == 3 and "Firecrawl's crawl failed" in answer.preamble
