@@ -1,5 +1,6 @@
 """Every setting, read once from the environment."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
@@ -114,6 +115,8 @@ def load_group(kind: type[G], environ: Mapping[str, str]) -> G:
     for attribute, row in kind.rows().items():
         name = row.name_in(environ)
         try:
+            if re.search(r"\r[A-Z]+_\w+=", environ.get(name, "")):
+                raise ValueError("holds the env file's next lines; save that file with LF or CRLF line ends")
             values[attribute] = row.parse(environ.get(name, "").strip() or row.default)
         except ValueError as error:
             problems.append(f"{name}: {error}")

@@ -78,6 +78,10 @@ def choice(*words: str) -> Callable[[str], str]:
 
 
 def path(text: str) -> Path:
+    """Links stay unresolved: certbot and Kubernetes renew a file by pointing its link elsewhere."""
+    # Podman's and Docker's --env-file keep both in the value, and we would create a file of that name.
+    if re.search(r"""^(["']).*\1$|\s#\s""", text):
+        raise ValueError("write the path without quotes, and any comment on a line of its own")
     return Path(text).expanduser().absolute()
 
 

@@ -15,11 +15,6 @@ MAX_DOMAINS = 100
 _LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 
 
-def _path(text: str) -> Path:
-    # Links stay unresolved: certbot and Kubernetes renew by pointing them elsewhere.
-    return Path(text).expanduser().absolute()
-
-
 def _domain(text: str) -> str:
     name = text.lower().removesuffix(".")
     if "*" in name:
@@ -62,9 +57,11 @@ class TlsSettings(Group):
     """TLS"""
 
     certificate: Path | None = setting(
-        "MCP_TLS_CERT", parse.optional(_path), "", "Serve HTTPS with this PEM chain, reloaded on change."
+        "MCP_TLS_CERT", parse.optional(parse.path), "", "Serve HTTPS with this PEM chain, reloaded on change."
     )
-    key: Path | None = setting("MCP_TLS_KEY", parse.optional(_path), "", "The path of its PEM private key.")
+    key: Path | None = setting(
+        "MCP_TLS_KEY", parse.optional(parse.path), "", "The path of its PEM private key."
+    )
     domains: tuple[str, ...] = setting(
         "MCP_TLS_ACME_DOMAINS", _domains, "", "Serve HTTPS with certificates for these hosts, got by ACME."
     )
@@ -75,7 +72,7 @@ class TlsSettings(Group):
     )
     given_cache: Path | None = setting(
         "MCP_TLS_ACME_CACHE_DIR",
-        parse.optional(_path),
+        parse.optional(parse.path),
         "",
         f"Keeps the account and the certificates over restarts; `{CACHE_DIR}` by default.",
     )

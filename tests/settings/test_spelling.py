@@ -102,3 +102,21 @@ def test_kubernetes_service_variables_pass_in_silence(service):
 
 def test_each_protecting_pattern_names_a_setting():
     assert [one for one in settings.spelling.PROTECTING if not fnmatch.filter(settings.names(), one)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [
+        ("LOCAL_INDEX", "docs.db  # the manuals", "comment on a line of its own"),
+        ("AUDIT_LOG_FILE", '"audit.log"', "without quotes"),
+        ("MCP_TLS_ACME_CACHE_DIR", "'cache'", "without quotes"),
+        ("AUTH_USERNAME", "ann\rAUDIT_LOG_FILE=audit.log\r", "LF or CRLF"),
+    ],
+)
+def test_what_an_env_file_leaves_in_a_value_is_named(name, value, words):
+    said = problems({name: value})
+    assert name in said and words in said
+
+
+def test_a_path_may_hold_a_hash_or_an_apostrophe():
+    assert load({"LOCAL_INDEX": "/ann's/C# notes #2.db"}).index.file.name == "C# notes #2.db"
