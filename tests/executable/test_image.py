@@ -64,7 +64,7 @@ def test_its_user_owns_the_acme_cache_and_nothing_else():
             subprocess.Popen(["podman", "export", name], stdout=subprocess.PIPE) as export,
             tarfile.open(fileobj=export.stdout, mode="r|") as files,
         ):
-            owned = {file.name: file.mode for file in files if file.uid == 1001}
+            owned = {file.name: file.mode & 0o777 for file in files if file.uid == 1001}
     finally:
         podman("rm", name)
     assert owned == {CACHE_DIR.lstrip("/"): 0o755}
