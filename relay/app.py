@@ -107,7 +107,7 @@ class App:
         )
 
         self.signer = Signer(settings.fence)
-        self.ledger = Ledger(stores.books, stores.texts, stores.seen, settings.calls.history_entries, emit)
+        self.ledger = Ledger(stores, settings.calls.history_entries, emit, over_http=settings.http.enabled)
         audit_file = settings.evidence.audit_file
         self.audit = AuditLog(audit_file, self.signer, emit) if audit_file else None
         provenance = Provenance(settings.evidence, stores.seen, self.ledger, emit)

@@ -23,6 +23,8 @@ class Caller(Struct, frozen=True, kw_only=True):
     admin: bool = False
     progress: Progress | None = None
     consent: Consent | None = None
+    has_left: Callable[[], bool] | None = None
+    """Whether the client has hung up or cancelled, so that no reply can reach it."""
     request_id: str = ""
     """32 hex digits. Set by the call path, like the deadline."""
     deadline: Deadline = field(default_factory=Deadline)

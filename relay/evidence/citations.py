@@ -9,15 +9,28 @@ from msgspec import Meta, Struct
 
 from relay.caller import Caller
 from relay.errors import BadArgument
-from relay.evidence.ledger import Book, Ledger, Row, Version
+from relay.evidence.fence import timestamp
+from relay.evidence.ledger import Book, Ledger
+from relay.evidence.rows import Row, Version
+from relay.evidence.shown import Range, covers, merged
 from relay.extract.jobs import MatchQuotes, QuoteMatch
 from relay.policy.urls import parse_url, redact
 from relay.sandbox.pool import Pool
 
 Status = Literal["verified", "not_shown", "quote_not_found", "read", "snippet_only", "not_fetched", "unknown"]
 
-MAX_PASSAGE_CHARS = 400
 _COMPARED_URL_CHARS = 300
+_COMPARED_URLS = 200
+_MAX_TEXTS = 8
+_DEPTHS = ("none", "metadata", "image", "partial", "full")
+
+IN_ANOTHER = "It was shown in another recent conversation of your identity, not in this one."
+_ABOUT_ANOTHER = "The URL was read in another recent conversation of your identity."
+_DROPPED = "Some of what you were shown may have been dropped. Read it again to check."
+_NOTHING_SHOWN = (
+    "This relay process has shown nothing yet, so it has no record to check against. If your client starts "
+    "one for each call, keep one session open or connect over HTTP. Or read it again."
+)
 
 
 class Citation(Struct, frozen=True, kw_only=True):
@@ -33,11 +46,17 @@ class Verdict(Struct, kw_only=True, omit_defaults=True):
     depth: str = ""
     offset: int | None = None
     page: int = 0
+    shown_at: str = ""
+    """Given if the text may have been shown to another conversation."""
     source_text: str = ""
-    """What a quote with an ellipsis was taken from."""
+    """What a quote was taken from, if it has an ellipsis or stands next to a negation."""
     closest: str = ""
     nearest_url: str = ""
     reason: str = ""
+
+
+Claim = tuple[str, Verdict]
+"""A quote, which may be empty, and the verdict on it so far."""
 
 
 class Checker:
@@ -47,102 +66,125 @@ class Checker:
 
     async def check(self, citations: Sequence[Citation], since_seq: int, caller: Caller) -> list[Verdict]:
         book = await self._ledger.book(caller)
-        rows = [row for row in book.rows if row.seq > since_seq]
-        by_url = {url: row for row in rows for url in (row.requested_url, *row.aliases) if url}
-        by_url |= {row.url: row for row in rows}
-        verdicts = []
-        quoted: defaultdict[str, list[tuple[str, Verdict]]] = defaultdict(list)
-        for citation in citations:
-            url = _canonical(citation.url)
-            verdict = Verdict(url=redact(citation.url), status="unknown")
-            verdicts.append(verdict)
-            row = by_url.get(url)
-            if row is None or not (row.versions or row.depth != "none"):
-                await self._unread(verdict, url, row, rows, book, caller)
-                continue
-            verdict.final_url = "" if row.url == url else row.url
-            if citation.quote:
-                quoted[row.url].append((citation.quote, verdict))
-            elif row.depth == "none":
+        verdicts = [Verdict(url=redact(citation.url), status="not_fetched") for citation in citations]
+        by_url: defaultdict[str, list[Claim]] = defaultdict(list)
+        for citation, verdict in zip(citations, verdicts, strict=True):
+            by_url[_canonical(citation.url)].append((citation.quote, verdict))
+        for url, claims in by_url.items():
+            await self._check_here(url, claims, book, since_seq, caller)
+            # A seq means nothing in another conversation.
+            if not since_seq and (unsettled := [claim for claim in claims if not is_sound(claim[1])]):
+                await self._check_in_others(url, unsettled, caller)
+        if unfetched := [verdict for verdict in verdicts if verdict.status == "not_fetched"]:
+            await self._suggest(unfetched, book, since_seq, caller)
+        return verdicts
+
+    async def _check_here(
+        self, url: str, claims: list[Claim], book: Book, since_seq: int, caller: Caller
+    ) -> None:
+        row = await self._ledger.find(caller, book, url)
+        if row and row.fetched and row.seq > since_seq:
+            await self._judge(url, [row], claims, caller, in_doubt=book.incomplete, timed=not caller.session)
+            return
+        status: Status
+        if book.incomplete or (row.forgot and not row.fetched if row else book.knows(url)):
+            status, reason = "unknown", _DROPPED
+        elif await self._ledger.was_listed(caller, url):
+            status, reason = "snippet_only", row.error if row else ""
+        elif not (book.seq or self._ledger.has_shown):
+            status, reason = "unknown", _NOTHING_SHOWN
+        else:
+            status, reason = "not_fetched", row.error if row and row.seq > since_seq else ""
+        for _, verdict in claims:
+            verdict.status, verdict.reason = status, reason
+
+    async def _check_in_others(self, url: str, claims: list[Claim], caller: Caller) -> None:
+        if not (rows := await self._ledger.find_in_others(caller, url)):
+            return
+        there = [(quote, Verdict(url=verdict.url, status="unknown")) for quote, verdict in claims]
+        await self._judge(url, rows, there, caller, in_doubt=False, timed=True)
+        for (_, verdict), (_, other) in zip(claims, there, strict=True):
+            if is_sound(other) or verdict.status in ("not_fetched", "snippet_only"):
+                other.reason = IN_ANOTHER if is_sound(other) else f"{_ABOUT_ANOTHER} {other.reason}".strip()
+                for name in Verdict.__struct_fields__:
+                    setattr(verdict, name, getattr(other, name))
+
+    async def _suggest(self, verdicts: list[Verdict], book: Book, since_seq: int, caller: Caller) -> None:
+        rows = await self._ledger.rows(caller, book.urls[-_COMPARED_URLS:])
+        read = {
+            row.url[:_COMPARED_URL_CHARS]: row.url for row in rows if row.shown_at and row.seq > since_seq
+        }
+        for verdict in verdicts:
+            near = difflib.get_close_matches(_canonical(verdict.url)[:_COMPARED_URL_CHARS], read, 1, 0.75)
+            verdict.nearest_url = read[near[0]] if near else ""
+
+    async def _judge(
+        self, url: str, rows: list[Row], claims: list[Claim], caller: Caller, *, in_doubt: bool, timed: bool
+    ) -> None:
+        """The best outcome over the versions of the text in `rows`, which are oldest first."""
+        deepest = max(reversed(rows), key=lambda row: _DEPTHS.index(row.depth))
+        for quote, verdict in claims:
+            verdict.final_url = "" if deepest.url == url else deepest.url
+            if quote:
+                verdict.status = "quote_not_found"
+            elif deepest.depth == "none":
                 verdict.status, verdict.reason = (
                     "not_shown",
                     "It was fetched, but none of it was shown to you.",
                 )
             else:
-                verdict.status, verdict.depth = "read", row.depth
-        for url, quotes in quoted.items():
-            await self._check_quotes(by_url[url], quotes, book, caller)
-        return verdicts
+                verdict.status, verdict.depth = "read", deepest.depth
+                verdict.shown_at = timestamp(deepest.shown_at) if timed else ""
+        by_text: defaultdict[str, list[Version]] = defaultdict(list)
+        for version in (version for row in reversed(rows) for version in reversed(row.versions)):
+            by_text[version.hash].append(version)
+        in_doubt |= any(row.forgot for row in rows) or len(by_text) > _MAX_TEXTS
+        for versions in list(by_text.values())[:_MAX_TEXTS]:
+            if claims := [claim for claim in claims if claim[0] and claim[1].status != "verified"]:
+                in_doubt |= not await self._match(versions, claims, caller, timed=timed)
+        for quote, verdict in claims:
+            if in_doubt and quote and verdict.status != "verified":
+                verdict.status, verdict.reason = "unknown", _DROPPED
 
-    async def _unread(
-        self, verdict: Verdict, url: str, row: Row | None, rows: list[Row], book: Book, caller: Caller
-    ) -> None:
-        if book.may_have_lost(url):
-            verdict.reason = "The record of it may have been dropped. Read it again to check."
-            return
-        verdict.status = "snippet_only" if await self._ledger.was_listed(caller, url) else "not_fetched"
-        if row:
-            verdict.reason = row.error
-        if verdict.status == "not_fetched":
-            read = {
-                other.url[:_COMPARED_URL_CHARS]: other.url for other in rows[-200:] if other.depth != "none"
-            }
-            near = difflib.get_close_matches(url[:_COMPARED_URL_CHARS], read, 1, 0.75)
-            verdict.nearest_url = read[near[0]] if near else ""
-
-    async def _check_quotes(
-        self, row: Row, quotes: list[tuple[str, Verdict]], book: Book, caller: Caller
-    ) -> None:
-        """The best outcome over the versions of the text that this caller has had, newest first."""
-        forgotten = row.forgot or book.may_have_lost(row.url)
-        for _, verdict in quotes:
-            verdict.status = "quote_not_found"
-        for version in reversed(row.versions):
-            if not (quotes := [pair for pair in quotes if pair[1].status != "verified"]):
-                return
-            if (text := await self._ledger.text(caller, version.hash)) is None:
-                forgotten = True
-                continue
-            job = MatchQuotes(
-                text=text, paged=version.paged, shown=version.ranges, quotes=[q for q, _ in quotes]
-            )
-            for (_, verdict), match in zip(quotes, await self._pool.run(job, caller), strict=True):
-                _enter(verdict, match, text, version)
-        for _, verdict in quotes:
-            if forgotten and verdict.status != "verified":
-                verdict.status = "unknown"
-                verdict.reason = "Some of what you were shown has been dropped. Read it again to check."
+    async def _match(
+        self, versions: list[Version], claims: list[Claim], caller: Caller, *, timed: bool
+    ) -> bool:
+        """Look in the one text of `versions`. False if some of what was shown is no longer kept."""
+        text, kept = await self._ledger.text(caller, versions[0])
+        ranges = merged(span for version in versions for span in version.ranges)
+        shown = [(max(a, c), min(b, d)) for a, b in ranges for c, d in kept if max(a, c) < min(b, d)]
+        if kept:
+            quotes = [quote for quote, _ in claims]
+            job = MatchQuotes(text=text, paged=versions[0].paged, shown=shown, quotes=quotes)
+            for (_, verdict), match in zip(claims, await self._pool.run(job, caller), strict=True):
+                _enter(verdict, match, text, shown)
+                if timed and verdict.status == "verified":
+                    there = (one for one in versions if covers(one.ranges, match.start, match.start + 1))
+                    verdict.shown_at = timestamp(max((one.shown_at for one in there), default=0))
+                elif verdict.status == "quote_not_found" and not covers(kept, 0, len(text)):
+                    verdict.reason = verdict.reason or "Only the parts that you were shown were searched."
+        return bool(kept) and shown == ranges
 
 
-def _enter(verdict: Verdict, match: QuoteMatch, text: str, version: Version) -> None:
+def is_sound(verdict: Verdict) -> bool:
+    return verdict.status in ("verified", "read")
+
+
+def _enter(verdict: Verdict, match: QuoteMatch, text: str, shown: list[Range]) -> None:
+    """Keep the better of what is known and what one more version of the text says."""
+    # A check must not show what the ledger says was never shown.
+    passage = text[slice(*match.passage)] if covers(shown, *match.passage) else ""
     if match.found == "shown":
-        verdict.status, verdict.offset, verdict.page, verdict.closest = (
-            "verified",
-            match.start,
-            match.page,
-            "",
-        )
-        verdict.source_text = _shown_part(text, match, version) if match.elided else ""
+        verdict.status, verdict.source_text, verdict.closest, verdict.reason = "verified", passage, "", ""
     elif match.found == "elsewhere" and verdict.status == "quote_not_found":
-        verdict.status, verdict.offset, verdict.page, verdict.closest = (
-            "not_shown",
-            match.start,
-            match.page,
-            "",
-        )
+        verdict.status, verdict.closest = "not_shown", ""
+        verdict.reason = "What an ellipsis leaves out must have been shown too." if match.elided else ""
     elif match.stop and verdict.offset is None:
-        verdict.offset, verdict.page, verdict.closest = (
-            match.start,
-            match.page,
-            _shown_part(text, match, version),
-        )
-
-
-def _shown_part(text: str, match: QuoteMatch, version: Version) -> str:
-    """A check must not show what the ledger says was never shown."""
-    stop = next((min(stop, match.stop) for start, stop in version.ranges if start <= match.start < stop), 0)
-    part = text[match.start : stop]
-    return part if len(part) <= MAX_PASSAGE_CHARS else part[:MAX_PASSAGE_CHARS] + "…"
+        verdict.closest = passage
+        verdict.reason = "An ellipsis leaves out a negation." if match.found == "negated" else ""
+    else:
+        return
+    verdict.offset, verdict.page = match.start, match.page
 
 
 def _canonical(url: str) -> str:

@@ -9,6 +9,8 @@ from relay.store import Store
 from relay.store.keys import digest
 
 IDLE_SECONDS = {"session": 7 * 86400, "identity": 3600}
+KEPT_SECONDS = max(IDLE_SECONDS.values())
+"""The life of a source's row and text. A conversation that stays busy must not outlive them."""
 MAX_MARKS = 8192
 
 _MARK_BYTES = 8
@@ -23,8 +25,12 @@ def idle_seconds(caller: Caller) -> int:
     return IDLE_SECONDS[scope_of(caller)]
 
 
+def conversation_of(caller: Caller) -> str:
+    return digest(caller.session)
+
+
 def key(kind: str, caller: Caller) -> str:
-    return f"{kind}:1:{digest(caller.identity)}:{digest(caller.session)}"
+    return f"{kind}:1:{digest(caller.identity)}:{conversation_of(caller)}"
 
 
 class Marks:

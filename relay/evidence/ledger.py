@@ -1,9 +1,18 @@
-"""What each conversation has fetched, and exactly how much of it was shown."""
+"""What each conversation has fetched, and exactly how much of it was shown.
 
+A conversation may read thousands of sources, and no call should pay for that. So each source's row is a
+record of its own, found by its URL, and the conversation's book holds only what has a fixed size: the URLs
+of the latest sources, for the listing, and a Bloom filter of the others. The filter tells a row that the
+store has dropped from one that never was.
+
+Some clients open a session for every call. For them, each URL also has a list of the identity's
+conversations that were shown it.
+"""
+
+import hashlib
 import time
-import zlib
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -12,244 +21,222 @@ from msgspec.structs import replace
 from relay.caller import Caller
 from relay.events import Emit
 from relay.events.calls import SourceEvicted
-from relay.evidence.conversation import IDLE_SECONDS, Marks, idle_seconds, key
-from relay.evidence.shown import BLANK, Range, merged, shown_only
-from relay.store import Store
+from relay.evidence.conversation import KEPT_SECONDS, Marks, conversation_of, idle_seconds, key
+from relay.evidence.rows import Row, Version, Visit, enter
+from relay.evidence.shown import Range, Texts
 from relay.store.keys import digest
+from relay.store.stores import Stores
 
-Depth = Literal["full", "partial", "metadata", "image", "none"]
-
-TEXT_SECONDS = max(IDLE_SECONDS.values())
-"""An identity's conversations share its texts, and one that stays busy must not outlive them."""
 DOUBT_SECONDS = 3600
 """A conversation first heard of this soon after a gap in the store may have begun before it."""
-MAX_VERSIONS = 4
-MAX_RANGES = 256
-MAX_ALIASES = 8
-MAX_DROPPED = 1000
+RECENT_SECONDS = 86_400
+MAX_READERS = 64
+"""Other conversations count for a URL if they are among this many that were last shown it."""
+
+_FILTER_BYTES = 16_384
+"""With 5,000 URLs in it, about one in 25,000 others seems to be there too."""
+
+_T = TypeVar("_T")
+_Readers = dict[str, float]
+"""When each conversation was last shown a URL, oldest first."""
 
 
-class Visit(Struct, kw_only=True):
-    """One call's dealings with one URL."""
+class Book(Struct, array_like=True):
+    """One conversation."""
 
-    url: str
-    requested_url: str = ""
-    title: str = ""
-    from_cache: bool = False
-    cache_age: int | None = None
-    error: str = ""
-    gave: Literal["text", "metadata", "image", "nothing"] = "nothing"
-    text: str = ""
-    """The whole text, of which `ranges` were shown."""
-    version: str = ""
-    """The SHA-256 of the text or image."""
-    ranges: list[Range] = []
-    selector: str = ""
-    whole: bool = True
-    """False if the text itself was cut or limited by a selector."""
-    paged: bool = False
-    private: bool = False
-    """It was read with a login that can be withdrawn, so nothing is kept of it but what was shown."""
-
-
-class Version(Struct, array_like=True):
-    hash: str
-    selector: str
-    total: int
-    whole: bool
-    ranges: list[Range]
-    """Empty if the text was fetched, but only its metadata or a summary was shown."""
-    paged: bool = False
-
-    @property
-    def shown(self) -> int:
-        return sum(stop - start for start, stop in self.ranges)
-
-    @property
-    def complete(self) -> bool:
-        return self.whole and self.shown == self.total
-
-
-class Row(Struct, omit_defaults=True):
-    url: str
-    requested_url: str = ""
-    aliases: list[str] = []
-    """Earlier URLs that redirected here."""
-    title: str = ""
-    error: str = ""
-    metadata: bool = False
-    image: bool = False
-    versions: list[Version] = []
-    """Oldest first."""
-    forgot: bool = False
-    """Versions or ranges were dropped at their limits."""
-    seq: int = 0
-    fetches: int = 0
-    fetched_at: float = 0
-    tool: str = ""
-    from_cache: bool = False
-
-    @property
-    def deepest(self) -> Version | None:
-        shown = (version for version in self.versions if version.ranges)
-        return max(shown, key=lambda version: (version.complete, version.shown), default=None)
-
-    @property
-    def depth(self) -> Depth:
-        if version := self.deepest:
-            return "full" if version.complete else "partial"
-        return "image" if self.image else "metadata" if self.metadata else "none"
-
-
-class Book(Struct):
-    """One conversation's sources, oldest first."""
-
-    rows: list[Row] = []
+    urls: list[str] = []
+    """Of its latest sources, oldest first."""
+    others: bytes = b""
+    """A Bloom filter of the URLs that have left that list."""
     seq: int = 0
     elided: int = 0
-    dropped: list[int] = []
-    """Checksums of the URLs of the latest elided rows."""
     began: float = 0
     incomplete: bool = False
     """The store may have lost some of this conversation, so an absent URL may still have been fetched."""
 
-    def may_have_lost(self, url: str) -> bool:
-        return self.incomplete or len(self.dropped) >= MAX_DROPPED or _checksum(url) in self.dropped
+    def knows(self, url: str) -> bool:
+        return url in self.urls or (
+            bool(self.others) and all(self.others[at >> 3] >> (at & 7) & 1 for at in _bits(url))
+        )
+
+    def unlist(self, url: str) -> None:
+        others = bytearray(self.others or _FILTER_BYTES)
+        for at in _bits(url):
+            others[at >> 3] |= 1 << (at & 7)
+        self.others = bytes(others)
 
 
 class Ledger:
-    """`books` holds the rows, `texts` each shown text once, and `seen` the URLs that were only listed."""
-
-    def __init__(self, books: Store, texts: Store, seen: Store, max_rows: int, emit: Emit) -> None:
-        self._books = books
-        self._texts = texts
-        self._listed = Marks(seen, "seen")
-        self._max_rows = max_rows
+    def __init__(self, stores: Stores, max_listed: int, emit: Emit, *, over_http: bool = False) -> None:
+        self._books = stores.books
+        self._rows = stores.rows
+        self._texts = Texts(stores.texts, stores.long_texts)
+        self._listed = Marks(stores.seen, "seen")
+        self._max_listed = max_listed
         self._emit = emit
+        self._over_http = over_http
+        self.has_shown = False
+        """Whether this process has shown any source or search result to anyone."""
 
     async def book(self, caller: Caller) -> Book:
         slot = key("ledger", caller)
-        book = _decode(await self._books.get(slot))
-        # What was lost before the oldest row of a full book would have been elided by now.
-        since = book.rows[0].fetched_at if book.elided and book.rows else book.began or time.time()
-        book.incomplete |= await self._books.gap(slot) > since - DOUBT_SECONDS
+        book = _book(await self._books.get(slot))
+        book.incomplete |= await self._books.gap(slot) > (book.began or time.time()) - DOUBT_SECONDS
         return book
 
-    async def text(self, caller: Caller, version: str) -> str | None:
-        stored = await self._texts.get(_text_key(caller, version))
-        try:
-            return None if stored is None else stored.decode()
-        except UnicodeDecodeError:
-            return None
+    async def rows(self, caller: Caller, urls: Sequence[str]) -> list[Row]:
+        """Those that the store still has."""
+        mine = conversation_of(caller)
+        return [row for url in urls if (row := await self._row(caller, mine, url))]
+
+    async def find(self, caller: Caller, book: Book, url: str) -> Row | None:
+        """This conversation's row for a URL, or for the one that it redirected to."""
+        row = await self._follow(caller, conversation_of(caller), url)
+        # Without a session id, a row can be left over from an earlier conversation.
+        return row if row and (book.incomplete or book.knows(row.url)) else None
+
+    async def find_in_others(self, caller: Caller, url: str) -> list[Row]:
+        """The rows for a URL in the identity's other recent conversations, oldest first."""
+        if not self._over_http:
+            return []
+        readers = _decode(await self._rows.get(_readers_key(caller, url)), _Readers) or {}
+        readers.pop(conversation_of(caller), None)
+        recent = [name for name, at in readers.items() if at > time.time() - RECENT_SECONDS]
+        return [row for name in recent if (row := await self._follow(caller, name, url)) and row.shown_at]
+
+    async def text(self, caller: Caller, version: Version) -> tuple[str, list[Range]]:
+        """The text and the ranges that are still kept of it. The rest is blank."""
+        return await self._texts.get(caller, version.hash, version.total)
 
     async def was_listed(self, caller: Caller, url: str) -> bool:
         return await self._listed.has(caller, url)
 
     async def has_changed(self, caller: Caller, visits: Sequence[Visit]) -> bool:
         """Whether a text about to be shown differs from the one that this conversation last saw there."""
-        if not (visits := [visit for visit in visits if visit.ranges]):
-            return False
-        book = _decode(await self._books.get(key("ledger", caller)))
-        last = {(row.url, one.selector): one.hash for row in book.rows for one in row.versions if one.ranges}
-        now = {(visit.url, visit.selector): _text_name(visit, caller) for visit in visits}
-        return any(last.get(place, name) != name for place, name in now.items())
+        for visit in visits:
+            if visit.ranges and (row := await self._row(caller, conversation_of(caller), visit.url)):
+                seen = [one.hash for one in row.versions if one.ranges and one.selector == visit.selector]
+                if seen and seen[-1] != _text_name(visit, caller):
+                    return (await self.book(caller)).knows(row.url)
+        return False
 
     async def record(self, caller: Caller, tool: str, visits: Sequence[Visit], listed: Sequence[str]) -> None:
+        self.has_shown |= bool(visits or listed)
         await self._listed.add(caller, listed)
-        slot, ttl = key("ledger", caller), idle_seconds(caller)
         if not visits:
-            await self._books.touch(slot, ttl)
-            return
+            await self._books.touch(key("ledger", caller), idle_seconds(caller))
         for visit in visits:
-            name = _text_key(caller, visit.version)
-            if visit.text and not visit.private and not await self._texts.touch(name, TEXT_SECONDS):
-                await self._texts.put(name, visit.text.encode(), TEXT_SECONDS)
-        dropped, now = 0, time.time()
-        # A store may hold on to `enter` through an outage, which must not keep whole texts alive.
-        entries = [(replace(one, text="", version=_text_name(one, caller)), len(one.text)) for one in visits]
+            name = _text_name(visit, caller)
+            if visit.text:
+                await self._texts.keep(
+                    caller, name, visit.text, visit.ranges, paged=visit.paged, private=visit.private
+                )
+            # A store may hold on to a change through an outage, which must not keep whole texts alive.
+            await self._enter(caller, tool, replace(visit, text="", version=name), len(visit.text))
 
-        def enter(stored: bytes | None) -> bytes:
-            nonlocal dropped
-            book = _decode(stored)
-            book.began = book.began or now
-            for visit, total in entries:
-                _enter(book, tool, visit, total, now)
-            dropped = max(0, len(book.rows) - self._max_rows)
-            for row in book.rows[:dropped]:
-                book.dropped += (_checksum(url) for url in (row.url, row.requested_url, *row.aliases) if url)
-            del book.rows[:dropped], book.dropped[:-MAX_DROPPED]
+    async def _enter(self, caller: Caller, tool: str, visit: Visit, total: int) -> None:
+        url, now, mine = visit.url, time.time(), conversation_of(caller)
+        asked = visit.requested_url if visit.requested_url != url else ""
+        failed = None
+        # A failure knows only the URL that was asked for, which an earlier success may have left by redirect.
+        if visit.error and (earlier := await self._follow(caller, mine, url)):
+            url = earlier.url
+        elif asked:
+            failed = await self._redirect(caller, asked, url)
+        seq, known = await self._list(caller, url, failed.url if failed else "", now)
+
+        def add(row: Row) -> Row:
+            if not known and row.fetched_at < now - idle_seconds(caller):
+                row = Row(url)
+            row.forgot |= known and not row.fetches
+            row.seq, row.tool = seq, tool
+            row.fetches += failed.fetches if failed else 0
+            enter(row, visit, total, now)
+            return row
+
+        await self._change(caller, url, add)
+        if self._over_http and (visit.ranges or visit.gave in ("metadata", "image")):
+            for each in filter(None, (url, asked)):
+                await self._add_reader(caller, each, now)
+
+    async def _redirect(self, caller: Caller, asked: str, url: str) -> Row | None:
+        """Point `asked` at `url`. Returns its row if that held only failures, which were of this source."""
+        failed = None
+
+        def point(row: Row) -> Row:
+            nonlocal failed
+            failed = row if row.fetches and not row.fetched else None
+            return replace(row, moved_to=url) if row.fetched else Row(asked, moved_to=url)
+
+        await self._change(caller, asked, point)
+        return failed
+
+    async def _list(self, caller: Caller, url: str, replaced: str, now: float) -> tuple[int, bool]:
+        """Put a URL at the end of the book. Returns its seq, and whether the book knew it."""
+        seq, known, dropped = 0, False, 0
+
+        def append(stored: bytes | None) -> bytes:
+            nonlocal seq, known, dropped
+            book = _book(stored)
+            book.began, known = book.began or now, book.knows(url)
+            book.seq = seq = book.seq + 1
+            if known and url not in book.urls:
+                book.elided = max(0, book.elided - 1)
+            book.urls = [*(other for other in book.urls if other not in (url, replaced)), url]
+            dropped = max(0, len(book.urls) - self._max_listed)
+            for other in book.urls[:dropped]:
+                book.unlist(other)
+            del book.urls[:dropped]
             book.elided += dropped
             return msgspec.msgpack.encode(book)
 
-        stored = await self._books.update(slot, enter, ttl)
-        for visit in visits:
-            if visit.text and visit.private:
-                await self._keep_shown(visit, _decode(stored), caller)
+        await self._books.update(key("ledger", caller), append, idle_seconds(caller))
         for _ in range(dropped):
             self._emit(SourceEvicted(), caller)
+        return seq, known
 
-    async def _keep_shown(self, visit: Visit, book: Book, caller: Caller) -> None:
-        name = _text_name(visit, caller)
-        versions = (one for row in book.rows for one in row.versions if one.hash == name)
-        ranges = merged(span for one in versions for span in one.ranges)
-        shown = shown_only(visit.text, ranges, visit.paged).encode()
+    async def _add_reader(self, caller: Caller, url: str, now: float) -> None:
+        mine = conversation_of(caller)
 
-        def widen(stored: bytes | None) -> bytes:
-            # Another call may have stored further windows since `book` was read.
-            return min(shown, stored or shown, key=lambda text: text.count(BLANK.encode()))
+        def add(stored: bytes | None) -> bytes:
+            others = [pair for pair in (_decode(stored, _Readers) or {}).items() if pair[0] != mine]
+            return msgspec.msgpack.encode(dict([*others, (mine, now)][-MAX_READERS:]))
 
-        await self._texts.update(_text_key(caller, name), widen, TEXT_SECONDS)
+        await self._rows.update(_readers_key(caller, url), add, RECENT_SECONDS)
 
+    async def _change(self, caller: Caller, url: str, change: Callable[[Row], Row]) -> None:
+        await self._rows.update(
+            _row_key(caller, conversation_of(caller), url),
+            lambda stored: msgspec.msgpack.encode(change(_decode(stored, Row) or Row(url))),
+            KEPT_SECONDS,
+        )
 
-def _enter(book: Book, tool: str, visit: Visit, total: int, now: float) -> None:
-    # A failure knows only the URL that was asked for, which an earlier success may have left by redirect.
-    row = next((row for row in book.rows if row.url == visit.url), None) or next(
-        (row for row in book.rows if visit.error and row.requested_url == visit.url), Row(visit.url)
-    )
-    # An earlier failure of the URL that now redirected here is the same source.
-    failed = [other for other in book.rows if other.url == visit.requested_url and other.depth == "none"]
-    gone = {id(other) for other in (row, *failed)}
-    book.rows = [*(other for other in book.rows if id(other) not in gone), row]
-    book.seq += 1
-    row.seq, row.fetched_at, row.tool, row.from_cache = book.seq, now, tool, visit.from_cache
-    row.fetches += 1 + sum(other.fetches for other in failed if other is not row)
-    row.error = visit.error[:300]
-    row.title = visit.title[:200] or row.title
-    if visit.requested_url not in ("", row.url, row.requested_url):
-        row.aliases = [*row.aliases, row.requested_url][-MAX_ALIASES:] if row.requested_url else []
-        row.requested_url = visit.requested_url
-    row.metadata |= visit.gave == "metadata"
-    row.image |= visit.gave == "image"
-    if total:
-        _add_ranges(row, visit, total)
+    async def _row(self, caller: Caller, conversation: str, url: str) -> Row | None:
+        return _decode(await self._rows.get(_row_key(caller, conversation, url)), Row)
+
+    async def _follow(self, caller: Caller, conversation: str, url: str) -> Row | None:
+        row = await self._row(caller, conversation, url)
+        if row and row.moved_to and not row.fetched:
+            # If the store has dropped the row that it points to, that must not look like a failed fetch.
+            return await self._row(caller, conversation, row.moved_to) or Row(row.moved_to, forgot=True)
+        return row
 
 
-def _add_ranges(row: Row, visit: Visit, total: int) -> None:
-    version = next(
-        (known for known in row.versions if (known.hash, known.selector) == (visit.version, visit.selector)),
-        Version(visit.version, visit.selector, total, visit.whole, [], visit.paged),
-    )
-    version.ranges = merged([*version.ranges, *visit.ranges])
-    if len(version.ranges) > MAX_RANGES:
-        version.ranges = sorted(sorted(version.ranges, key=lambda span: span[0] - span[1])[:MAX_RANGES])
-        row.forgot = True
-    row.versions = [*(known for known in row.versions if known is not version), version]
-    if len(row.versions) > MAX_VERSIONS:
-        # The deepest read stays, so that no later call can un-read a source.
-        spare = [known for known in row.versions[:-1] if known is not row.deepest]
-        row.versions.remove(dropped := min(spare, key=lambda known: bool(known.ranges)))
-        row.forgot |= bool(dropped.ranges)
+def _bits(url: str) -> list[int]:
+    number = int.from_bytes(hashlib.blake2b(url.encode(), digest_size=21).digest())
+    return [(number >> shift) % (_FILTER_BYTES * 8) for shift in range(0, 168, 24)]
 
 
-def _checksum(url: str) -> int:
-    return zlib.crc32(url.encode())
+def _book(stored: bytes | None) -> Book:
+    book = Book() if stored is None else _decode(stored, Book)
+    return book if book and len(book.others) in (0, _FILTER_BYTES) else Book(incomplete=True)
 
 
-def _decode(stored: bytes | None) -> Book:
+def _decode(stored: bytes | None, kind: type[_T]) -> _T | None:
     try:
-        return Book() if stored is None else msgspec.msgpack.decode(stored, type=Book)
+        return None if stored is None else msgspec.msgpack.decode(stored, type=kind)
     except (ValueError, RecursionError):
-        return Book(incomplete=True)
+        return None
 
 
 def _text_name(visit: Visit, caller: Caller) -> str:
@@ -257,5 +244,9 @@ def _text_name(visit: Visit, caller: Caller) -> str:
     return digest(visit.version, caller.session) if visit.private else visit.version
 
 
-def _text_key(caller: Caller, version: str) -> str:
-    return f"text:1:{digest(caller.identity)}:{version}"
+def _row_key(caller: Caller, conversation: str, url: str) -> str:
+    return f"row:1:{digest(caller.identity)}:{digest(conversation, url)}"
+
+
+def _readers_key(caller: Caller, url: str) -> str:
+    return f"row:1:{digest(caller.identity)}:{digest(url)}"

@@ -12,7 +12,8 @@ from relay.errors import Refused
 from relay.events import Emit
 from relay.events.calls import ExfiltrationSuspected
 from relay.evidence.conversation import Marks, idle_seconds, key
-from relay.evidence.ledger import Ledger, Row, Visit
+from relay.evidence.ledger import Ledger
+from relay.evidence.rows import Row, Visit
 from relay.policy.payload import is_listed, is_safe, onward_sites, opaque, payload, site_of, sites_by_batch
 from relay.policy.urls import Url, parse_url
 from relay.settings.evidence import EvidenceSettings
@@ -125,14 +126,17 @@ class Provenance:
     async def _read_on(self, host: str, caller: Caller) -> list[Row]:
         """The latest pages from the host itself. Its neighbours on a site may have other owners."""
         host = host.removeprefix("www.")
-        read = (row for row in (await self._ledger.book(caller)).rows if row.versions)
-        return [row for row in read if _host(row.url).removeprefix("www.") == host][-_RECENT_TEXTS:]
+        urls = [
+            url for url in (await self._ledger.book(caller)).urls if _host(url).removeprefix("www.") == host
+        ]
+        rows = await self._ledger.rows(caller, urls[-2 * _RECENT_TEXTS :])
+        return [row for row in rows if row.versions][-_RECENT_TEXTS:]
 
     async def _text_of(self, rows: list[Row], caller: Caller) -> str:
         parts = []
         for row in rows:
             version = row.versions[-1]
-            text = await self._ledger.text(caller, version.hash) or ""
+            text, _ = await self._ledger.text(caller, version)
             parts += [unquote(row.url), *(text[start:stop] for start, stop in version.ranges)]
         return "\n".join(parts)
 

@@ -48,11 +48,14 @@ class Extract(Job[Document], frozen=True, kw_only=True):
 class QuoteMatch(Struct, array_like=True):
     """`start` and `stop` are those of the quote or, if it was not found, of the closest passage shown."""
 
-    found: Literal["shown", "elsewhere", "nowhere"]
+    found: Literal["shown", "negated", "elsewhere", "nowhere"]
+    """It is `negated` if its words were shown, but an ellipsis leaves out a negation."""
     start: int = 0
     stop: int = 0
     page: int = 0
     elided: bool = False
+    passage: tuple[int, int] = (0, 0)
+    """Shown text that the caller should see, since the quote does not give all of it."""
 
 
 class MatchQuotes(Job[list[QuoteMatch]], frozen=True, kw_only=True):

@@ -1,7 +1,14 @@
 """Finds quotes in a text, forgiving how they are set and never what they say.
 
-Both sides become rows of tokens, so a quote cannot start or end inside a word or a number. A text is read
-twice, as written and with its Markdown masked, since an agent may copy either what it saw or what that means.
+Both sides become rows of tokens, so a quote cannot start or end inside a word or a number. An agent may
+copy either what it saw or what that means, so a text has up to three readings:
+
+- what it means: Markdown is masked, and struck text is skipped;
+- the same, but with the marks that can matter: those around struck text, and a bullet before a number;
+- as written.
+
+Tokens are compared without case or quote marks. Each place where they match is then checked for what that
+hides (see `quantities`), and each ellipsis for what it leaves out (see `negations`).
 """
 
 import re
@@ -11,26 +18,32 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, islice
+from typing import NamedTuple
 
 from relay.extract.jobs import MatchQuotes, QuoteMatch
+from relay.extract.negations import holds_negation, implies_negation
 from relay.extract.page_markers import MARKER
+from relay.extract.quantities import cuts_amount, is_other_unit, is_prime, mark_after
 from relay.extract.terms import UNSPACED
 
 MAX_GAP_TOKENS = 300
 """What one ellipsis may stand for."""
 
-_MAX_OCCURRENCES = 2_000
+_MAX_COMPARED_TOKENS = 100_000
+"""In one search for one quote, however often the text repeats itself."""
+_NEAR_TOKENS = 4
+"""How far a negation reaches into a passage that begins or ends in the middle of its clause."""
 _CLOSEST_TOKENS = 80
 
 # Masked characters keep every offset in place, and part nothing: un**mask**ed is one word.
 _MASK = "\0"
-_APOSTROPHES = "'’‘ʼ`´"
-_QUOTE_MARKS = '"“”„‟‚‛«»‹›「」『』＂' + _APOSTROPHES
+_APOSTROPHES = "'’‘ʼ`´′"
+_QUOTE_MARKS = '"“”„‟‚‛«»‹›「」『』＂″' + _APOSTROPHES
 _SMALL_NUMBERS = "²³¹\u2070-\u209f¼-¾\u2150-\u215f"
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _LETTER = rf"(?:[^\W_{UNSPACED}{_SMALL_NUMBERS}ʼ]|[{_MARKS}])"
 _TOKEN = re.compile(
-    rf"""(?:(?<![\w)%])[-−–]\0*(?=[$€£]?\.?\d)[$€£]?)?     # a sign belongs to its number
+    rf"""(?:(?<![\w)%])[-−–‐‑‒]\0*(?=[$€£¥₹]?\.?\d)[$€£¥₹]?)?   # a sign belongs to its number
     (?:(?<![\w.])\.(?=\d))?
     {_LETTER}++
     (?: (?: (?<!\d)\0++ | \0++(?!\d) | [{_APOSTROPHES}\xad\u200c\u200d] | (?<=\d)[.,:/](?=\d) )
@@ -44,13 +57,21 @@ _SAME = str.maketrans(
 _SMALL = re.compile(f"[{_SMALL_NUMBERS}]")
 # A quote may begin or end inside a link, and may have lost its line breaks, so neither is relied on.
 _INLINE = re.compile(
-    r"""\]\((?:[^()\s]|\([^()\s]*+\))*+\) | !?\[ | \] | `++ | ~~ | \\(?=[!-/:-@\[-`{-~]|\Z)
+    r"""\]\((?:[^()\s]|\([^()\s]*+\))*+\) | !?\[ | \] | `++ | \\(?=[!-/:-@\[-`{-~]|\Z)
     | (?<!\d)[*_]++ | [*_]++(?!\d)""",
     re.VERBOSE,
 )
 _LAYOUT = re.compile(
     r"""^[ ]*+\0{3,4}+[a-z][\w+#-]*+$    # the line that opens code
-    | (?<!\S)(?:\#{1,6} | • | :?-++:? | >(?![ ]\d) | ^>)(?!\S) | \| | <br>""",
+    | (?<![^\s"“„«'‘])(?:\#{1,6} | • | (?!-[ \0]++[$€£¥₹]?\.?\d):?-++:? | >(?![ ]\d) | ^>)(?!\S)
+    | \| | <br>""",
+    re.MULTILINE | re.VERBOSE,
+)
+# Anywhere else, a dash before a number may be its sign.
+_BULLET = re.compile(r"^[ ]*+-(?= )", re.MULTILINE)
+_STRUCK = re.compile(
+    r"""^[ ]*+```.*+\n(?:(?![ ]*+```).*+\n)*+[ ]*+`++ | `[^`\n]++` | \\.    # code and escapes strike nothing
+    | (?P<struck>~~(?=\S) ~?+ (?:[^~\n] | ~(?!~) | \n(?!\n))++ (?<!\s)~~)""",
     re.MULTILINE | re.VERBOSE,
 )
 _ELLIPSIS = re.compile(r"[\[(]?(?:…++|\.(?: ?\.){2,}+)[\])]?")
@@ -59,8 +80,23 @@ _JOINT = re.compile(r"(?<=\w)[-‐‑](?=\w)|(?<=\d)[\xa0\u2009\u202f](?=\d{3}(?
 _EDGE = frozenset(".,;:!?。，、；：！？")
 
 
+class _Part(NamedTuple):
+    """A quote, or a part of it between ellipses."""
+
+    text: str
+    spans: list[tuple[int, int]]
+    tokens: list[str]
+
+
 def match_quotes(job: MatchQuotes) -> list[QuoteMatch]:
-    readings = [_Reading(job.text, job.shown, masked) for masked in (True, False)]
+    found = _STRUCK.finditer(job.text) if "~~" in job.text else ()
+    struck = [each.span() for each in found if each["struck"]]
+    marked = _masked(job.text)
+    meant = _BULLET.sub(_blank, _skipping(marked, struck))
+    readings = [_Reading(meant, job.shown, [], masked=True)]
+    if marked != meant:
+        readings.append(_Reading(marked, job.shown, struck, masked=True))
+    readings.append(_Reading(job.text, job.shown, struck, masked=False))
     matches = [_match(quote, readings) for quote in job.quotes]
     if job.paged:
         pages = [(0, 0), *((marker.start(), int(marker["page"])) for marker in MARKER.finditer(job.text))]
@@ -70,16 +106,29 @@ def match_quotes(job: MatchQuotes) -> list[QuoteMatch]:
 
 
 def _match(quote: str, readings: list["_Reading"]) -> QuoteMatch:
-    elsewhere = None
+    elsewhere = negated = None
+    split = _ELLIPSIS.split(quote)
+    dotted = (not any(map(str.isalnum, split[0])), not any(map(str.isalnum, split[-1])))
     # The dots may be the source's own.
-    for parts in dict.fromkeys(((quote,), tuple(_ELLIPSIS.split(quote)))):
+    for pieces in dict.fromkeys(((quote,), tuple(split))):
         for reading in readings:
-            rows = [row for part in parts if (row := reading.row(part))]
-            if rows and (span := reading.find(rows, shown_only=True)):
-                return QuoteMatch("shown", *span, elided=len(rows) > 1)
-            if rows and not elsewhere and (span := reading.find(rows, shown_only=False)):
-                elsewhere = QuoteMatch("elsewhere", *span)
-    return elsewhere or QuoteMatch("nowhere", *readings[0].closest(quote))
+            if not (parts := [part for piece in pieces if (part := reading.part(piece)).tokens]):
+                continue
+            match = reading.find(parts, dotted, shown_only=True)
+            if match and match.found == "shown":
+                return match
+            negated = negated or match
+            if not (negated or elsewhere):
+                elsewhere = reading.find(parts, dotted, shown_only=False)
+    return negated or elsewhere or readings[0].closest(quote)
+
+
+def _skipping(text: str, spans: list[tuple[int, int]]) -> str:
+    kept, at = [], 0
+    for start, stop in spans:
+        kept += [text[at:start], _MASK * (stop - start)]
+        at = stop
+    return "".join([*kept, text[at:]])
 
 
 def _masked(text: str) -> str:
@@ -100,77 +149,151 @@ def _normal(token: str) -> str:
 
 
 class _Reading:
-    def __init__(self, text: str, shown: list[tuple[int, int]], masked: bool) -> None:
+    def __init__(
+        self, text: str, shown: list[tuple[int, int]], struck: list[tuple[int, int]], *, masked: bool
+    ) -> None:
         self._text = text
         self._shown = shown
+        self._struck = struck
         self._masked = masked
-
-    def _scan(self, text: str) -> Iterator[re.Match[str]]:
-        return _TOKEN.finditer(_masked(text) if self._masked else text)
+        self._budget = 0
 
     @cached_property
     def _index(self) -> tuple[list[int], list[int], list[str], str, list[int]]:
         """Each token's start, stop and normal form; those joined by spaces; and each one's place in that."""
         starts, stops, tokens = [], [], []
-        for found in self._scan(self._text):
+        for found in _TOKEN.finditer(self._text):
             starts.append(found.start())
             stops.append(found.end())
             tokens.append(_normal(found[0]))
         places = [0, *accumulate(len(token) + 1 for token in tokens)]
         return starts, stops, tokens, f" {' '.join(tokens)} ", places
 
-    def row(self, quote: str) -> list[str]:
-        """A quote's tokens, less the punctuation at its ends; none if it holds no word."""
-        tokens = [_normal(found[0]) for found in self._scan(quote)]
+    def part(self, quote: str) -> _Part:
+        """Its tokens lack the punctuation at its ends, and are none if it holds no word."""
+        text = _masked(quote) if self._masked else quote
+        spans = [found.span() for found in _TOKEN.finditer(text)]
+        tokens = [_normal(text[start:stop]) for start, stop in spans]
         inner = [index for index, token in enumerate(tokens) if token not in _EDGE]
-        return tokens[inner[0] : inner[-1] + 1] if any(map(str.isalnum, "".join(tokens))) else []
+        kept = slice(inner[0], inner[-1] + 1) if any(map(str.isalnum, "".join(tokens))) else slice(0)
+        return _Part(text, spans[kept], tokens[kept])
 
-    def find(self, rows: list[list[str]], *, shown_only: bool) -> tuple[int, int] | None:
-        """Where the rows stand in order, each within MAX_GAP_TOKENS of the one before."""
+    def find(self, parts: list[_Part], dotted: tuple[bool, bool], *, shown_only: bool) -> QuoteMatch | None:
+        """Where the parts stand in order in one run of text, each within MAX_GAP_TOKENS of the one before.
+
+        `dotted` says whether the quote begins, and whether it ends, with an ellipsis.
+        """
         starts, stops, tokens, _, _ = self._index
-        budget = _MAX_OCCURRENCES
+        self._budget, negated = _MAX_COMPARED_TOKENS, None
         for low, high in self._runs() if shown_only else [(0, len(tokens))]:
-            for first in self._occurrences(rows[0], low, high):
-                end: int | None = first + len(rows[0])
-                for row in rows[1:]:
-                    assert end is not None
-                    later = self._occurrences(row, end, end + MAX_GAP_TOKENS + len(row))
-                    ends = (
-                        at + len(row) for at in later if not shown_only or self._was_shown(at, at + len(row))
-                    )
-                    if (end := next(ends, None)) is None:
-                        break
-                if end is not None:
-                    return starts[first], stops[end - 1]
-                if (budget := budget - 1) <= 0:
-                    return None
-        return None
+            for first in self._occurrences(parts[0], low, high):
+                if (rest := self._follow(parts[1:], first + len(parts[0].tokens), high)) is None:
+                    continue
+                end, hides_negation = rest
+                if not shown_only:
+                    return QuoteMatch("elsewhere", starts[first], stops[end - 1], elided=len(parts) > 1)
+                lead, tail = self._with_negations(first, end, low, high)
+                hides_negation |= dotted[0] and holds_negation(self._words(lead, first))
+                hides_negation |= dotted[1] and holds_negation(self._words(end, tail))
+                match = QuoteMatch("shown", starts[first], stops[end - 1], elided=len(parts) > 1)
+                if match.elided or (lead, tail) != (first, end):
+                    match.passage = self._passage(lead, tail)
+                if not hides_negation:
+                    return match
+                match.found = "negated"
+                negated = negated or match
+        return negated
 
-    def _occurrences(self, row: list[str], low: int, high: int) -> Iterator[int]:
-        starts, stops, tokens, joined, places = self._index
-        needle, limit = f" {' '.join(row)} ", places[min(high, len(tokens))] + 1
+    def _follow(self, parts: list[_Part], end: int, high: int) -> tuple[int, bool] | None:
+        """Where the last of the parts ends, and whether a negation stands before any of them."""
+        hides_negation = False
+        for part in parts:
+            limit = min(high, end + MAX_GAP_TOKENS + len(part.tokens))
+            if (at := next(self._occurrences(part, end, limit), None)) is None:
+                return None
+            self._budget -= at - end
+            hides_negation = hides_negation or self._negates(end, at)
+            end = at + len(part.tokens)
+        return end, hides_negation
+
+    def _negates(self, low: int, high: int) -> bool:
+        return implies_negation(self._words(low, high))
+
+    def _words(self, low: int, high: int) -> str:
+        starts, stops, *_ = self._index
+        return self._text[starts[low] : stops[high - 1]].translate(_SAME) if low < high else ""
+
+    def _with_negations(self, first: int, end: int, low: int, high: int) -> tuple[int, int]:
+        """The tokens from `first` to `end`, and those next to them in their clause if they negate."""
+        lead, tail = first, end
+        while lead > max(low, first - _NEAR_TOKENS) and self._continues(lead):
+            lead -= 1
+        while tail < min(high, end + _NEAR_TOKENS) and self._continues(tail):
+            tail += 1
+        return lead if self._negates(lead, first) else first, tail if self._negates(end, tail) else end
+
+    def _continues(self, at: int) -> bool:
+        """Whether a token is in the same clause as the one before it."""
+        starts, stops, tokens, _, _ = self._index
+        return (
+            _EDGE.isdisjoint(tokens[at - 1 : at + 1]) and "\n\n" not in self._text[stops[at - 1] : starts[at]]
+        )
+
+    def _passage(self, first: int, end: int) -> tuple[int, int]:
+        starts, stops, *_ = self._index
+        return starts[first], stops[end - 1] + bool(mark_after(self._text, stops[end - 1]))
+
+    def _occurrences(self, part: _Part, low: int, high: int) -> Iterator[int]:
+        starts, stops, _, joined, places = self._index
+        needle, limit = f" {' '.join(part.tokens)} ", places[high] + 1
         at = places[low] - 1
-        while (at := joined.find(needle, at + 1, limit)) >= 0:
+        while self._budget > 0 and (at := joined.find(needle, at + 1, limit)) >= 0:
+            self._budget -= len(part.tokens) + 20
             first = bisect_left(places, at)
-            before, after = starts[first] - 1, stops[first + len(row) - 1]
-            if not (_JOINT.match(self._text, max(0, before)) or _JOINT.match(self._text, after)):
+            start, stop = starts[first], stops[first + len(part.tokens) - 1]
+            if not (self._cuts(start, stop) or self._is_struck(start, stop) or self._differs(part, first)):
                 yield first
+
+    def _cuts(self, start: int, stop: int) -> bool:
+        text = self._text
+        joined = _JOINT.match(text, max(0, start - 1)) or _JOINT.match(text, stop)
+        return bool(joined) or cuts_amount(text, start) or cuts_amount(text, stop)
+
+    def _is_struck(self, start: int, stop: int) -> bool:
+        """Whether it lies within struck text, and so has neither of the marks that would say so."""
+        at = bisect_left(self._struck, (start, 0))
+        return at > 0 and stop < self._struck[at - 1][1]
+
+    def _differs(self, part: _Part, first: int) -> bool:
+        """Whether tokens that look alike stand for other amounts in the quote than in the text."""
+        starts, stops, tokens, _, _ = self._index
+        for at, (start, stop) in enumerate(part.spans, first):
+            quoted = part.text[start:stop].translate(_SAME)
+            written = self._text[starts[at] : stops[at]].translate(_SAME)
+            if quoted != written and quoted.swapcase() != quoted:
+                before = tokens[at - 1] if at else " "
+                same = unicodedata.normalize("NFKC", quoted) == unicodedata.normalize("NFKC", written)
+                if not same and is_other_unit(quoted, written, before[-1:].isnumeric() or before in "/°"):
+                    return True
+            if (
+                written[-1:].isnumeric()
+                and mark_after(part.text, stop) != mark_after(self._text, stops[at])
+                and (is_prime(part.text, stop) or is_prime(self._text, stops[at]))
+            ):
+                return True
+        return False
 
     def _runs(self) -> list[tuple[int, int]]:
         """The ranges of tokens that were shown whole."""
         starts, stops, *_ = self._index
         return [(bisect_left(starts, start), bisect_right(stops, stop)) for start, stop in self._shown]
 
-    def _was_shown(self, low: int, high: int) -> bool:
-        starts, stops, *_ = self._index
-        return any(start <= starts[low] and stops[high - 1] <= stop for start, stop in self._shown)
-
-    def closest(self, quote: str) -> tuple[int, int]:
-        """The shown passage of about the quote's length that shares most of its words; (0, 0) if few."""
-        starts, stops, tokens, _, _ = self._index
-        row = self.row(quote)[:_CLOSEST_TOKENS]
+    def closest(self, quote: str) -> QuoteMatch:
+        """The shown passage of about the quote's length that shares most of its words, unless few."""
+        tokens = self._index[2]
+        row = self.part(quote).tokens[:_CLOSEST_TOKENS]
         wanted, width = Counter(token for token in row if token[-1].isalnum()), len(row) + 2
-        best, span = sum(len(token) * count for token, count in wanted.items()) // 3, (0, 0)
+        best, span = sum(len(token) * count for token, count in wanted.items()) // 3, None
         for low, high in self._runs():
             hits = [at for at, token in enumerate(islice(tokens, low, high), low) if token in wanted]
             held: Counter[str] = Counter()
@@ -184,5 +307,14 @@ class _Reading:
                     held[token] -= 1
                     oldest += 1
                 if score > best:
-                    best, span = score, (starts[max(low, hits[oldest] - 4)], stops[min(high - 1, at + 4)])
-        return span
+                    best, span = score, (max(low, hits[oldest] - 4), min(high, at + 5), low, high)
+        if span is None:
+            return QuoteMatch("nowhere")
+        first, end = self._with_negations(*span)
+        starts, stops, *_ = self._index
+        while first > span[2] and cuts_amount(self._text, starts[first]):
+            first -= 1
+        while end < span[3] and (cuts_amount(self._text, stops[end - 1]) or tokens[end - 1] == "^"):
+            end += 1
+        passage = self._passage(first, end)
+        return QuoteMatch("nowhere", *passage, passage=passage)

@@ -65,6 +65,9 @@ class Link:
         self._closing = False
         self._received = 0
 
+    def is_gone(self) -> bool:
+        return self._gone
+
     def cancel_when_gone(self, scope: trio.CancelScope) -> None:
         self._wanted = scope
         if self._gone:

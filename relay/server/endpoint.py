@@ -156,7 +156,7 @@ class Endpoint:
                 raise _unavailable("The relay is shutting down", message)
             # The response becomes an event stream only if the call has something to say before its reply.
             send = request.send_event if request.accepts("text/event-stream") else None
-            exchange = Exchange(message, caller, connection, send, delay)
+            exchange = Exchange(message, caller, connection, send, request.link.is_gone, delay)
             with self._admit(request, exchange) if message.method == "tools/call" else nullcontext():
                 await self._answer(request, exchange, cancel_on_disconnect=session is None)
 

@@ -28,6 +28,7 @@ class Exchange:
     """The SDK's record of what the client and the relay agreed on."""
     send: Send | None
     """Carries messages ahead of the reply; None if the client takes only the reply."""
+    hung_up: Callable[[], bool]
     delay: float = 0
     """Seconds until its turn under the rate limit. It can be cancelled meanwhile."""
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
@@ -66,6 +67,9 @@ class Exchange:
     def cancel_requested(self) -> anyio.Event:
         """Never set: cancellation reaches a handler through `scope`."""
         return anyio.Event()
+
+    def has_left(self) -> bool:
+        return self.scope.cancel_called or self.hung_up()
 
     async def notify(
         self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None

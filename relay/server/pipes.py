@@ -4,6 +4,7 @@ No thread is involved: one blocked in `read` could not be cancelled.
 """
 
 import os
+import select
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,6 +49,12 @@ class Writer:
         self._fd = fd
         self._queued = bytearray()
         self._waiting = trio.Lock()
+
+    def is_unread(self) -> bool:
+        """Whether the other end has been closed."""
+        watch = select.poll()
+        watch.register(self._fd, select.POLLOUT)
+        return any(events & (select.POLLERR | select.POLLHUP) for _, events in watch.poll(0))
 
     async def write(self, data: bytes) -> None:
         self._queued += data

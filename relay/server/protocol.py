@@ -151,7 +151,7 @@ class Protocol:
     async def _call_tool(self, context: Context, params: CallToolRequestParams) -> Json:
         exchange = _exchange(context)
         exchange.dispatched = True
-        caller, arguments = exchange.caller, params.arguments or {}
+        caller, arguments = replace(exchange.caller, has_left=exchange.has_left), params.arguments or {}
         if exchange.send and exchange.progress_token is not None:
             caller = replace(caller, progress=exchange.progress)
         if not consent.can_ask(exchange):

@@ -84,7 +84,7 @@ class _Client:
             self._slots.acquire_nowait()
         except trio.WouldBlock:
             await self._slots.acquire()
-        exchange = Exchange(message, self._caller, connection, self._send)
+        exchange = Exchange(message, self._caller, connection, self._send, self._writer.is_unread)
         self._protocol.accept(exchange)
         if message.method == "initialize":
             # A request sent right behind it must find the handshake done.

@@ -90,7 +90,7 @@ class CallSettings(Group):
     )
     timeout: float = setting("TOOL_TIMEOUT_SECONDS", parse.number(0.1, 3600), "30", "A call's deadline.")
     history_entries: int = setting(
-        "MCP_HISTORY_ENTRIES", parse.integer(1, 10_000), "50", "Sources remembered for each conversation."
+        "MCP_HISTORY_ENTRIES", parse.integer(1, 10_000), "50", "Sources listed for each conversation."
     )
 
 

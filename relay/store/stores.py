@@ -40,9 +40,20 @@ class Stores:
             MemoryStore(max_entries=1000, max_bytes=32 * MB, owner=owner_of, on_evict=evicted),
             bound=(owner_of, 20_000, 64 * MB),
         )
+        self.rows = self._share(
+            MemoryStore(max_entries=50_000, max_bytes=32 * MB, owner=owner_of),
+            bound=(kind_of, 200_000, 64 * MB),
+            owner=owner_of,
+        )
         self.texts = self._share(
             MemoryStore(max_entries=50_000, max_bytes=64 * MB, owner=owner_of),
             bound=(kind_of, 200_000, 256 * MB),
+            owner=owner_of,
+        )
+        self.long_texts = self._share(
+            MemoryStore(max_entries=1000, max_bytes=32 * MB, owner=owner_of),
+            bound=(kind_of, 10_000, 128 * MB),
+            owner=owner_of,
         )
         self.seen = self._share(
             MemoryStore(max_entries=1000, max_bytes=16 * MB, owner=owner_of),
@@ -82,13 +93,16 @@ class Stores:
         *,
         durable: bool = True,
         bound: tuple[Callable[[str], str], int, int] | None = None,
+        owner: Callable[[str], str] = lambda key: "",
     ) -> Store:
         if self._link is None:
             return memory
         from relay.store.fallback import FallbackStore
         from relay.store.valkey import Bound
 
-        return FallbackStore(self._link, memory, durable=durable, bound=Bound(*bound) if bound else None)
+        return FallbackStore(
+            self._link, memory, durable=durable, bound=Bound(*bound, owner) if bound else None
+        )
 
 
 @asynccontextmanager

@@ -15,10 +15,13 @@ from relay.store import Change
 from relay.store.link import NAMESPACE, Link, Word
 
 _ANY, _ABSENT = "any", "absent"
+_INDEXES = ("order:2", "sizes:2", "owners:2")
 _BACKOFF_SECONDS = 0.005
 
 # Sets KEYS[1] if its SHA-1 is as expected, and returns {1, keys to drop}; else {0, {its value}}.
-# KEYS[2] orders a bounded store's keys by their last use, and KEYS[3] holds their sizes and the total.
+# A bounded store has three more keys. KEYS[2] sorts its entries as the text "owner last-use key", so that an
+# owner's oldest comes first. KEYS[3] holds each entry's size and that text, and the total. KEYS[4] ranks the
+# owners by what they hold, with each entry's part of the bound on entries added to its bytes.
 # MGET, unlike GET, takes a key of another type for a missing one.
 _WRITE = """
 local expected, value, ttl, now = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
@@ -29,23 +32,45 @@ end
 redis.call('SET', KEYS[1], value, 'PX', ttl)
 local doomed = {}
 if #KEYS == 1 then return {1, doomed} end
-local order, sizes = KEYS[2], KEYS[3]
-if redis.call('TYPE', order).ok ~= 'zset' or not tonumber(redis.pcall('HGET', sizes, '') or '') then
-  redis.call('DEL', order, sizes)
+local order, sizes, owners = KEYS[2], KEYS[3], KEYS[4]
+local owner, max_entries, max_bytes = ARGV[5], tonumber(ARGV[6]), tonumber(ARGV[7])
+local total = tonumber(redis.pcall('HGET', sizes, '') or '')
+if not total or redis.call('TYPE', order).ok ~= 'zset' or redis.call('TYPE', owners).ok ~= 'zset' then
+  redis.call('DEL', order, sizes, owners)
+  total = 0
 end
-local function size(key) return tonumber(redis.call('HGET', sizes, key) or '') or 0 end
-local total = size('') - size(KEYS[1]) + #value
-redis.call('HSET', sizes, KEYS[1], #value)
-redis.call('ZADD', order, now, KEYS[1])
-while redis.call('ZCARD', order) > tonumber(ARGV[5]) or total > tonumber(ARGV[6]) do
-  local oldest = redis.call('ZPOPMIN', order)[1]
-  if not oldest then total = 0 break end
-  total = total - size(oldest)
-  redis.call('HDEL', sizes, oldest)
-  doomed[#doomed + 1] = oldest
+local function count(whose, size, sign)
+  total = total + sign * size
+  redis.call('ZINCRBY', owners, sign * (size + math.ceil(max_bytes / max_entries)), whose)
 end
+local function forget(key)
+  local size, place = string.match(redis.call('HGET', sizes, key) or '', '^(%d+) (.*)')
+  if not size then return end
+  redis.call('ZREM', order, place)
+  redis.call('HDEL', sizes, key)
+  count(string.match(place, '^%S*'), size, -1)
+end
+forget(KEYS[1])
+local place = owner .. ' ' .. now .. ' ' .. KEYS[1]
+redis.call('ZADD', order, 0, place)
+redis.call('HSET', sizes, KEYS[1], #value .. ' ' .. place)
+count(owner, #value, 1)
+while redis.call('ZCARD', order) > max_entries or total > max_bytes do
+  local fullest = redis.call('ZREVRANGE', owners, 0, 0)[1]
+  if not fullest then total = 0 break end
+  local low, high = '[' .. fullest .. ' ', '(' .. fullest .. '!'
+  local oldest = redis.call('ZRANGEBYLEX', order, low, high, 'LIMIT', 0, 1)[1]
+  if oldest then
+    redis.call('ZREM', order, oldest)
+    doomed[#doomed + 1] = string.match(oldest, '^%S* %S* (.*)')
+    forget(doomed[#doomed])
+  else
+    redis.call('ZREM', owners, fullest)
+  end
+end
+redis.call('ZREMRANGEBYSCORE', owners, '-inf', 0)
 redis.call('HSET', sizes, '', total)
-for _, index in ipairs({order, sizes}) do
+for _, index in ipairs({order, sizes, owners}) do
   if redis.call('PTTL', index) < tonumber(ttl) then redis.call('PEXPIRE', index, ttl) end
 end
 return {1, doomed}
@@ -53,18 +78,28 @@ return {1, doomed}
 
 _TOUCH = """
 if not redis.call('MGET', KEYS[1])[1] then return 0 end
-if KEYS[2] then redis.pcall('ZADD', KEYS[2], 'XX', ARGV[2], KEYS[1]) end
+local entry = KEYS[3] and redis.pcall('HGET', KEYS[3], KEYS[1])
+local size, old, owner = string.match(type(entry) == 'string' and entry or '', '^(%d+) ((%S*) .*)')
+if size and redis.pcall('ZREM', KEYS[2], old) == 1 then
+  local place = owner .. ' ' .. ARGV[2] .. ' ' .. KEYS[1]
+  redis.call('ZADD', KEYS[2], 0, place)
+  redis.call('HSET', KEYS[3], KEYS[1], size .. ' ' .. place)
+end
 return redis.call('PEXPIRE', KEYS[1], ARGV[1])
 """
 
 
 @dataclass(frozen=True)
 class Bound:
-    """Limits each group of keys, over all replicas; the least recently written or touched go first."""
+    """Limits each group of keys, over all replicas.
+
+    The `owner` that holds the most of a group gives up its least recently written or touched.
+    """
 
     group: Callable[[str], str]
     max_entries: int
     max_bytes: int
+    owner: Callable[[str], str]
 
 
 @dataclass(eq=False)
@@ -97,7 +132,7 @@ class ValkeyStore:
 
     async def touch(self, key: str, ttl: float) -> bool:
         keys = self._keys(key)
-        return bool(await self._link.call(int, b"EVAL", _TOUCH, len(keys), *keys, _ms(ttl), time.time()))
+        return bool(await self._link.call(int, b"EVAL", _TOUCH, len(keys), *keys, _ms(ttl), _now()))
 
     async def update(self, key: str, change: Change, ttl: float, guess: bytes | None = None) -> bytes:
         """A right `guess` at the stored value saves a round trip.
@@ -154,8 +189,9 @@ class ValkeyStore:
 
     async def _write(self, key: str, expected: str, value: bytes, ttl: float) -> tuple[bool, bytes | None]:
         keys = self._keys(key)
-        limits = (self._bound.max_entries, self._bound.max_bytes) if self._bound else ()
-        words: tuple[Word, ...] = (expected, value, _ms(ttl), time.time(), *limits)
+        bound = self._bound
+        limits = (bound.owner(key), bound.max_entries, bound.max_bytes) if bound else ()
+        words: tuple[Word, ...] = (expected, value, _ms(ttl), _now(), *limits)
         written, rest = await self._link.call(
             tuple[int, list[bytes]], b"EVAL", _WRITE, len(keys), *keys, *words
         )
@@ -167,7 +203,7 @@ class ValkeyStore:
         return True, value
 
     def _keys(self, key: str) -> list[str]:
-        index = [f"{part}:{self._bound.group(key)}" for part in ("order", "sizes")] if self._bound else []
+        index = [f"{part}:{self._bound.group(key)}" for part in _INDEXES] if self._bound else []
         return [NAMESPACE + name for name in (key, *index)]
 
     async def _scan(self, prefix: str) -> AsyncGenerator[list[bytes], None]:
@@ -183,3 +219,8 @@ class ValkeyStore:
 
 def _ms(seconds: float) -> int:
     return max(1, min(math.ceil(seconds * 1000), 2**53))
+
+
+def _now() -> str:
+    """Of one width, so that times sort as text."""
+    return f"{time.time():018.6f}"

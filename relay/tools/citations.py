@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from relay.caller import Caller
-from relay.evidence.citations import Checker, Citation, Verdict
+from relay.evidence.citations import IN_ANOTHER, Checker, Citation, Verdict, is_sound
 from relay.evidence.fence import fitting, notice
 from relay.tools.arguments import Arguments
 from relay.tools.tool import Reply, Tool, as_json
@@ -22,14 +22,21 @@ class CitationArguments(Arguments, frozen=True, kw_only=True):
 def verify_citations(checker: Checker) -> Tool[CitationArguments]:
     async def run(arguments: CitationArguments, caller: Caller) -> Reply:
         verdicts = await checker.check(arguments.citations, arguments.since_seq, caller)
-        sound = sum(verdict.status in ("verified", "read") for verdict in verdicts)
+        sound = sum(map(is_sound, verdicts))
         notices = [notice("{n} of {total} citations are verified or read.", n=sound, total=len(verdicts))]
-        for length in (200, 80, 30):
+        if others := sum(verdict.reason == IN_ANOTHER for verdict in verdicts):
+            notices.append(
+                notice("{n} of those were shown in another conversation of your identity.", n=others)
+            )
+        for length in (2000, 600, 200, 80, 30):
             if fitting(content := as_json({"citations": verdicts}), _SOURCE) == len(content):
                 break
-            notices[1:] = [
-                notice("Long values were shortened to fit: check fewer citations to see them whole.")
-            ]
+            if length == 2000:
+                notices.append(
+                    notice(
+                        "Long values were cut or left out to fit: check fewer citations to see them whole."
+                    )
+                )
             for verdict in verdicts:
                 _shorten(verdict, length)
         return Reply(content=as_json({"citations": verdicts}), kind="data", source=_SOURCE, notices=notices)
@@ -48,6 +55,10 @@ def verify_citations(checker: Checker) -> Tool[CitationArguments]:
 
 
 def _shorten(verdict: Verdict, size: int) -> None:
-    for name in ("url", "final_url", "nearest_url", "source_text", "closest", "reason"):
+    # Part of a passage could say the opposite of the whole.
+    for name in ("source_text", "closest"):
+        if len(getattr(verdict, name).encode()) > size:
+            setattr(verdict, name, "")
+    for name in ("url", "final_url", "nearest_url", "reason"):
         if len(encoded := getattr(verdict, name).encode()) > size:
             setattr(verdict, name, encoded[:size].decode(errors="ignore") + "…")

@@ -5,7 +5,7 @@ from typing import Literal
 
 from relay.document import Source
 from relay.evidence.fence import Notice, fitting, notice
-from relay.evidence.ledger import Visit
+from relay.evidence.rows import Visit
 from relay.evidence.shown import Range
 from relay.read.page import Page, Shortfall
 

@@ -11,7 +11,7 @@ from relay.caller import Caller
 from relay.document import wire_bytes
 from relay.errors import UpstreamError
 from relay.evidence.fence import REPLY_BYTES, Notice, fitting, notice
-from relay.evidence.ledger import Visit
+from relay.evidence.rows import Visit
 from relay.read.page import Page
 from relay.research.answering import Answerer, Excerpt, Reading, Source, head
 from relay.research.summary import Summariser, Summary

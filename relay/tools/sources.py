@@ -9,11 +9,14 @@ from relay.events import Emit
 from relay.events.calls import SourcesListed
 from relay.evidence.conversation import scope_of
 from relay.evidence.fence import fitting, notice, timestamp
-from relay.evidence.ledger import Ledger, Row
+from relay.evidence.ledger import Ledger
+from relay.evidence.rows import Row
 from relay.tools.arguments import Arguments
 from relay.tools.tool import Reply, Tool, as_json
 
 _SOURCE = "mcp-searxng-relay:session-history"
+_MAX_ROWS = 400
+"""More would not fit in a reply."""
 _NOTE = (
     "URLs are exact as fetched: copy them. One that is absent was not fetched, unless `elided` is above 0."
 )
@@ -27,7 +30,12 @@ class SourcesArguments(Arguments, frozen=True, kw_only=True):
 def session_sources(ledger: Ledger, emit: Emit) -> Tool[SourcesArguments]:
     async def run(arguments: SourcesArguments, caller: Caller) -> Reply:
         book = await ledger.book(caller)
-        rows = [_describe(row) for row in reversed(book.rows) if row.seq > arguments.since_seq]
+        urls = book.urls[-_MAX_ROWS:]
+        found = await ledger.rows(caller, urls)
+        book.incomplete |= len(found) < len(urls)
+        rows = [_describe(row) for row in reversed(found) if row.seq > arguments.since_seq]
+        if len(rows) == len(urls):
+            book.elided += len(book.urls) - len(urls)
 
         def render(count: int) -> str:
             return as_json(

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from relay.caller import Caller
 from relay.evidence.fence import ContentType, Notice
-from relay.evidence.ledger import Visit
+from relay.evidence.rows import Visit
 from relay.tools.arguments import A, Signature
 
 

@@ -16,7 +16,7 @@ from relay.deadline import Deadline
 from relay.errors import BadArgument, ConsentPending, Refused, RelayError, Unavailable
 from relay.events import Emit
 from relay.events.calls import CallCompleted, CallFailed, CallTurnedAway, Crashed
-from relay.evidence.ledger import Visit
+from relay.evidence.rows import Visit
 from relay.policy.permissions import Policy
 from relay.policy.urls import parse_url, redact
 from relay.tools.arguments import A, UrlArguments

@@ -57,7 +57,7 @@ class Witness:
     ) -> str:
         """The reply's text, once it is on record. `outside` says that it can hold text new to the caller.
 
-        Raises Unavailable if the audit log fails; then nothing counts as shown.
+        Raises Unavailable if the audit log fails or the caller has left; then nothing counts as shown.
         """
         # A cancellation here would leave the records disagreeing. Each step has a time limit of its own.
         with trio.CancelScope(shield=True):
@@ -67,11 +67,14 @@ class Witness:
                 )
                 reply.notices.append(changed)
             text, nonce = self.fence(reply)
+            _require_present(caller)
             if self._audit:
                 record = _record(tool, arguments, error, caller)
                 record.nonce, record.reply_sha256 = nonce, hashlib.sha256(text.encode()).hexdigest()
                 _describe(record, reply)
                 await self._audit.write(record)
+                # The line cannot be called back, so the one that `unanswered` writes corrects it.
+                _require_present(caller)
             await self._ledger.record(caller, tool, reply.visits, reply.seen)
             if outside and error and _may_quote_the_site(error):
                 await self._provenance.observe(caller, f"{reply.content} {reply.failed_url}", reply.visits)
@@ -92,6 +95,11 @@ class Witness:
 
     def fence(self, reply: Reply) -> tuple[str, str]:
         return self._signer.wrap(reply.content, kind=reply.kind, source=reply.source, notices=reply.notices)
+
+
+def _require_present(caller: Caller) -> None:
+    if caller.has_left and caller.has_left():
+        raise Unavailable("cancelled", "The caller left before the reply, so nothing was shown.")
 
 
 def _may_quote_the_site(error: RelayError) -> bool:

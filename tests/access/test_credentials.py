@@ -98,10 +98,11 @@ async def test_the_ledger_keeps_only_what_was_shown_of_a_private_page(wiki, poli
         verdicts = (await relay.call("searxng_verify_citations", ALICE, citations=citations)).json[
             "citations"
         ]
-        kept = b"".join(await relay.app.stores.texts.values(""))
+        (row,) = await relay.app.ledger.rows(ALICE, [url])
+        kept, _ = await relay.app.ledger.text(ALICE, row.versions[0])
     assert [verdict["status"] for verdict in verdicts] == ["verified"] * 2 + ["quote_not_found"] * 3
     assert verdicts[1]["offset"] == text.index("signed") and "changed" not in later.preamble
-    assert b"docks" in kept and b"crowns" not in kept and b"599" not in kept
+    assert "docks" in kept and "crowns" not in kept and "599" not in kept
 
 
 async def test_withdrawn_during_the_download(wiki, policy):

@@ -1,11 +1,14 @@
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from relay.caller import Caller
 from relay.events.calls import SourceEvicted
-from relay.evidence.ledger import MAX_RANGES, Ledger, Visit
-from relay.evidence.shown import merged
+from relay.evidence.ledger import Ledger
+from relay.evidence.rows import MAX_RANGES, Visit
+from relay.evidence.shown import Texts, merged
 from relay.store.memory import MemoryStore
 from tests.store.support import opened
 from tests.support.clock import Clock
@@ -21,7 +24,9 @@ def clock():
 
 @pytest.fixture
 def ledger(events, clock):
-    return Ledger(*(MemoryStore(max_entries=100, max_bytes=10**7, clock=clock) for _ in range(3)), 3, events)
+    names = ("books", "rows", "texts", "long_texts", "seen")
+    stores = {name: MemoryStore(max_entries=100, max_bytes=10**7, clock=clock) for name in names}
+    return Ledger(SimpleNamespace(**stores), 3, events)
 
 
 async def show(ledger, *ranges, version="v1", url=URL, caller=ALICE, **more):
@@ -32,7 +37,7 @@ async def show(ledger, *ranges, version="v1", url=URL, caller=ALICE, **more):
 
 
 async def row(ledger):
-    return (await ledger.book(ALICE)).rows[-1]
+    return (await ledger.rows(ALICE, (await ledger.book(ALICE)).urls))[-1]
 
 
 @given(st.lists(st.tuples(st.integers(0, 50), st.integers(1, 10))))
@@ -62,7 +67,7 @@ async def test_nothing_later_unreads_a_source(ledger):
     for number in range(10):
         await show(ledger, (0, 10), version=f"later{number}")
     await ledger.record(ALICE, "read", [Visit(url="https://example.org/old", error="404")], [])
-    (only,) = (await ledger.book(ALICE)).rows
+    (only,) = await ledger.rows(ALICE, (await ledger.book(ALICE)).urls)
     assert (only.depth, only.fetches, only.forgot) == ("full", 12, True)
 
 
@@ -72,22 +77,23 @@ async def test_ranges_are_bounded(ledger):
     assert (len(entered.versions[0].ranges), entered.forgot) == (MAX_RANGES, True)
 
 
-async def test_oldest_sources_make_room(ledger, events):
+async def test_oldest_sources_leave_the_listing(ledger, events):
     for name in "abcad":
         await show(ledger, (0, 1), url=URL + name)
     book = await ledger.book(ALICE)
-    assert ([entry.url[-1] for entry in book.rows], book.elided, book.seq) == (["c", "a", "d"], 1, 5)
+    assert ([url[-1] for url in book.urls], book.elided, book.seq) == (["c", "a", "d"], 1, 5)
     assert len(events.of(SourceEvicted)) == 1
 
 
 async def test_identities_and_sessions_are_apart(ledger):
     await show(ledger, (0, 1))
     await ledger.record(ALICE, "search", [], [URL + "listed"])
-    assert await ledger.text(ALICE, "v1") == "x" * 1000
+    (version,) = (await row(ledger)).versions
+    assert await ledger.text(ALICE, version) == ("x" * 1000, [(0, 1000)])
     assert await ledger.was_listed(ALICE, URL + "listed")
-    assert await ledger.text(Caller(identity="bob"), "v1") is None
+    assert await ledger.text(Caller(identity="bob"), version) == (" " * 1000, [])
     for other in (Caller(identity="bob"), Caller(identity="alice", session="s")):
-        assert (await ledger.book(other)).rows == []
+        assert (await ledger.book(other)).urls == []
         assert not await ledger.was_listed(other, URL + "listed")
 
 
@@ -96,17 +102,30 @@ async def test_a_ledger_without_a_session_empties_after_an_idle_hour(ledger, clo
     clock.now = 3000
     await ledger.record(ALICE, "search", [], [])
     clock.now = 6000
-    assert len((await ledger.book(ALICE)).rows) == 1
+    assert len((await ledger.book(ALICE)).urls) == 1
     clock.now = 6601
-    assert (await ledger.book(ALICE)).rows == []
+    assert (await ledger.book(ALICE)).urls == []
 
 
 async def test_rotating_sessions_evicts_only_that_identity_s_ledgers(events):
     async with opened() as stores:
-        ledger = Ledger(stores.books, stores.texts, stores.seen, 3, events)
+        ledger = Ledger(stores, 3, events)
         await show(ledger, (0, 10))
         for number in range(1100):
             await show(ledger, (0, 10), caller=Caller(identity="bob", session=str(number)))
         kept, evicted = await ledger.book(ALICE), await ledger.book(Caller(identity="bob", session="0"))
-    assert (len(kept.rows), kept.incomplete) == (1, False)
-    assert (evicted.rows, evicted.incomplete) == ([], True)
+    assert (len(kept.urls), kept.incomplete) == (1, False)
+    assert (evicted.urls, evicted.incomplete) == ([], True)
+
+
+@given(st.lists(st.tuples(st.integers(0, 59), st.integers(1, 10)), min_size=1, max_size=6))
+async def test_a_private_text_comes_back_with_exactly_its_shown_parts(spans):
+    text, store = "abcdefghij" * 7, MemoryStore(max_entries=10, max_bytes=10**6)
+    texts, ranges = Texts(store, store), [(start, start + length) for start, length in spans]
+    for span in ranges:
+        await texts.keep(ALICE, "name", text, [span], paged=False, private=True)
+    found, kept = await texts.get(ALICE, "name", len(text))
+    shown = {at for span in ranges for at in range(*span)}
+    assert kept == merged(ranges)
+    for at, (letter, written) in enumerate(zip(found, text, strict=True)):
+        assert letter in (written if at in shown else "0" if {at - 1, at + 1} & shown else "0 ")

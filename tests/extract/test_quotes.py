@@ -141,3 +141,84 @@ def test_random_quotes_from_real_pages(corpus):
     assert len(true) >= 500
     assert sum(found for found, _ in true) >= 0.99 * len(true), [quote for found, quote in true if not found]
     assert false == []
+
+
+NEGATED = [
+    ("The bank did not breach the rules", "The bank did ... breach the rules"),
+    ("The bank did **not** breach the rules", "The bank did […] breach the rules"),
+    ("The bank didn’t breach the rules", "The bank … breach the rules"),
+    ("The bank failed to follow the rules", "The bank … follow the rules"),
+    ("The bank did not breach the rules", "… breach the rules"),
+    ("The bank did not breach the rules", "The bank did..."),
+    ("Die Bank hat keine Regeln verletzt", "Die Bank hat … Regeln verletzt"),
+    ("La banque n’a violé les règles", "La banque … violé les règles"),
+    ("El banco nunca violó las normas", "El banco … violó las normas"),
+    ("Bank nie złamał zasad", "Bank … złamał zasad"),
+    ("Banka neporušila pravidla", "Banka … pravidla"),
+    ("Банк не нарушал правила", "Банк … нарушал правила"),
+    ("Η τράπεζα δεν παραβίασε", "Η τράπεζα … παραβίασε"),
+    ("Banka ihlal etmedi dedi", "Banka ihlal … dedi"),
+    ("البنك لم يخالف القواعد", "البنك … يخالف القواعد"),
+    ("बैंक ने नियम नहीं तोड़े", "बैंक ने नियम … तोड़े"),
+    ("银行没有违反规定", "银行……违反规定"),
+    ("銀行は違反していないと述べた", "銀行は違反して…と述べた"),
+    ("은행은 위반하지 않았다고 말했다", "은행은 위반하지 … 말했다"),
+]
+
+
+@pytest.mark.parametrize(("text", "quote"), NEGATED)
+def test_an_ellipsis_does_not_stand_for_a_negation(text, quote):
+    assert match(quote, text).found == "negated"
+    assert match(text, text).found == "shown"
+
+
+def test_an_ellipsis_stands_only_for_what_was_shown():
+    text = "The bank did at one time breach the rules"
+    assert match("The bank did … breach the rules", text).found == "shown"
+    assert match("The bank did … breach the rules", text, [(0, 13), (25, len(text))]).found == "elsewhere"
+
+
+@pytest.mark.parametrize(
+    ("text", "true", "false"),
+    [
+        (
+            "It costs ~~$20~~ $200 now",
+            ["costs $200", "costs ~~$20~~ $200", "~~$20~~"],
+            ["costs $20", "$20", "costs $20 $200", "It … $20", "costs ~~$200~~"],
+        ),
+        ("Due in ~~fourteen long~~ **thirty** days", ["in thirty days"], ["fourteen", "long thirty days"]),
+        ("Write `~~x~~ or y` here", ["x", "Write `~~x~~ or y`"], ["Write or y"]),
+        ("The dose is 10^3 mg", ["dose is 10^3", "10^3 mg"], ["dose is 10", "3 mg", "is 103", "is 10 … mg"]),
+        ("The dose is 10^(-3) mg", ["is 10^(-3) mg"], ["dose is 10", "-3) mg"]),
+        ("The dose is 10⁻³ mg", ["is 10⁻³ mg"], ["dose is 10"]),
+        ("It is 2.5 × 10^6 cells", ["2.5 × 10^6"], ["It is 2.5", "10^6 cells"]),
+        ("It has 5 m² and 3 mg/kg at 15%", ["has 5 m²"], ["has 5 m", "and 3 mg", "at 15"]),
+        ("It shut in 1954^2 for good^3 at 5^[4]", ["shut in 1954", "for good", "at 5"], []),
+        ("It gives 5 mW or 8Mb", ["IT GIVES 5 mW"], ["5 MW", "5 mw", "or 8MB"]),
+        ("Rated in mW, at 5 PM, 3 Times", ["at 5 pm, 3 times"], ["Rated in MW"]),
+        ("Это 5 мВт и 2 µm", ["это 5 мВт и 2 μm"], ["5 МВт"]),
+        ('It is 6" long', ["is 6” long", "is 6″ long", '“It is 6" long”'], ["6' long", "6 long", "It is 6"]),
+        ("It is 6 long, 5′ wide", ["5' wide"], ['6" long', '5" wide', "5 wide"]),
+        ('He said "it was 5" and left', ["said 'it was 5' and", "said it was 5 and", "“it was 5”"], []),
+        ("It was 5 percent", ["was 5 percent"], ["was - 5 percent", "- 5 percent", "was\n- 5 percent"]),
+        ("It was - 5 percent", ["was - 5", "was – 5"], ["was 5 percent"]),
+        ("It was − 5 or -¥7", ["was − 5"], ["5 or", "¥7"]),
+        ("Buy:\n\n- **5** figs\n- 6 pears", ["Buy: 5 figs 6 pears", "- 5 figs - 6 pears"], []),
+    ],
+)
+def test_struck_text_powers_units_primes_and_signs(text, true, false):
+    assert [quote for quote in true + false if match(quote, text).found == "shown"] == true
+
+
+def test_ordinary_quotes_from_real_articles_verify(corpus):
+    rng, refused, count = random.Random(7), [], 0
+    for page in [*rng.sample(pages("news"), 40), *rng.sample(pages("world"), 20)]:
+        text = HANDLERS[Extract](Extract(body=page.body, content_type="text/html", url=page.url)).text
+        plain = re.sub(r"!?\[([^\[\]\n]*)\]\([^()\s]*\)", r"\1", text).replace("**", "")
+        sentences = [each for each in re.split(r"(?<=[.!?])\s+|(?<=。)|\n+", plain) if len(each) > 30]
+        chosen = rng.sample(sentences, min(8, len(sentences)))
+        quotes = ["“" + re.sub('[“”"]', "'", each).replace("’", "'") + "”" for each in chosen]
+        found = match_quotes(MatchQuotes(text=text, paged=False, shown=[(0, len(text))], quotes=quotes))
+        refused += [quote for quote, each in zip(quotes, found, strict=True) if each.found != "shown"]
+        count += len(quotes)
+    assert count >= 400 and len(refused) <= count // 100, refused

@@ -16,7 +16,7 @@ async def ask(relay, query=QUESTION, caller=None, **arguments):
 
 
 async def rows(relay):
-    return {row.url: row for row in (await relay.app.ledger.book(Caller())).rows}
+    return {row.url: row for row in await relay.rows()}
 
 
 async def test_pages_are_read_at_once_and_the_ledger_has_what_was_shown(origin):
@@ -37,7 +37,7 @@ async def test_pages_are_read_at_once_and_the_ledger_has_what_was_shown(origin):
         shown, ledger = parts(answer), await rows(relay)
         for number, url in enumerate(urls[:3], 1):
             source, version = shown[f"Source [{number}]"], ledger[url].deepest
-            text = await relay.app.ledger.text(Caller(), version.hash)
+            text, _ = await relay.app.ledger.text(Caller(), version)
             assert f"URL: {url}\n" in source
             assert FACT in source
             assert ledger[url].depth == "partial"

@@ -5,7 +5,6 @@ import os
 
 import pytest
 
-from relay.caller import Caller
 from relay.events.calls import Crashed
 from relay.events.steps import ServiceDegraded, StepEnded
 from relay.research.citations import checked
@@ -32,7 +31,7 @@ async def ask(relay, query=QUESTION):
 
 
 async def depths(relay):
-    return sorted(row.depth for row in (await relay.app.ledger.book(Caller())).rows)
+    return sorted(row.depth for row in await relay.rows())
 
 
 @pytest.mark.parametrize(

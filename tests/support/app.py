@@ -47,6 +47,10 @@ class Running:
     async def read(self, url, caller=None, /, **arguments):
         return await self.call("searxng_read_url", caller, url=url, **arguments)
 
+    async def rows(self):
+        ledger = self.app.ledger
+        return await ledger.rows(Caller(), (await ledger.book(Caller())).urls)
+
     async def sources(self, caller=None, /, **arguments):
         return (await self.call("searxng_session_sources", caller, **arguments)).json
 

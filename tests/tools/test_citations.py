@@ -79,8 +79,11 @@ async def test_what_was_dropped_is_unknown_and_nothing_else(origin):
         await relay.read(first)
         await relay.read(second)
         await relay.app.stores.texts.delete("")
-        verdicts = await check(relay, (first,), (second, "Page /2"), (origin.url + "/3",))
-    assert [verdict["status"] for verdict in verdicts] == ["unknown", "unknown", "not_fetched"]
+        verdicts = await check(relay, (first,), (second, "Page /2"))
+        await relay.app.stores.rows.delete("")
+        verdicts += await check(relay, (first,), (second,), (origin.url + "/3",))
+        assert (await relay.sources())["incomplete"]
+    assert [verdict["status"] for verdict in verdicts] == ["read", *["unknown"] * 3, "not_fetched"]
 
 
 async def test_a_long_list_fits_and_may_come_as_a_string(origin):
@@ -114,3 +117,79 @@ async def test_nothing_of_one_identity_is_visible_to_another(origin):
             await relay.read(url, bob)
             await relay.search("plan", bob)
     assert (origin.hits("/secret-plan"), len(searxng.searches)) == (2, 2)
+
+
+async def test_the_history_setting_bounds_only_the_listing(origin):
+    url = origin.page("/first", TEXT, "text/plain")
+    moved = origin.page("/old", status=301, headers={"Location": url})
+    async with running(origin, MCP_HISTORY_ENTRIES=2) as relay:
+        await relay.read(moved)
+        for number in range(5):
+            await relay.read(f"{origin.url}/gone{number}")
+        listing = await relay.sources()
+        verdicts = await check(relay, (url, "opened in 1887"), (moved, "closed in 1954"), (url, "in 1888"))
+        await relay.call("searxng_url_metadata", url=url)
+        again = await relay.sources()
+    assert (listing["returned"], listing["elided"]) == (2, 4)
+    assert [verdict["status"] for verdict in verdicts] == ["verified", "verified", "quote_not_found"]
+    assert (again["sources"][0]["read"], again["elided"]) == ("full", 4)
+
+
+async def test_what_was_shown_of_a_long_text_outlasts_the_rest(origin):
+    url = origin.page("/long", TEXT + " Padding." * 8000 + " The end.", "text/plain")
+    quotes = (url, "opened in 1887"), (url, "The end")
+    async with running(origin) as relay:
+        await relay.read(url, max_chars=100)
+        verdicts = await check(relay, *quotes)
+        assert await relay.app.stores.long_texts.delete("") == 1
+        verdicts += await check(relay, *quotes)
+    assert [each["status"] for each in verdicts] == ["verified", "not_shown", "verified", "quote_not_found"]
+    assert "reason" in verdicts[3]
+
+
+async def test_a_passage_is_given_whole_or_not_at_all(origin):
+    long = "The bank, " + "old and grand, " * 40 + "kept the rules."
+    url = origin.page("/p", f"{long} It did not breach the law.", "text/plain")
+    async with running(origin) as relay:
+        await relay.read(url)
+        quotes = ["The bank … kept the rules", "breach the law", "It did … breach the law"]
+        elided, cut, negated = await check(relay, *((url, quote) for quote in quotes))
+        many = await check(relay, *[(url, quotes[0])] * 100)
+    assert elided["source_text"] == long[:-1]
+    assert (cut["status"], cut["source_text"]) == ("verified", "It did not breach the law")
+    assert (negated["status"], negated["closest"]) == ("quote_not_found", "It did not breach the law")
+    assert {(each["status"], each.get("source_text")) for each in many} == {("verified", None)}
+
+
+async def test_over_http_the_identity_s_other_conversations_count(origin):
+    url = origin.page("/p", TEXT, "text/plain")
+    moved = origin.page("/old", status=301, headers={"Location": url})
+    one, two, three = (Caller(identity="alice", session=name) for name in "123")
+    quotes = (moved, "opened in 1887"), (url, "closed in 1954"), (url,), (url, "opened in 1888")
+    statuses = []
+    for settings in ({"MCP_PORT": 0, "MCP_HOST": "127.0.0.1"}, {}):
+        async with running(origin, **settings) as relay:
+            await relay.read(moved, one, max_chars=100)
+            await relay.read(url, two, start_index=len(TEXT) - 30)
+            given = [dict(zip(("url", "quote"), quote, strict=False)) for quote in quotes]
+            answer = await relay.call("searxng_verify_citations", three, citations=given)
+            statuses.append([verdict["status"] for verdict in answer.json["citations"]])
+            if settings:
+                assert "3 of those were shown in another conversation" in answer.preamble
+                assert all(each["shown_at"] and each["reason"] for each in answer.json["citations"][:3])
+            (own,) = await check(relay, quotes[0], caller=one)
+            assert own.keys() == {"url", "status", "final_url", "offset"}
+            (stranger,) = await check(relay, quotes[1], caller=Caller(identity="bob", session="1"))
+            assert stranger["status"] == "not_fetched"
+    assert statuses == [["verified", "verified", "read", "quote_not_found"], ["not_fetched"] * 4]
+
+
+async def test_a_process_that_has_shown_nothing_cannot_know_and_without_a_session_says_when(origin):
+    url = origin.page("/p", TEXT, "text/plain")
+    async with running(origin) as relay:
+        (before,) = await check(relay, (url, "opened in 1887"))
+        await relay.read(url)
+        (after,) = await check(relay, (url, "opened in 1887"))
+        (source,) = (await relay.sources())["sources"]
+    assert before["status"] == "unknown" and before["reason"]
+    assert (after["status"], after["shown_at"]) == ("verified", source["fetched_at"])

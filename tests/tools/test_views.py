@@ -29,7 +29,7 @@ def manual(origin):
 
 
 async def ranges(relay):
-    return (await relay.app.ledger.book(Caller())).rows[-1].versions[-1].ranges
+    return (await relay.rows())[-1].versions[-1].ranges
 
 
 async def test_a_query_returns_labelled_passages_and_the_ledger_their_ranges(origin, manual):
