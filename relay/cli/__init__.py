@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 
 from relay.cli.options import parser
@@ -12,10 +13,11 @@ from relay.cli.options import parser
 def main() -> int:
     """Exits with 0 on success, 1 on failure, and 2 for a malformed command line or a wrong setting."""
     options = parser().parse_args()
+    environ = _without_service_ports(os.environ)
     if options.healthcheck:
         from relay.cli import healthcheck
 
-        return healthcheck.main(os.environ)
+        return healthcheck.main(environ)
     from relay.errors import RelayError
     from relay.settings import BadSettings
 
@@ -24,7 +26,7 @@ def main() -> int:
     if module == "serve":
         gc.disable()
     try:
-        status: int = getattr(importlib.import_module(f"relay.cli.{module}"), function)(options, os.environ)
+        status: int = getattr(importlib.import_module(f"relay.cli.{module}"), function)(options, environ)
         sys.stdout.flush()
     except* BadSettings as group:
         problems = "".join(f"\n  {line}" for line in str(_first(group)).splitlines())
@@ -44,6 +46,13 @@ def main() -> int:
         _abandon_output()
         status = 1
     return status
+
+
+def _without_service_ports(environ: Mapping[str, str]) -> dict[str, str]:
+    """For a service named `mcp` or `searxng-mcp`, Kubernetes fills our port's variable with its address."""
+    services = (name for name in ("MCP", "SEARXNG_MCP") if f"{name}_SERVICE_HOST" in environ)
+    filled = [f"{name}_PORT" for name in services if environ.get(f"{name}_PORT", "").startswith("tcp://")]
+    return {name: value for name, value in environ.items() if name not in filled}
 
 
 def _abandon_output() -> None:

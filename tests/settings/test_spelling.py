@@ -120,3 +120,10 @@ def test_what_an_env_file_leaves_in_a_value_is_named(name, value, words):
 
 def test_a_path_may_hold_a_hash_or_an_apostrophe():
     assert load({"LOCAL_INDEX": "/ann's/C# notes #2.db"}).index.file.name == "C# notes #2.db"
+
+
+@pytest.mark.parametrize("service", ["MCP", "SEARXNG_MCP"])
+def test_a_kubernetes_service_may_be_named_like_the_relay(service):
+    link = {f"{service}_PORT": "tcp://192.0.2.1:3001"}
+    assert run(**link, **{f"{service}_SERVICE_HOST": "192.0.2.1"}).returncode == 0
+    assert f"{service}_PORT: expected a whole number" in run(**link).stderr
