@@ -89,9 +89,9 @@ async def test_two_identities_slow_jobs_do_not_hold_up_a_third(weight, events):
 
 async def test_two_identities_large_jobs_do_not_hold_up_a_thirds():
     async with running() as pool, background() as start:
-        for identity in ["ann", "bob"] * 5:
+        for identity in ["ann"] * 5 + ["bob"] * 5:
             start(partial(probe, pool, "sleep", identity=identity, weight=LARGE))
-        await until(lambda: pool.busy)
+            await trio.testing.wait_all_tasks_blocked()
         assert await probe(pool, "text", 1, identity="cat", weight=LARGE) == "x"
 
 
