@@ -18,8 +18,8 @@ from relay.caller import Caller
 from relay.cli.calls import quiet_app
 from relay.document import Analysis, Document
 from relay.extract.analysis import analyser
-from relay.sandbox.lanes import usable_cores
-from relay.store.index.draft import Draft, Held, Root
+from relay.sandbox.scheduler import usable_cores
+from relay.store.index.draft import Draft, Root, StoredPage
 from relay.store.index.file import reading, unpack
 
 COPIES = 10
@@ -45,7 +45,7 @@ def _multiply(small: Path, large: Path) -> None:
             for url, analysis, document in db.execute(
                 "SELECT url, analysis, document FROM pages JOIN texts ON page = id"
             ):
-                held = Held(root + url.rpartition("/")[2])
+                held = StoredPage(root + url.rpartition("/")[2])
                 draft.put(root, held, unpack(document, Document), unpack(analysis, Analysis), "")
     draft.finish()
 

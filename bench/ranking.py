@@ -13,7 +13,7 @@ from pathlib import Path
 from bench.corpus import folder
 from relay.extract.terms import bm25, terms
 from relay.search.ranking import fused_scores, ordered, text_of
-from relay.search.results import Result
+from relay.search.results import SearchResult
 
 SNIPPET_CHARS = 300
 
@@ -39,7 +39,7 @@ def measure(corpus: Path) -> dict[str, float]:
     seconds = dict.fromkeys(scorers, 0.0)
     for case in cases:
         candidates = case["candidates"]
-        results = [Result("", str(n), one["text"][:SNIPPET_CHARS]) for n, one in enumerate(candidates)]
+        results = [SearchResult("", str(n), one["text"][:SNIPPET_CHARS]) for n, one in enumerate(candidates)]
         for name, scorer in scorers.items():
             started = time.process_time()
             order = ordered(results, scorer(case["query"], list(map(text_of, results))), 0, date.today())

@@ -14,9 +14,9 @@ from relay.events import Emit, Event
 from relay.events.calls import DrainExpired, Draining, SettingWarning
 from relay.evidence.audit.log import AuditLog
 from relay.evidence.citations import Checker
+from relay.evidence.exfiltration import ExfiltrationGuard
 from relay.evidence.fence import Signer
 from relay.evidence.ledger import Ledger
-from relay.evidence.provenance import Provenance
 from relay.net.guarded import GuardedClient
 from relay.net.services import ServiceClient
 from relay.policy.domains import Domains
@@ -44,19 +44,19 @@ from relay.server.backend import Backend
 from relay.settings import Settings
 from relay.settings.general import tool_names
 from relay.store.cache import Cache
-from relay.store.flights import Flights
+from relay.store.single_flight import SingleFlight
 from relay.store.stores import Stores, open_stores
 from relay.telemetry.exporters import exporters
 from relay.tools.admin import clear_cache, domain_stats
 from relay.tools.citations import verify_citations
 from relay.tools.crawl import crawl_site
 from relay.tools.read import fetch_url, read_url, url_metadata
+from relay.tools.recorder import CallRecorder
 from relay.tools.research import search_and_fetch, search_and_summarize
 from relay.tools.search import search, web_search
 from relay.tools.sources import session_sources
 from relay.tools.tool import Tool
 from relay.tools.toolbox import Toolbox
-from relay.tools.witness import Witness
 
 DRAIN_SECONDS = 30
 _FLUSH_SHARE = 0.05
@@ -73,12 +73,12 @@ class App:
         guarded: GuardedClient,
         services: ServiceClient,
         stores: Stores,
-        flights: Flights,
+        single_flight: SingleFlight,
     ) -> None:
         self.settings, self.emit, self.stores = settings, emit, stores
         self.exporters = exporters(settings.telemetry, emit)
         self.pool = pool = Pool(settings.extract, emit)
-        self.cache = cache = Cache(settings, stores.cache, flights, emit)
+        self.cache = cache = Cache(settings, stores.cache, single_flight, emit)
         domains = Domains(settings.ranking, emit)
         self.policy = policy = Policy(settings.policy, emit)
 
@@ -88,11 +88,11 @@ class App:
         self.tiers = Tiers(settings.sources, services, gate, parser)
         self.fast_paths = fast_paths(settings, gate, services, parser, cache, domains, emit)
         cascade = Cascade(self.fast_paths, self.tiers.in_order, gate, domains, stores.domains, emit)
-        self.reader = Reader(settings, gate, cascade, parser, cache, flights, emit)
+        self.reader = Reader(settings, gate, cascade, parser, cache, single_flight, emit)
         self.crawler = Crawler(settings, self.reader, gate, self.tiers.firecrawl, pool, emit)
 
         self.searxng = Searxng(settings.searxng, services, emit) if settings.searxng.url else None
-        self._searxng_health = SearxngHealth(self.searxng, flights)
+        self._searxng_health = SearxngHealth(self.searxng, single_flight)
         self.reranker = Reranker(settings.ranking, services) if settings.ranking.reranker_url else None
         self.llm = Llm(settings.llm, services) if settings.llm.enabled else None
         self.searcher = Searcher(
@@ -110,10 +110,10 @@ class App:
         self.ledger = Ledger(stores, settings.calls.history_entries, emit, over_http=settings.http.enabled)
         audit_file = settings.evidence.audit_file
         self.audit = AuditLog(audit_file, self.signer, emit) if audit_file else None
-        provenance = Provenance(settings.evidence, stores.seen, self.ledger, emit)
-        witness = Witness(self.signer, self.ledger, provenance, self.audit)
+        exfiltration = ExfiltrationGuard(settings.evidence, stores.seen, self.ledger, emit)
+        recorder = CallRecorder(self.signer, self.ledger, exfiltration, self.audit)
         self.toolbox = Toolbox(
-            self._tools(), _offered(settings), policy, witness, settings.calls.timeout, emit
+            self._tools(), _offered(settings), policy, recorder, settings.calls.timeout, emit
         )
 
     def _tools(self) -> list[Tool[Any]]:
@@ -155,7 +155,7 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
         open_stores(settings, emit) as stores,
         trio.open_nursery() as root,
     ):
-        app = App(settings, emit, guarded, services, stores, Flights(root))
+        app = App(settings, emit, guarded, services, stores, SingleFlight(root))
         subscribed += [stores.domains, *app.exporters]
         await root.start(app.pool.serve, name="sandbox")
         for exporter in app.exporters:

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 Kind = Literal["html", "pdf", "office", "plain", "image"]
 
-Source = Literal[
+SourceName = Literal[
     "direct",
     "firecrawl",
     "crawl4ai",
@@ -20,7 +20,12 @@ Source = Literal[
     "local",
 ]
 
-TIERS: dict[Source, str] = {"firecrawl": "tier1", "crawl4ai": "tier2", "direct": "tier3", "wayback": "tier4"}
+TIERS: dict[SourceName, str] = {
+    "firecrawl": "tier1",
+    "crawl4ai": "tier2",
+    "direct": "tier3",
+    "wayback": "tier4",
+}
 """The names that statistics, telemetry and `tier_skip` use. A fast path goes by its own."""
 
 

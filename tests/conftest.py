@@ -15,13 +15,13 @@ SHORT_WAITS = (
     "relay.net.guarded._ERROR_BODY_SECONDS",
     "relay.net.guarded._REDIRECT_BODY_SECONDS",
     "relay.read.firecrawl._CANCEL_SECONDS",
-    "relay.sandbox.link._DEATH_SECONDS",
+    "relay.sandbox.channel._DEATH_SECONDS",
     "relay.search.health._PROBE_SECONDS",
-    "relay.search.searxng._CATALOG_PATIENCE",
+    "relay.search.searxng._CATALOG_SECONDS",
     "relay.server.issuer.WAIT_SECONDS",
     "relay.store.domains._LOOKUP_SECONDS",
     "relay.store.stores._EXIT_SECONDS",
-    "relay.telemetry.nats_link.ANSWER_SECONDS",
+    "relay.telemetry.nats_connection.ANSWER_SECONDS",
     "relay.telemetry.outbox.FLUSH_SECONDS",
 )
 """Where the relay gives up on a peer so soon that a busy machine could pass for a slow peer."""

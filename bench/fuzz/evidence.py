@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench.fuzz.target import Target, seeds, texts
 from relay.evidence.audit.check import BrokenChain, Chain
-from relay.evidence.audit.record import FORMAT, NewerFormat, Record, line_hash, seal
+from relay.evidence.audit.record import FORMAT, AuditRecord, NewerFormat, line_hash, seal
 from relay.evidence.fence import REPLY_BYTES, Signer, fitting
 from relay.evidence.verify import BadFence, verify
 from relay.extract.jobs import MatchQuotes
@@ -52,7 +52,7 @@ def audit(data: bytes) -> None:
     name, value, edit = texts(data, 3)
     records, lines = [], []
     for seq in (1, 2):
-        record = Record(
+        record = AuditRecord(
             v=FORMAT, seq=seq, time="", identity=name, session="", tool=value, outcome="ok", kid=_SIGNER.kid
         )
         record.arguments, record.first = {name: [value]}, seq == 1
@@ -63,7 +63,7 @@ def audit(data: bytes) -> None:
     assert [json.loads(line)["tool"] for line in log.splitlines()] == [value, value]
     with tempfile.NamedTemporaryFile() as file:
 
-        def follow(text: str) -> list[Record]:
+        def follow(text: str) -> list[AuditRecord]:
             Path(file.name).write_bytes(text.encode())
             return list(Chain(_KEYS, [(2, line_hash(lines[1]))]).follow([Path(file.name)]))
 

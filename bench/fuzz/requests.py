@@ -19,7 +19,7 @@ from relay.errors import BadArgument
 from relay.policy.addresses import classify, parse_address
 from relay.policy.payload import onward_sites, payload, site_of, sites_in
 from relay.policy.urls import parse_url, redact
-from relay.server import hello, messages
+from relay.server import client_hello, messages
 from relay.settings import BadSettings, load, tokens
 from relay.settings.domains import parse_domains
 from relay.settings.parse import read_file
@@ -73,16 +73,16 @@ class _Arriving:
 def _read_hello(data: bytes, step: int) -> tuple[str, tuple[bytes, ...]] | None:
     try:
         # The stream never waits, so the coroutine ends at its first step.
-        hello.read(_Arriving(data, step)).send(None)
+        client_hello.read(_Arriving(data, step)).send(None)
     except StopIteration as done:
         assert done.value is None or data.startswith(done.value.raw)
         return done.value and (done.value.server_name, done.value.protocols)
-    except hello.BadHello:
+    except client_hello.BadClientHello:
         return None
     raise AssertionError("it waited")
 
 
-def client_hello(data: bytes) -> None:
+def tls_hello(data: bytes) -> None:
     ours, names = _read_hello(data, len(data)), []
     assert ours == _read_hello(data, 7)
     context, incoming = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.MemoryBIO()
@@ -196,7 +196,7 @@ TARGETS = {
         "http:// https: // \\ @ : [ ] :: ::ffff: %2e %00 %25 .. 0x 。 ． ß ① ／ ＠ "
         "\xad xn-- ? # 127.0.0.1 65535",
     ),
-    "hello": Target(client_hello, [_real_hello()], "\x16\x03\x01 \x00\x00 \x00\x10"),
+    "hello": Target(tls_hello, [_real_hello()], "\x16\x03\x01 \x00\x00 \x00\x10"),
     "arguments": Target(
         arguments,
         seeds(

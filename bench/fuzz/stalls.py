@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import combinations_with_replacement, count, pairwise
 
 from relay.errors import BadArgument
-from relay.evidence import provenance
+from relay.evidence import exfiltration
 from relay.evidence.fence import Signer, fitting
 from relay.policy.payload import onward_sites, payload, sites_by_batch
 from relay.policy.urls import MAX_URL_CHARS, parse_url, redact
@@ -46,7 +46,7 @@ def functions() -> dict[str, tuple[Callable[[str], object], int]]:
     return {
         "fence": (lambda text: (signer.wrap(text, source=text), fitting(text)), _SHOWN_CHARS),
         "sites": (_longest_step, _SHOWN_CHARS),
-        "links": (provenance._LINK.findall, _SHOWN_CHARS),
+        "links": (exfiltration._LINK.findall, _SHOWN_CHARS),
         "host": (lambda text: parse_url(f"https://{text}"), MAX_URL_CHARS - 10),
         "payload": (_guard, MAX_URL_CHARS - 30),
         "redact": (lambda text: redact(text + "@"), _SHOWN_CHARS),

@@ -11,7 +11,7 @@ import trio
 
 from bench.processes import cpu_seconds, descriptors, pss_bytes, tree
 from bench.stress.client import CANCELLED, Agent, Dropped, Response
-from bench.stress.rig import IDENTITIES, MB, PATIENCE, Relay, Report, relay, sha256, until
+from bench.stress.rig import IDENTITIES, MB, WAIT_SECONDS, Relay, Report, relay, sha256, until
 from bench.stress.sites import COPY, MARK, Site, mark, sentence
 from relay.evidence.verify import BadFence, verify
 from tests.support.valkey import Valkey, valkey_server
@@ -58,7 +58,7 @@ class _Run:
                 page += chance.random() < 0.75
                 label = mark(agent.identity, number, page)
                 try:
-                    with trio.fail_after(PATIENCE):
+                    with trio.fail_after(WAIT_SECONDS):
                         if number % 2 and (not agent.session or chance.random() < 0.04):
                             await agent.open_session()
                         await self._call(agent, label, chance)

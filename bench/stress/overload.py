@@ -13,7 +13,7 @@ import trio
 
 from bench.processes import pss_bytes
 from bench.stress.client import Agent, Dropped, Http, Response, call_message, connect
-from bench.stress.rig import IDENTITIES, MB, PATIENCE, Relay, Report, relay, until
+from bench.stress.rig import IDENTITIES, MB, WAIT_SECONDS, Relay, Report, relay, until
 from bench.stress.sites import Site, mark, sentence
 from relay.extract.office.archive import MAX_STREAM_BYTES
 from relay.server.messages import MAX_BYTES
@@ -38,7 +38,7 @@ async def _watched(target: Relay, report: Report) -> AsyncIterator[None]:
     async def probe() -> None:
         while True:
             started, http = trio.current_time(), Http(target.served.port)
-            with trio.move_on_after(PATIENCE, shield=True) as timeout:
+            with trio.move_on_after(WAIT_SECONDS, shield=True) as timeout:
                 try:
                     report.expect((await http.request("GET", "/health")).status == 200, "/health is not 200")
                 except Dropped:
@@ -51,7 +51,7 @@ async def _watched(target: Relay, report: Report) -> AsyncIterator[None]:
     async with trio.open_nursery() as nursery:
         nursery.start_soon(weigh)
         nursery.start_soon(probe)
-        with trio.move_on_after(2 * PATIENCE) as timeout:
+        with trio.move_on_after(2 * WAIT_SECONDS) as timeout:
             yield
         nursery.cancel_scope.cancel()
     report.expect(not timeout.cancelled_caught, "the run did not end")
@@ -198,7 +198,7 @@ async def downloads(kind: str, *, announced: bool, identities: int, count: int =
             identities=names,
             FETCH_ALLOWED_HOSTS=site.address,
             MCP_RATE_LIMIT_RPS=0,
-            TOOL_TIMEOUT_SECONDS=PATIENCE,
+            TOOL_TIMEOUT_SECONDS=WAIT_SECONDS,
         ) as target,
     ):
         port, answer = target.served.port, partial(_serve, build(50 * MB - 5000), content_type, announced)

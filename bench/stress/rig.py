@@ -17,11 +17,11 @@ from nacl.signing import SigningKey
 
 from bench.processes import tree
 from relay.evidence.audit.check import BrokenChain, Chain
-from relay.evidence.audit.record import Record
+from relay.evidence.audit.record import AuditRecord
 from tests.support.process import Served, serving_http, started
 
 MB = 1_000_000
-PATIENCE = 150
+WAIT_SECONDS = 150
 """Seconds after which whatever a run waits for counts as never coming."""
 IDENTITIES = ("alice", "bruno", "chloe", "dmitri", "elena")
 _OWN_FAULTS = ("internal error", "transport fault", "parser failed")
@@ -65,7 +65,7 @@ class Relay:
         await until(lambda: self.served.process.poll() is not None)
         return self.served.process.poll()
 
-    def review(self, report: Report) -> list[Record]:
+    def review(self, report: Report) -> list[AuditRecord]:
         """The audit log's records. It must verify, and the relay's own log must confess to nothing."""
         for event in self.events():
             if event["msg"] in _OWN_FAULTS:
@@ -82,7 +82,7 @@ class Relay:
 _OF_ONE_CALL = ("time", "identity", "session_id", "request_id")
 
 
-async def until(condition: Callable[[], object], seconds: float = PATIENCE) -> bool:
+async def until(condition: Callable[[], object], seconds: float = WAIT_SECONDS) -> bool:
     with trio.move_on_after(seconds):
         while not condition():  # noqa: ASYNC110
             await trio.sleep(0.05)

@@ -9,7 +9,7 @@ import trio
 
 from bench.processes import alive, tree
 from bench.stress.client import Agent, Dropped, Pipes, Response
-from bench.stress.rig import IDENTITIES, PATIENCE, Relay, Report, relay, sha256, until
+from bench.stress.rig import IDENTITIES, WAIT_SECONDS, Relay, Report, relay, sha256, until
 from bench.stress.sites import Site, mark, sentence
 
 READ = "searxng_read_url"
@@ -82,7 +82,7 @@ async def _under_load(
             http=http,
             FETCH_ALLOWED_HOSTS=site.address,
             MCP_RATE_LIMIT_RPS=0,
-            TOOL_TIMEOUT_SECONDS=2 * PATIENCE,
+            TOOL_TIMEOUT_SECONDS=2 * WAIT_SECONDS,
         ) as target,
     ):
         load = _Load(target, site, clients)
@@ -94,7 +94,7 @@ async def _under_load(
             await stop(target, site, load)
             status = await target.exit_status()
             seconds = trio.current_time() - started
-            nursery.cancel_scope.relative_deadline = PATIENCE
+            nursery.cancel_scope.relative_deadline = WAIT_SECONDS
         report.expect(await until(lambda: not any(map(alive, family)), 30), "a worker was left behind")
         recorded = {record.reply_sha256 for record in target.review(report) if record.outcome != "refused"}
     received = {sha256(response.text) for response in load.replies if response.text}

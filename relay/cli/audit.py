@@ -16,7 +16,7 @@ from relay.cli.verify import public_keys
 from relay.errors import BadArgument, RelayError
 from relay.evidence.audit.check import BrokenChain, Chain
 from relay.evidence.audit.file import head_path, parse_head
-from relay.evidence.audit.record import NewerFormat, Record
+from relay.evidence.audit.record import AuditRecord, NewerFormat
 from relay.evidence.audit.report import Filter, html_page, text_lines
 from relay.policy.urls import parse_url
 
@@ -46,9 +46,9 @@ def report(options: Namespace, environ: Mapping[str, str]) -> int:
     chain = Chain(keys, _own_heads(paths))
     faults: list[str] = []
 
-    def admitted() -> Iterator[Record]:
+    def included() -> Iterator[AuditRecord]:
         try:
-            yield from filter(wanted.admits, _follow(chain, paths))
+            yield from filter(wanted.includes, _follow(chain, paths))
         except RelayError as error:
             if error.code == "file":
                 raise
@@ -60,16 +60,16 @@ def report(options: Namespace, environ: Mapping[str, str]) -> int:
         return faults[0] if faults else "Signatures were not checked: give --public-key to do so."
 
     if options.format == "html":
-        records = list(admitted())
+        records = list(included())
         lines = html_page(records, wanted.describe(), verdict(), bool(keys and chain.seq and not faults))
     else:
-        lines = _json_lines(admitted()) if options.format == "json" else text_lines(admitted())
+        lines = _json_lines(included()) if options.format == "json" else text_lines(included())
     sys.stdout.buffer.writelines(f"{line}\n".encode() for line in lines)
     show(verdict(), error=True)
     return 1 if faults else 0
 
 
-def _json_lines(records: Iterator[Record]) -> Iterator[str]:
+def _json_lines(records: Iterator[AuditRecord]) -> Iterator[str]:
     """One array, with a record on each line."""
     opening = "["
     for record in records:
@@ -78,7 +78,7 @@ def _json_lines(records: Iterator[Record]) -> Iterator[str]:
     yield "[]" if opening == "[" else "]"
 
 
-def _follow(chain: Chain, paths: list[Path]) -> Iterator[Record]:
+def _follow(chain: Chain, paths: list[Path]) -> Iterator[AuditRecord]:
     if missing := [path for path in paths if not path.is_file()]:
         raise BadArgument("file", f"cannot read {missing[0]}: it is not a file")
     try:

@@ -20,9 +20,9 @@ from relay.settings import load, misspelt
 from relay.telemetry.log import Log
 from relay.tools.read import read_url
 from relay.tools.tool import as_json
-from relay.tools.toolbox import Result
+from relay.tools.toolbox import CallResult
 
-Call = Callable[[App, dict[str, object], Caller], Awaitable[Result]]
+Call = Callable[[App, dict[str, object], Caller], Awaitable[CallResult]]
 
 _NOT_A_HOST = re.compile(
     r"[.~].*|[^.:/]*/.*|[^/]*\.(?:pdf|docx?|xlsx?|pptx?|od[tsp]|rtf|epub|[ct]sv|md|txt|x?html?|json|xml|ya?ml)",
@@ -53,7 +53,7 @@ def read(options: Namespace, environ: Mapping[str, str]) -> int:
     if file := _file(options.url):
         options.url = file
 
-    def call(app: App, arguments: dict[str, object], caller: Caller) -> Awaitable[Result]:
+    def call(app: App, arguments: dict[str, object], caller: Caller) -> Awaitable[CallResult]:
         source = Files(app.parser) if file else app.reader
         return app.toolbox.run(read_url(source.read, Excerpter(app.pool), unbounded=True), arguments, caller)
 
@@ -83,7 +83,7 @@ def _run(options: Namespace, environ: Mapping[str, str], call: Call) -> int:
         name: value for name, value in vars(options).items() if name not in ("run", "json", "healthcheck")
     }
 
-    async def main() -> Result:
+    async def main() -> CallResult:
         async with quiet_app(environ) as app:
             progress = _show_progress if sys.stderr.isatty() else None
             try:

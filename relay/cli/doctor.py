@@ -12,7 +12,7 @@ from relay.cli.calls import quiet_app
 from relay.cli.terminal import show
 from relay.errors import RelayError, Unavailable
 from relay.read import fast
-from relay.read.page import Wanted
+from relay.read.page import ReadOptions
 from relay.sandbox import lockdown
 from relay.settings import misspelt
 
@@ -67,7 +67,7 @@ async def _sandbox(app: App) -> str:
             "sandbox", f"{sandbox_in_words(protections)}. Use Linux 5.13+, or EXTRACT_SANDBOX=auto."
         )
     page = await app.parser.page(
-        ["https://example.org/"], b"<p>caf&eacute;</p>", "text/html", Wanted(), Caller()
+        ["https://example.org/"], b"<p>caf&eacute;</p>", "text/html", ReadOptions(), Caller()
     )
     if page.document.text.strip() != "café":
         raise Unavailable(

@@ -16,9 +16,9 @@ from relay.events.storing import ValkeyLost
 from relay.policy.urls import parse_url
 from relay.settings import BadSettings, Settings, load
 from relay.store import snapshots
-from relay.store.link import Down
 from relay.store.statistics import describe, overview
 from relay.store.stores import Stores, open_stores
+from relay.store.valkey_connection import ValkeyDown
 
 T = TypeVar("T")
 
@@ -100,5 +100,5 @@ def _with_valkey(settings: Settings, work: Callable[[Stores], Awaitable[T]]) -> 
     failures: list[str] = []
     result = trio.run(main)
     if failures:
-        raise Down(failures[0])
+        raise ValkeyDown(failures[0])
     return result

@@ -16,8 +16,8 @@ from relay.extract.analysis import analyser
 from relay.policy.urls import parse_url, redact
 from relay.research.indexing.folders import Folders, place_of
 from relay.research.indexing.sites import Site
-from relay.research.indexing.writer import Tally, Writer
-from relay.sandbox.lanes import usable_cores
+from relay.research.indexing.writer import IndexingReport, IndexWriter
+from relay.sandbox.scheduler import usable_cores
 from relay.settings import BadSettings, load
 from relay.store.index import queries
 from relay.store.index.draft import Draft
@@ -32,7 +32,7 @@ class _Progress:
         self._pause = 0.1 if self._live else 5
         self._due = time.monotonic() + self._pause
 
-    def __call__(self, tally: Tally) -> None:
+    def __call__(self, tally: IndexingReport) -> None:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + self._pause
             line = f"indexing: {tally.done}{f' of {tally.total}' if tally.total else ''}"
@@ -74,7 +74,7 @@ def index(options: Namespace, environ: Mapping[str, str]) -> int:
 async def _update(draft: Draft, options: Namespace, environ: Mapping[str, str]) -> bool:
     progress, complete = _Progress(), True
     async with quiet_app(environ) as app:
-        writer = Writer(draft, app.parser, progress)
+        writer = IndexWriter(draft, app.parser, progress)
         if count := await writer.reanalyse(2 * app.pool.size):
             show(f"Analysed again for this release: {count}")
         for given in options.roots:
@@ -92,7 +92,7 @@ async def _update(draft: Draft, options: Namespace, environ: Mapping[str, str]) 
     return complete
 
 
-async def _add(app: App, writer: Writer, given: str, options: Namespace) -> list[str]:
+async def _add(app: App, writer: IndexWriter, given: str, options: Namespace) -> list[str]:
     if "://" in given:
         site = Site(app.settings, writer, app.gate, app.reader, app.parser, app.pool, app.emit)
         tally = await site.index(parse_url(given), options.max_pages)
@@ -109,7 +109,7 @@ async def _add(app: App, writer: Writer, given: str, options: Namespace) -> list
     ]
 
 
-async def _remove(writer: Writer, given: str) -> list[str]:
+async def _remove(writer: IndexWriter, given: str) -> list[str]:
     url, place = (str(parse_url(given)), None) if "://" in given else (None, place_of(_folder(given)))
     for root in await writer.run(writer.draft.roots):
         if root.url == url or root.place == place:

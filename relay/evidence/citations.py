@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 from relay.caller import Caller
 from relay.errors import BadArgument
 from relay.evidence.fence import timestamp
-from relay.evidence.ledger import Book, Ledger
-from relay.evidence.rows import Row, Version
+from relay.evidence.ledger import ConversationLedger, Ledger
+from relay.evidence.rows import LedgerRow, Version
 from relay.evidence.shown import Range, covers, merged
 from relay.extract.jobs import MatchQuotes, QuoteMatch
 from relay.policy.urls import parse_url, redact
@@ -80,7 +80,7 @@ class Checker:
         return verdicts
 
     async def _check_here(
-        self, url: str, claims: list[Claim], book: Book, since_seq: int, caller: Caller
+        self, url: str, claims: list[Claim], book: ConversationLedger, since_seq: int, caller: Caller
     ) -> None:
         row = await self._ledger.find(caller, book, url)
         if row and row.fetched and row.seq > since_seq:
@@ -109,7 +109,9 @@ class Checker:
                 for name in Verdict.__struct_fields__:
                     setattr(verdict, name, getattr(other, name))
 
-    async def _suggest(self, verdicts: list[Verdict], book: Book, since_seq: int, caller: Caller) -> None:
+    async def _suggest(
+        self, verdicts: list[Verdict], book: ConversationLedger, since_seq: int, caller: Caller
+    ) -> None:
         rows = await self._ledger.rows(caller, book.urls[-_COMPARED_URLS:])
         read = {
             row.url[:_COMPARED_URL_CHARS]: row.url for row in rows if row.shown_at and row.seq > since_seq
@@ -119,7 +121,14 @@ class Checker:
             verdict.nearest_url = read[near[0]] if near else ""
 
     async def _judge(
-        self, url: str, rows: list[Row], claims: list[Claim], caller: Caller, *, in_doubt: bool, timed: bool
+        self,
+        url: str,
+        rows: list[LedgerRow],
+        claims: list[Claim],
+        caller: Caller,
+        *,
+        in_doubt: bool,
+        timed: bool,
     ) -> None:
         """The best outcome over the versions of the text in `rows`, which are oldest first."""
         deepest = max(reversed(rows), key=lambda row: _DEPTHS.index(row.depth))

@@ -33,7 +33,7 @@ def key(kind: str, caller: Caller) -> str:
     return f"{kind}:1:{digest(caller.identity)}:{conversation_of(caller)}"
 
 
-class Marks:
+class RecentUrls:
     """A conversation's last MAX_MARKS URLs of one kind, as short hashes."""
 
     def __init__(self, store: Store, kind: str) -> None:

@@ -21,8 +21,8 @@ from msgspec.structs import replace
 from relay.caller import Caller
 from relay.events import Emit
 from relay.events.calls import SourceEvicted
-from relay.evidence.conversation import KEPT_SECONDS, Marks, conversation_of, idle_seconds, key
-from relay.evidence.rows import Row, Version, Visit, enter
+from relay.evidence.conversation import KEPT_SECONDS, RecentUrls, conversation_of, idle_seconds, key
+from relay.evidence.rows import LedgerRow, Version, Visit, enter
 from relay.evidence.shown import Range, Texts
 from relay.store.keys import digest
 from relay.store.stores import Stores
@@ -41,7 +41,7 @@ _Readers = dict[str, float]
 """When each conversation was last shown a URL, oldest first."""
 
 
-class Book(Struct, array_like=True):
+class ConversationLedger(Struct, array_like=True):
     """One conversation."""
 
     urls: list[str] = []
@@ -71,31 +71,31 @@ class Ledger:
         self._books = stores.books
         self._rows = stores.rows
         self._texts = Texts(stores.texts, stores.long_texts)
-        self._listed = Marks(stores.seen, "seen")
+        self._listed = RecentUrls(stores.seen, "seen")
         self._max_listed = max_listed
         self._emit = emit
         self._over_http = over_http
         self.has_shown = False
         """Whether this process has shown any source or search result to anyone."""
 
-    async def book(self, caller: Caller) -> Book:
+    async def book(self, caller: Caller) -> ConversationLedger:
         slot = key("ledger", caller)
         book = _book(await self._books.get(slot))
         book.incomplete |= await self._books.gap(slot) > (book.began or time.time()) - DOUBT_SECONDS
         return book
 
-    async def rows(self, caller: Caller, urls: Sequence[str]) -> list[Row]:
+    async def rows(self, caller: Caller, urls: Sequence[str]) -> list[LedgerRow]:
         """Those that the store still has."""
         mine = conversation_of(caller)
         return [row for url in urls if (row := await self._row(caller, mine, url))]
 
-    async def find(self, caller: Caller, book: Book, url: str) -> Row | None:
+    async def find(self, caller: Caller, book: ConversationLedger, url: str) -> LedgerRow | None:
         """This conversation's row for a URL, or for the one that it redirected to."""
         row = await self._follow(caller, conversation_of(caller), url)
         # Without a session id, a row can be left over from an earlier conversation.
         return row if row and (book.incomplete or book.knows(row.url)) else None
 
-    async def find_in_others(self, caller: Caller, url: str) -> list[Row]:
+    async def find_in_others(self, caller: Caller, url: str) -> list[LedgerRow]:
         """The rows for a URL in the identity's other recent conversations, oldest first."""
         if not self._over_http:
             return []
@@ -145,9 +145,9 @@ class Ledger:
             failed = await self._redirect(caller, asked, url)
         seq, known = await self._list(caller, url, failed.url if failed else "", now)
 
-        def add(row: Row) -> Row:
+        def add(row: LedgerRow) -> LedgerRow:
             if not known and row.fetched_at < now - idle_seconds(caller):
-                row = Row(url)
+                row = LedgerRow(url)
             row.forgot |= known and not row.fetches
             row.seq, row.tool = seq, tool
             row.fetches += failed.fetches if failed else 0
@@ -159,14 +159,14 @@ class Ledger:
             for each in filter(None, (url, asked)):
                 await self._add_reader(caller, each, now)
 
-    async def _redirect(self, caller: Caller, asked: str, url: str) -> Row | None:
+    async def _redirect(self, caller: Caller, asked: str, url: str) -> LedgerRow | None:
         """Point `asked` at `url`. Returns its row if that held only failures, which were of this source."""
         failed = None
 
-        def point(row: Row) -> Row:
+        def point(row: LedgerRow) -> LedgerRow:
             nonlocal failed
             failed = row if row.fetches and not row.fetched else None
-            return replace(row, moved_to=url) if row.fetched else Row(asked, moved_to=url)
+            return replace(row, moved_to=url) if row.fetched else LedgerRow(asked, moved_to=url)
 
         await self._change(caller, asked, point)
         return failed
@@ -204,21 +204,21 @@ class Ledger:
 
         await self._rows.update(_readers_key(caller, url), add, RECENT_SECONDS)
 
-    async def _change(self, caller: Caller, url: str, change: Callable[[Row], Row]) -> None:
+    async def _change(self, caller: Caller, url: str, change: Callable[[LedgerRow], LedgerRow]) -> None:
         await self._rows.update(
             _row_key(caller, conversation_of(caller), url),
-            lambda stored: msgspec.msgpack.encode(change(_decode(stored, Row) or Row(url))),
+            lambda stored: msgspec.msgpack.encode(change(_decode(stored, LedgerRow) or LedgerRow(url))),
             KEPT_SECONDS,
         )
 
-    async def _row(self, caller: Caller, conversation: str, url: str) -> Row | None:
-        return _decode(await self._rows.get(_row_key(caller, conversation, url)), Row)
+    async def _row(self, caller: Caller, conversation: str, url: str) -> LedgerRow | None:
+        return _decode(await self._rows.get(_row_key(caller, conversation, url)), LedgerRow)
 
-    async def _follow(self, caller: Caller, conversation: str, url: str) -> Row | None:
+    async def _follow(self, caller: Caller, conversation: str, url: str) -> LedgerRow | None:
         row = await self._row(caller, conversation, url)
         if row and row.moved_to and not row.fetched:
             # If the store has dropped the row that it points to, that must not look like a failed fetch.
-            return await self._row(caller, conversation, row.moved_to) or Row(row.moved_to, forgot=True)
+            return await self._row(caller, conversation, row.moved_to) or LedgerRow(row.moved_to, forgot=True)
         return row
 
 
@@ -227,9 +227,9 @@ def _bits(url: str) -> list[int]:
     return [(number >> shift) % (_FILTER_BYTES * 8) for shift in range(0, 168, 24)]
 
 
-def _book(stored: bytes | None) -> Book:
-    book = Book() if stored is None else _decode(stored, Book)
-    return book if book and len(book.others) in (0, _FILTER_BYTES) else Book(incomplete=True)
+def _book(stored: bytes | None) -> ConversationLedger:
+    book = ConversationLedger() if stored is None else _decode(stored, ConversationLedger)
+    return book if book and len(book.others) in (0, _FILTER_BYTES) else ConversationLedger(incomplete=True)
 
 
 def _decode(stored: bytes | None, kind: type[_T]) -> _T | None:

@@ -55,7 +55,7 @@ class Version(Struct, array_like=True):
         return self.whole and self.shown == self.total
 
 
-class Row(Struct, omit_defaults=True):
+class LedgerRow(Struct, omit_defaults=True):
     url: str
     requested_url: str = ""
     moved_to: str = ""
@@ -91,7 +91,7 @@ class Row(Struct, omit_defaults=True):
         return "image" if self.image else "metadata" if self.metadata else "none"
 
 
-def enter(row: Row, visit: Visit, total: int, now: float) -> None:
+def enter(row: LedgerRow, visit: Visit, total: int, now: float) -> None:
     """`total` is the length of the visit's text."""
     row.fetched_at, row.from_cache = now, visit.from_cache
     row.fetches += 1
@@ -107,7 +107,7 @@ def enter(row: Row, visit: Visit, total: int, now: float) -> None:
         _add_ranges(row, visit, total, now)
 
 
-def _add_ranges(row: Row, visit: Visit, total: int, now: float) -> None:
+def _add_ranges(row: LedgerRow, visit: Visit, total: int, now: float) -> None:
     version = next(
         (known for known in row.versions if (known.hash, known.selector) == (visit.version, visit.selector)),
         Version(visit.version, visit.selector, total, visit.whole, [], visit.paged),

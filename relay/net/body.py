@@ -7,8 +7,8 @@ from io import BytesIO
 import trio
 from msgspec import Struct
 
-from relay.net.dialing import Failure
-from relay.net.transport import Reply
+from relay.net.dialing import PeerFailure
+from relay.net.transport import HttpResponse
 
 PIECE_BYTES = 128 * 1024
 BOMB_RATIO = 400
@@ -32,9 +32,9 @@ class Limit(Struct, frozen=True):
 
 
 class Body:
-    """Raises Failure."""
+    """Raises PeerFailure."""
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: HttpResponse) -> None:
         self._reply = reply
         # Like browsers, ignore words such as `utf-8` or `none`, which servers put here by mistake.
         words = reply.headers.get("content-encoding", "").lower().replace(",", " ").split()
@@ -71,7 +71,7 @@ class Body:
             kept.write(piece[:room])
             if len(piece) > room:
                 if self._codings and self._produced > self._consumed * BOMB_RATIO:
-                    raise Failure(
+                    raise PeerFailure(
                         "encoding",
                         f"sent a decompression bomb: {self._consumed:,} compressed bytes inflated past "
                         f"the limit of {limit.bytes:,} ({limit.setting})",
@@ -87,7 +87,7 @@ class Body:
         chunk = await self._reply.receive()
         self._chunks_allowed += len(chunk) / _MIN_MEAN_CHUNK_BYTES - 1
         if self._chunks_allowed < 0:
-            raise Failure("protocol", f"split its reply into over {_SLACK_CHUNKS:,.0f} tiny chunks")
+            raise PeerFailure("protocol", f"split its reply into over {_SLACK_CHUNKS:,.0f} tiny chunks")
         return chunk
 
     async def _next(self) -> bytes:
@@ -95,7 +95,7 @@ class Body:
             return await self._receive()
         while True:
             if self._consumed > 2 * self._produced + _SLACK_BYTES:
-                raise Failure("encoding", "sent compressed data that inflates to nothing")
+                raise PeerFailure("encoding", "sent compressed data that inflates to nothing")
             # Two bytes tell which format a stream has, or whether another gzip member follows.
             between = self._inflater is None or self._inflater.eof
             if len(self._pending) >= (2 if between else 1):
@@ -107,7 +107,7 @@ class Body:
             elif self._inflater and not self._inflater.eof:
                 if piece := self._inflate(self._inflater):
                     return piece
-                raise Failure("truncated", "sent a compressed reply that stops before its end")
+                raise PeerFailure("truncated", "sent a compressed reply that stops before its end")
             else:
                 return b""
             if self._inflater is None or (between and self._pending.startswith(b"\x1f\x8b")):
@@ -122,7 +122,7 @@ class Body:
     def _start(self) -> "zlib._Decompress":
         if len(self._codings) > 1 or self._codings[0] in _UNSUPPORTED:
             used = " then ".join(self._codings[:3])
-            raise Failure("encoding", f"compressed its reply with {used}, which the relay did not offer")
+            raise PeerFailure("encoding", f"compressed its reply with {used}, which the relay did not offer")
         # Many servers send `deflate` without its zlib wrapper (RFC 9110, section 8.4.1.2).
         wrapped = self._pending[0] & 15 == 8 and int.from_bytes(self._pending[:2]) % 31 == 0
         return zlib.decompressobj(-15 if self._codings == ["deflate"] and not wrapped else 32 + 15)
@@ -131,7 +131,7 @@ class Body:
         try:
             piece = inflater.decompress(self._pending, PIECE_BYTES)
         except zlib.error:
-            raise Failure("encoding", "sent damaged compressed data") from None
+            raise PeerFailure("encoding", "sent damaged compressed data") from None
         left = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
         self._consumed += len(self._pending) - len(left)
         self._produced += len(piece)
@@ -139,7 +139,7 @@ class Body:
         return piece
 
 
-def _too_large(limit: Limit, amount: str) -> Failure:
-    return Failure(
+def _too_large(limit: Limit, amount: str) -> PeerFailure:
+    return PeerFailure(
         "too_large", f"sent a reply of {amount} the limit of {limit.bytes:,} bytes ({limit.setting})"
     )

@@ -13,8 +13,8 @@ import httpx
 import trio
 
 from relay.net import proxies
-from relay.net.dialing import CONNECT_SECONDS, Dial, Failure, Resolve, dial_any, look_up
-from relay.net.wire import Wire
+from relay.net.dialing import CONNECT_SECONDS, Dial, PeerFailure, Resolve, dial_any, look_up
+from relay.net.paced_stream import PacedStream
 from relay.policy.trust import as_browsers_do
 from relay.policy.urls import Url
 from relay.threads import in_thread
@@ -38,11 +38,11 @@ class Route:
     url: Url
     proxy: Url | None
     locate: Locate | None
-    patience: float | None
+    idle_seconds: float | None
 
 
 class _Connection:
-    def __init__(self, key: _Key, wire: Wire, origin: httpcore.Origin) -> None:
+    def __init__(self, key: _Key, wire: PacedStream, origin: httpcore.Origin) -> None:
         self.key = key
         self.wire = wire
         self.http = httpcore.AsyncHTTP11Connection(origin, wire)
@@ -82,7 +82,7 @@ class Connections(httpx.AsyncBaseTransport):
         self._trim(0)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        """Raises Failure. The response's extensions hold its `wire` and all its `headers`."""
+        """Raises PeerFailure. The response's extensions hold its `wire` and all its `headers`."""
         route: Route = request.extensions["route"]
         url, proxy = route.url, route.proxy
         target = str(url) if proxy and proxies.forwards(proxy, url) else url.target
@@ -99,19 +99,21 @@ class Connections(httpx.AsyncBaseTransport):
             if connection is None:
                 connection = _Connection(key, await self._open(url, proxy, route.locate), message.url.origin)
             wire = connection.wire
-            wire.expect(route.patience)
+            wire.expect(route.idle_seconds)
             try:
                 response = await connection.http.handle_async_request(message)
                 break
             except (httpcore.NetworkError, httpcore.RemoteProtocolError):
                 if wire.received:
-                    raise Failure("protocol", "did not answer in valid HTTP") from None
+                    raise PeerFailure("protocol", "did not answer in valid HTTP") from None
                 if not reused:
-                    raise Failure("connect", "closed the connection without answering") from None
+                    raise PeerFailure("connect", "closed the connection without answering") from None
                 # The peer closed an idle connection just as we used it (RFC 9112, section 9.3.1).
                 connection = None
             except httpcore.LocalProtocolError:
-                raise Failure("protocol", "was not asked: a request header is not valid in HTTP") from None
+                raise PeerFailure(
+                    "protocol", "was not asked: a request header is not valid in HTTP"
+                ) from None
             except BaseException:
                 wire.close()
                 raise
@@ -123,7 +125,7 @@ class Connections(httpx.AsyncBaseTransport):
             extensions={"wire": wire, "headers": response.headers},
         )
 
-    async def _open(self, url: Url, proxy: Url | None, locate: Locate | None) -> Wire:
+    async def _open(self, url: Url, proxy: Url | None, locate: Locate | None) -> PacedStream:
         peer = proxy or url
         wire = None
         try:
@@ -131,18 +133,20 @@ class Connections(httpx.AsyncBaseTransport):
                 addresses = await (
                     locate() if locate and not proxy else look_up(self._resolve, peer.host, peer.port)
                 )
-                wire = Wire(await dial_any(self._dial, addresses, peer.port))
+                wire = PacedStream(await dial_any(self._dial, addresses, peer.port))
                 if peer.scheme == "https":
                     await self._secure(wire, peer.host)
-            except Failure as failure:
+            except PeerFailure as failure:
                 if proxy:
-                    raise Failure("proxy", f"was not reached: the proxy {failure.what}") from None
+                    raise PeerFailure("proxy", f"was not reached: the proxy {failure.what}") from None
                 raise
             if proxy and not proxies.forwards(proxy, url):
                 with trio.move_on_after(CONNECT_SECONDS) as timeout:
                     await proxies.tunnel(wire, proxy, url)
                 if timeout.cancelled_caught:
-                    raise Failure("proxy", f"was not reached: the proxy was silent for {CONNECT_SECONDS} s")
+                    raise PeerFailure(
+                        "proxy", f"was not reached: the proxy was silent for {CONNECT_SECONDS} s"
+                    )
                 if url.scheme == "https":
                     await self._secure(wire, url.host)
         except BaseException:
@@ -151,13 +155,13 @@ class Connections(httpx.AsyncBaseTransport):
             raise
         return wire
 
-    async def _secure(self, wire: Wire, host: str) -> None:
+    async def _secure(self, wire: PacedStream, host: str) -> None:
         if self._tls is None:
             async with self._tls_lock:
                 self._tls = self._tls or await in_thread(_load_trust)
         with trio.move_on_after(CONNECT_SECONDS):
             return await wire.secure(self._tls, host)
-        raise Failure("stalled", f"did not finish the TLS handshake within {CONNECT_SECONDS} s")
+        raise PeerFailure("stalled", f"did not finish the TLS handshake within {CONNECT_SECONDS} s")
 
     def _take(self, key: _Key) -> _Connection | None:
         self._trim(MAX_IDLE_CONNECTIONS)
@@ -192,6 +196,6 @@ def _load_trust() -> ssl.SSLContext:
     try:
         context = as_browsers_do(httpx.create_ssl_context())
     except OSError:
-        raise Failure("tls", "could not be verified: SSL_CERT_FILE is not a readable PEM file") from None
+        raise PeerFailure("tls", "could not be verified: SSL_CERT_FILE is not a readable PEM file") from None
     context.set_alpn_protocols(["http/1.1"])
     return context

@@ -25,7 +25,7 @@ LOOKUPS_EACH = 32
 _HEAD_START_SECONDS = 0.25  # RFC 8305, section 5
 
 
-class Failure(Exception):
+class PeerFailure(Exception):
     """The peer's fault. `what` completes a sentence about the peer, and holds no address."""
 
     def __init__(self, code: str, what: str) -> None:
@@ -76,9 +76,9 @@ async def look_up(resolve: Resolve, host: str, port: int) -> Sequence[str]:
                 return list(dict.fromkeys(addresses))
         except OSError as error:
             if error.errno == socket.EAI_AGAIN:
-                raise Failure("dns", "could not be looked up: DNS is not answering") from None
-        raise Failure("dns", "was not found in DNS")
-    raise Failure("dns", f"could not be looked up: DNS gave no answer in {CONNECT_SECONDS} s")
+                raise PeerFailure("dns", "could not be looked up: DNS is not answering") from None
+        raise PeerFailure("dns", "was not found in DNS")
+    raise PeerFailure("dns", f"could not be looked up: DNS gave no answer in {CONNECT_SECONDS} s")
 
 
 async def dial_any(dial: Dial, addresses: Sequence[str], port: int) -> trio.SocketStream:
@@ -111,6 +111,6 @@ async def dial_any(dial: Dial, addresses: Sequence[str], port: int) -> trio.Sock
         for spare in opened:
             spare.socket.close()
     if timeout.cancelled_caught:
-        raise Failure("connect", f"did not accept a connection within {CONNECT_SECONDS} s")
+        raise PeerFailure("connect", f"did not accept a connection within {CONNECT_SECONDS} s")
     refused = any(isinstance(error, ConnectionRefusedError) for error in errors)
-    raise Failure("connect", "refused the connection" if refused else "could not be reached")
+    raise PeerFailure("connect", "refused the connection" if refused else "could not be reached")

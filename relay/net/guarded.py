@@ -16,11 +16,11 @@ from relay.events import Emit
 from relay.events.reading import AddressBlocked, AddressBlockedDetail
 from relay.net.body import Body, Limit
 from relay.net.budget import Budget, Hold
-from relay.net.dialing import Dial, Failure, Resolve, SharedResolver, look_up, system_dial, system_resolve
-from relay.net.messages import StatusReply, explain
+from relay.net.dialing import Dial, PeerFailure, Resolve, SharedResolver, look_up, system_dial, system_resolve
+from relay.net.messages import HttpErrorResponse, explain
+from relay.net.paced_stream import IDLE_SECONDS
 from relay.net.proxies import forwards, parse_proxy
-from relay.net.transport import Reply, Transport
-from relay.net.wire import IDLE_SECONDS
+from relay.net.transport import HttpResponse, Transport
 from relay.policy.addresses import classify
 from relay.policy.egress import Egress
 from relay.policy.folders import is_folder_host
@@ -80,7 +80,7 @@ class GuardedClient:
             return not self._egress.names_host(url)
         try:
             return not any(map(classify, await self._locate(url, caller)))
-        except Failure as failure:
+        except PeerFailure as failure:
             raise explain(url, failure) from None
 
     @asynccontextmanager
@@ -131,19 +131,19 @@ class GuardedClient:
                     proxy=proxy,
                     locate=partial(self._locate, url, caller),
                     # Under a short deadline, still be the one to say what went wrong.
-                    patience=min(IDLE_SECONDS, max(1.0, caller.deadline.remaining * 0.75)),
+                    idle_seconds=min(IDLE_SECONDS, max(1.0, caller.deadline.remaining * 0.75)),
                 ) as reply:
                     if 200 <= reply.status < 300:
                         return await _receive(reply, tuple(chain), limit, hold)
                     if reply.status not in _REDIRECTS or not reply.headers.get("location"):
                         body = await _glance(reply, _ERROR_BODY_SECONDS)
                         forwarded = proxy is not None and forwards(proxy, url)
-                        raise StatusReply(url, reply.status, reply.headers, body, forwarded=forwarded)
+                        raise HttpErrorResponse(url, reply.status, reply.headers, body, forwarded=forwarded)
                     # Reading to the end lets the next hop use the same connection.
                     await _glance(reply, _REDIRECT_BODY_SECONDS)
                 _remember(jar, reply.cookies)
                 url = _next_hop(chain, reply.headers["location"])
-            except Failure as failure:
+            except PeerFailure as failure:
                 raise explain(url, failure) from None
             chain.append(url)
             if reply.status not in (307, 308):
@@ -172,7 +172,7 @@ class GuardedClient:
         return addresses
 
 
-async def _receive(reply: Reply, chain: tuple[Url, ...], choose: ChooseLimit, hold: Hold) -> Download:
+async def _receive(reply: HttpResponse, chain: tuple[Url, ...], choose: ChooseLimit, hold: Hold) -> Download:
     content_type = reply.headers.get("content-type", "")
     body = Body(reply)
     limit = choose(content_type, await body.peek(SNIFF_BYTES))
@@ -186,10 +186,10 @@ async def _receive(reply: Reply, chain: tuple[Url, ...], choose: ChooseLimit, ho
     return Download(chain[-1], chain, reply.status, reply.headers, content_type, data, cut)
 
 
-async def _glance(reply: Reply, seconds: float) -> bytes:
+async def _glance(reply: HttpResponse, seconds: float) -> bytes:
     """As much of an unwanted body as comes quickly. The status matters more than any fault in it."""
     body = Body(reply)
-    with trio.move_on_after(seconds), suppress(Failure):
+    with trio.move_on_after(seconds), suppress(PeerFailure):
         await body.peek(ERROR_BODY_BYTES)
     return body.peeked[:ERROR_BODY_BYTES]
 
@@ -207,10 +207,12 @@ def _next_hop(chain: list[Url], location: str) -> Url:
     try:
         url = parse_url(location, chain[-1])
     except BadArgument:
-        raise Failure("redirects", "redirected to something that is not a valid http or https URL") from None
+        raise PeerFailure(
+            "redirects", "redirected to something that is not a valid http or https URL"
+        ) from None
     if len(chain) > MAX_REDIRECTS:
         looped = len(set(map(str, chain))) < len(chain)
-        raise Failure(
+        raise PeerFailure(
             "redirects", "redirects in a loop" if looped else f"redirected over {MAX_REDIRECTS} times"
         )
     first = chain[0]

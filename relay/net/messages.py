@@ -3,7 +3,7 @@
 from http import HTTPStatus
 
 from relay.errors import HttpStatusError, Refused, RelayError, UpstreamError
-from relay.net.dialing import Failure
+from relay.net.dialing import PeerFailure
 from relay.policy.urls import Url
 
 _ELSEWHERE = "Try another source."
@@ -30,7 +30,7 @@ _AFTER_STATUS = {
 _PHRASES = {status.value: f" {status.phrase}" for status in HTTPStatus}
 
 
-class StatusReply(HttpStatusError):
+class HttpErrorResponse(HttpStatusError):
     """Also carries the headers and the start of the body, which can reveal a challenge page."""
 
     def __init__(
@@ -53,7 +53,7 @@ class StatusReply(HttpStatusError):
         self.body = body
 
 
-def explain(url: Url, failure: Failure) -> RelayError:
+def explain(url: Url, failure: PeerFailure) -> RelayError:
     # Another source would only bring the same oversized file.
     kind = Refused if failure.code == "too_large" else UpstreamError
     return kind(failure.code, f"{url.host} {failure.what}. {_AFTER_FAILURE.get(failure.code, _LATER)}")

@@ -5,8 +5,8 @@ from urllib.parse import unquote, urlsplit
 
 import httpcore
 
-from relay.net.dialing import Failure
-from relay.net.wire import Wire
+from relay.net.dialing import PeerFailure
+from relay.net.paced_stream import PacedStream
 from relay.policy.urls import Url
 from relay.settings.egress import proxy_address
 
@@ -33,19 +33,19 @@ def forwards(proxy: Url, url: Url) -> bool:
     return url.scheme == "http" and proxy.scheme in ("http", "https")
 
 
-def refusal(status: int) -> Failure:
+def refusal(status: int) -> PeerFailure:
     reason = "did not accept the relay's credentials" if status == 407 else "would not or could not connect"
-    return Failure("proxy", f"was not reached: the proxy {reason} (HTTP {status})")
+    return PeerFailure("proxy", f"was not reached: the proxy {reason} (HTTP {status})")
 
 
-async def tunnel(wire: Wire, proxy: Url, url: Url) -> None:
+async def tunnel(wire: PacedStream, proxy: Url, url: Url) -> None:
     try:
         await (_socks if proxy.scheme.startswith("socks") else _connect)(wire, proxy, url)
     except (httpcore.NetworkError, httpcore.ProtocolError):
-        raise Failure("proxy", "was not reached: the proxy broke off or answered nonsense") from None
+        raise PeerFailure("proxy", "was not reached: the proxy broke off or answered nonsense") from None
 
 
-async def _connect(wire: Wire, proxy: Url, url: Url) -> None:
+async def _connect(wire: PacedStream, proxy: Url, url: Url) -> None:
     authority = f"[{url.host}]:{url.port}" if ":" in url.host else f"{url.host}:{url.port}"
     target = httpcore.URL(scheme=b"http", host=b"proxy", port=80, target=authority)
     request = httpcore.Request(
@@ -56,7 +56,7 @@ async def _connect(wire: Wire, proxy: Url, url: Url) -> None:
         raise refusal(response.status)
 
 
-async def _socks(wire: Wire, proxy: Url, url: Url) -> None:
+async def _socks(wire: PacedStream, proxy: Url, url: Url) -> None:
     from socksio import ProtocolError, socks5
 
     state = socks5.SOCKS5Connection()
@@ -79,17 +79,17 @@ async def _socks(wire: Wire, proxy: Url, url: Url) -> None:
             state.send(socks5.SOCKS5UsernamePasswordRequest(*(part.encode() for part in proxy.credentials)))
             admitted = getattr(await ask(2), "success", False)
         if not admitted:
-            raise Failure("proxy", "was not reached: the proxy did not accept the relay's credentials")
+            raise PeerFailure("proxy", "was not reached: the proxy did not accept the relay's credentials")
         state.send(
             socks5.SOCKS5CommandRequest.from_address(socks5.SOCKS5Command.CONNECT, (url.host, url.port))
         )
         if getattr(await ask(5), "reply_code", None) != socks5.SOCKS5ReplyCode.SUCCEEDED:
-            raise Failure("proxy", "was not reached: the proxy would not or could not connect")
+            raise PeerFailure("proxy", "was not reached: the proxy would not or could not connect")
     except ProtocolError:
         raise httpcore.RemoteProtocolError from None
 
 
-async def _exactly(wire: Wire, size: int) -> bytes:
+async def _exactly(wire: PacedStream, size: int) -> bytes:
     data = b""
     while len(data) < size:
         data += await wire.read(size - len(data))

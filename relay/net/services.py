@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from relay.errors import BadArgument, NoThread, UpstreamError
 from relay.net.body import Body, Limit
-from relay.net.dialing import Failure, system_dial, system_resolve
+from relay.net.dialing import PeerFailure, system_dial, system_resolve
 from relay.net.proxies import parse_proxy
 from relay.net.transport import Transport
 from relay.policy.urls import Url, parse_url
@@ -82,7 +82,7 @@ class ServiceClient:
             proxy = self._proxy_for(where)
             async with self._transport.exchange(method, where, headers, content, proxy=proxy) as reply:
                 body, _ = await Body(reply).read(Limit(max_bytes, "fixed for this service", cut=False))
-        except Failure as failure:
+        except PeerFailure as failure:
             raise UpstreamError(
                 failure.code,
                 f"{service} {failure.what}. If this lasts, the operator should check that it is up.",
@@ -100,7 +100,7 @@ class ServiceClient:
                 direct = any(_covers(entry, url) for entry in exempt)
                 self._routes[key] = parse_proxy(named) if named and not direct else None
             except ValueError:
-                raise Failure(
+                raise PeerFailure(
                     "proxy", "was not asked: HTTP_PROXY or HTTPS_PROXY is not a valid URL"
                 ) from None
         return self._routes[key]

@@ -11,12 +11,12 @@ import httpx
 
 from relay.net import proxies
 from relay.net.connections import Connections, Locate, Route
-from relay.net.dialing import Dial, Failure, Resolve
-from relay.net.wire import Wire
+from relay.net.dialing import Dial, PeerFailure, Resolve
+from relay.net.paced_stream import PacedStream
 from relay.policy.urls import Url
 
 
-class Reply:
+class HttpResponse:
     """A response whose body is still to be read."""
 
     def __init__(self, response: httpx.Response) -> None:
@@ -33,7 +33,7 @@ class Reply:
                 value = f"{self.headers[name]}, {value}"
             self.headers[name] = value
         self._response = response
-        self._wire: Wire = response.extensions["wire"]
+        self._wire: PacedStream = response.extensions["wire"]
         # Raw, because httpx's decoder inflates without a bound.
         self._chunks = response.aiter_raw()
 
@@ -44,14 +44,14 @@ class Reply:
         except (httpcore.NetworkError, httpcore.ProtocolError):
             # httpcore has closed the wire by now, so only the peer's own end tells the two apart.
             if self._wire.hung_up:
-                raise Failure("truncated", "closed the connection before the end of its reply") from None
-            raise Failure("protocol", "sent a reply with broken chunked framing") from None
+                raise PeerFailure("truncated", "closed the connection before the end of its reply") from None
+            raise PeerFailure("protocol", "sent a reply with broken chunked framing") from None
 
     async def close(self) -> None:
         """Run an unfinished body's generators into the closed wire, which unwinds them here and now."""
         if not self._response.is_closed:
             self._wire.close()
-            with suppress(Failure):
+            with suppress(PeerFailure):
                 while await self.receive():
                     pass
 
@@ -79,9 +79,9 @@ class Transport:
         *,
         proxy: Url | None,
         locate: Locate | None = None,
-        patience: float | None = None,
-    ) -> AsyncIterator[Reply]:
-        """Raises Failure."""
+        idle_seconds: float | None = None,
+    ) -> AsyncIterator[HttpResponse]:
+        """Raises PeerFailure."""
         fields = {"host": url.authority, **self._headers}
         if url.credentials:
             fields["authorization"] = proxies.basic(url.credentials)
@@ -97,9 +97,9 @@ class Transport:
                 (name.title().encode(), value.encode("latin-1", "replace")) for name, value in fields.items()
             ],
             content=body,
-            extensions={"route": Route(url, proxy, locate, patience)},
+            extensions={"route": Route(url, proxy, locate, idle_seconds)},
         )
-        reply = Reply(await self._client.send(request, stream=True))
+        reply = HttpResponse(await self._client.send(request, stream=True))
         try:
             if proxy and reply.status == 407:
                 raise proxies.refusal(407)

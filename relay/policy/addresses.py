@@ -28,7 +28,7 @@ _NETWORKS = tuple((reason, ip_network(cidr)) for reason, cidrs in _RANGES for ci
 REASONS = tuple(dict.fromkeys(reason for reason, _ in _RANGES))
 
 
-class Block(Struct, frozen=True):
+class AddressRange(Struct, frozen=True):
     reason: str
     """One of REASONS. Only this may reach a caller or a metric."""
     address: str
@@ -41,9 +41,10 @@ def parse_address(text: str) -> IPv4Address | IPv6Address:
     return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
 
 
-def classify(text: str) -> Block | None:
+def classify(text: str) -> AddressRange | None:
     """None for a public address."""
     address = parse_address(text)
     return next(
-        (Block(reason, text, str(network)) for reason, network in _NETWORKS if address in network), None
+        (AddressRange(reason, text, str(network)) for reason, network in _NETWORKS if address in network),
+        None,
     )

@@ -26,7 +26,7 @@ _BOOSTS = {
 
 
 @dataclass(frozen=True)
-class Rules:
+class DomainRules:
     """The boosts and blocks in force at one moment, for judging many URLs."""
 
     boosts: tuple[DomainList, ...]
@@ -50,7 +50,7 @@ class Domains:
             llms_txt=DomainList(_LLMS_TXT.split()),
         )
 
-    def rules(self, profile: str = "") -> Rules:
+    def rules(self, profile: str = "") -> DomainRules:
         """Raises BadArgument if there is no such profile, since its blocks would be missed."""
         file = self._file()
         applying = [file.always]
@@ -60,7 +60,7 @@ class Domains:
                 names = ", ".join(sorted(known))
                 raise BadArgument("arguments", f"`domain_profile` must be one of: {names}. Or leave it out.")
             applying.append(known[profile.lower()])
-        return Rules(
+        return DomainRules(
             tuple(each.boost for each in applying if each.boost),
             tuple(each.block for each in applying if each.block),
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from relay.policy.addresses import Block, classify, parse_address
+from relay.policy.addresses import AddressRange, classify, parse_address
 from relay.policy.urls import Url
 from relay.settings.egress import EgressSettings, proxy_address
 
@@ -23,7 +23,7 @@ class Egress:
     def uses_proxy(self, url: Url) -> bool:
         return self._proxy is not None and (self._settings.proxy_all or self.names_host(url))
 
-    def block(self, url: Url, addresses: Sequence[str]) -> Block | None:
+    def block(self, url: Url, addresses: Sequence[str]) -> AddressRange | None:
         """Why the URL may not be read at these addresses. One bad address condemns them all."""
         if self.names_host(url):
             return None

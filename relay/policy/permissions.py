@@ -13,7 +13,7 @@ from relay.errors import Refused, Unavailable
 from relay.events import Emit
 from relay.policy.urls import Url
 from relay.settings.egress import EgressSettings
-from relay.settings.policy import EVERYONE, Credential, PolicyFile, PolicySettings, Rules
+from relay.settings.policy import EVERYONE, Credential, PolicyFile, PolicyRules, PolicySettings
 from relay.settings.watched import stamp
 
 SETTLE_SECONDS = 1.0
@@ -23,7 +23,7 @@ SETTLE_SECONDS = 1.0
 class Permit:
     """One identity's rules at one moment, for judging many URLs."""
 
-    rules: tuple[Rules, ...] = ()
+    rules: tuple[PolicyRules, ...] = ()
 
     @property
     def confined(self) -> bool:

@@ -10,7 +10,7 @@ import trio
 from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.document import TIERS, Source
+from relay.document import TIERS, SourceName
 from relay.errors import (
     BadArgument,
     HttpStatusError,
@@ -26,7 +26,7 @@ from relay.events.steps import ServiceDegraded
 from relay.policy.domains import Domains
 from relay.policy.urls import Url
 from relay.read.gate import Forbidden, Gate
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.source import FastPath
 from relay.read.tier import NotAsked, Tier
 from relay.store.domains import DomainRecords
@@ -51,7 +51,7 @@ _WALLS = {
 }
 
 
-class Hollow(RelayError):
+class NoContent(RelayError):
     """A page came, but not the one that a person would see."""
 
 
@@ -66,23 +66,23 @@ class OutOfTime(UpstreamError):
 @dataclass
 class _Attempt:
     url: Url
-    wanted: Wanted
+    options: ReadOptions
     caller: Caller
     ends: float
-    reasons: dict[Source, RelayError] = field(default_factory=dict)
-    failed: list[Source] = field(default_factory=list)
-    last_resort: Page | None = None
+    reasons: dict[SourceName, RelayError] = field(default_factory=dict)
+    failed: list[SourceName] = field(default_factory=list)
+    last_resort: FetchedPage | None = None
 
     @property
     def browser_could_help(self) -> bool:
         error = self.reasons.get("direct")
         blocked = isinstance(error, HttpStatusError) and error.status in _BLOCKED
-        return error is None or blocked or isinstance(error, Hollow)
+        return error is None or blocked or isinstance(error, NoContent)
 
     @property
     def site_answered(self) -> bool:
         errors = (error for name, error in self.reasons.items() if name in ASK_THE_URL)
-        return any(isinstance(error, Hollow | HttpStatusError) for error in errors)
+        return any(isinstance(error, NoContent | HttpStatusError) for error in errors)
 
 
 class Cascade:
@@ -102,28 +102,30 @@ class Cascade:
         self._records = records
         self._emit = emit
 
-    async def read(self, url: Url, wanted: Wanted, caller: Caller, ends: float) -> Page:
+    async def read(self, url: Url, options: ReadOptions, caller: Caller, ends: float) -> FetchedPage:
         """`ends` is when the caller will stop waiting, which may be before its call's deadline."""
-        attempt = _Attempt(url, wanted, caller, ends)
+        attempt = _Attempt(url, options, caller, ends)
         page = await self._by_fast_path(attempt) or await self._by_tier(attempt) or attempt.last_resort
         if page is None:
             raise _summary(attempt.reasons)
         page.failed = [name for name in attempt.failed if name != page.source]
-        if wanted.wait_for_selector and page.source not in RENDERERS:
+        if options.wait_for_selector and page.source not in RENDERERS:
             page.shortfalls = [*page.shortfalls, "not_waited"]
         if page.document.kind == "html" and not page.private:
             self._emit(PageSampled(url.host, page.document.json_ld_article, page.document.og_title), caller)
         return page
 
-    async def _by_fast_path(self, attempt: _Attempt) -> Page | None:
-        live_only = attempt.wanted.crawling or self._gate.login(attempt.url, attempt.caller)
+    async def _by_fast_path(self, attempt: _Attempt) -> FetchedPage | None:
+        live_only = attempt.options.crawling or self._gate.login(attempt.url, attempt.caller)
         for path in () if live_only else self._fast_paths:
-            usable = path.claims(attempt.url, attempt.caller) and not (path.stored and attempt.wanted.refresh)
+            usable = path.claims(attempt.url, attempt.caller) and not (
+                path.stored and attempt.options.refresh
+            )
             if usable and (page := await self._try(path, attempt, _SHARE)):
                 return page
         return None
 
-    async def _by_tier(self, attempt: _Attempt) -> Page | None:
+    async def _by_tier(self, attempt: _Attempt) -> FetchedPage | None:
         waiting, spare = await self._plan(attempt)
         first = waiting[0] if waiting else None
         while waiting:
@@ -131,7 +133,7 @@ class Cascade:
             if tier is first and tier.name == "wayback":
                 # The live sources ask robots.txt themselves. A site that is gone cannot object.
                 with attempt.caller.deadline.share(_SHARE), suppress(UpstreamError):
-                    await self._gate.obey_robots(attempt.url, attempt.wanted, attempt.caller)
+                    await self._gate.obey_robots(attempt.url, attempt.options, attempt.caller)
             alone = tier.name == "direct" and not (waiting or attempt.reasons)
             if page := await self._try(tier, attempt, None if alone else _SHARE if waiting else _LAST_SHARE):
                 return page
@@ -143,13 +145,13 @@ class Cascade:
 
     async def _plan(self, attempt: _Attempt) -> tuple[list[Tier], list[Tier]]:
         """The sources to try, and those skipped by learning, for when the others are down or not allowed."""
-        url, wanted = attempt.url, attempt.wanted
-        tiers = [tier for tier in self._tiers if not (wanted.crawling and tier.name == "wayback")]
+        url, options = attempt.url, attempt.options
+        tiers = [tier for tier in self._tiers if not (options.crawling and tier.name == "wayback")]
         if len(tiers) < 2:
             return tiers, []
         if _NO_BROWSER_NEEDED.search(url.path):
             tiers.sort(key=lambda tier: tier.name != "direct")
-        elif wanted.wait_for_selector:
+        elif options.wait_for_selector:
             tiers.sort(key=lambda tier: tier.name not in RENDERERS)
         overridden = self._domains.tier_skip(url)
         poor = await self._records.poor_tiers(url.host, attempt.caller)
@@ -166,7 +168,9 @@ class Cascade:
                 self._emit(SourceSkipped(str(url), url.host, tier.name, reason), attempt.caller)
         return good, [tier for tier in live if tier not in good]
 
-    async def _try(self, source: Tier | FastPath, attempt: _Attempt, share: float | None) -> Page | None:
+    async def _try(
+        self, source: Tier | FastPath, attempt: _Attempt, share: float | None
+    ) -> FetchedPage | None:
         """None to go on to the next source; raises what is final."""
         url, name = attempt.url, source.name
         started = trio.current_time()
@@ -190,7 +194,7 @@ class Cascade:
             tried("absent" if gone else "failed", error.code)
             if not gone:
                 attempt.failed.append(name)
-            if name != "direct" and not isinstance(error, Hollow | HttpStatusError | Refused):
+            if name != "direct" and not isinstance(error, NoContent | HttpStatusError | Refused):
                 self._emit(ServiceDegraded(name, error.code, error.message), attempt.caller)
         else:
             tried("ok" if page else "absent")
@@ -198,44 +202,44 @@ class Cascade:
         return None
 
 
-async def _within(source: Tier | FastPath, attempt: _Attempt, share: float | None) -> Page | None:
-    wanted = attempt.wanted if source.name in ASK_THE_URL else replace(attempt.wanted, errand=attempt.url)
+async def _within(source: Tier | FastPath, attempt: _Attempt, share: float | None) -> FetchedPage | None:
+    options = attempt.options if source.name in ASK_THE_URL else replace(attempt.options, errand=attempt.url)
     if share is None:
-        return await source.read(attempt.url, wanted, attempt.caller)
+        return await source.read(attempt.url, options, attempt.caller)
     started = trio.current_time()
     with attempt.caller.deadline.share(share, at_most=max(0, attempt.ends - started) * share):
-        return await source.read(attempt.url, wanted, attempt.caller)
+        return await source.read(attempt.url, options, attempt.caller)
     waited = trio.current_time() - started
     raise OutOfTime("timeout", f"No answer within {waited:.1f} s. Try again later.", attempt.ends)
 
 
-def _require_substance(page: Page, attempt: _Attempt) -> None:
+def _require_substance(page: FetchedPage, attempt: _Attempt) -> None:
     document = page.document
     empty = not (page.image or document.text.strip()) and (document.kind == "html" or page.source != "direct")
     if not (document.wall or empty):
         return
     # Someone who names the part to return is shown it, with a warning, if nothing better comes.
-    insisted = attempt.wanted.target_selector and not document.selector_missed
+    insisted = attempt.options.target_selector and not document.selector_missed
     if attempt.last_resort is None and (insisted or (page.source == "direct" and not document.wall)):
         attempt.last_resort = page
     if not document.wall:
-        raise Hollow("empty", "The page had no text.")
+        raise NoContent("empty", "The page had no text.")
     said = " – ".join(filter(None, (document.metadata.title, document.metadata.description[:300])))
-    raise Hollow(
+    raise NoContent(
         document.wall,
         f"The site {_WALLS[document.wall]}{f' ({said})' if said else ''}. Use another source"
         + (", or ask the operator for a browser (FIRECRAWL_URL)." if page.source == "direct" else "."),
     )
 
 
-def _is_final(error: RelayError, source: Source) -> bool:
+def _is_final(error: RelayError, source: SourceName) -> bool:
     if isinstance(error, Forbidden | BadArgument | NoThread):
         return True
     # No other source would make text of the site's own bytes.
     return source in TIERS and isinstance(error, Refused | Unreadable if source == "direct" else Refused)
 
 
-def _summary(reasons: dict[Source, RelayError]) -> RelayError:
+def _summary(reasons: dict[SourceName, RelayError]) -> RelayError:
     if list(reasons) == ["direct"]:
         return reasons["direct"]
     lead = reasons.get("direct") or next(iter(reasons.values()), None)

@@ -4,7 +4,7 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
-from relay.document import Source
+from relay.document import SourceName
 from relay.errors import UpstreamError
 from relay.net.services import ServiceClient
 from relay.policy.urls import Url
@@ -27,7 +27,7 @@ class _Results(Struct):
 
 
 class Crawl4ai(Renderer):
-    name: Source = "crawl4ai"
+    name: SourceName = "crawl4ai"
     title = "Crawl4AI"
     settings = ("CRAWL4AI_URL", "CRAWL4AI_API_TOKEN")
 

@@ -4,7 +4,7 @@ from relay.caller import Caller
 from relay.document import Heading, Passage
 from relay.errors import Unreadable
 from relay.extract.jobs import FindPassages, Outline
-from relay.read.page import Page
+from relay.read.page import FetchedPage
 from relay.sandbox.pool import Pool
 
 
@@ -14,7 +14,7 @@ class Excerpter:
 
     async def best(
         self,
-        page: Page,
+        page: FetchedPage,
         query: str,
         max_chars: int,
         caller: Caller,
@@ -35,13 +35,13 @@ class Excerpter:
         _check(page, passages)
         return passages
 
-    async def outline(self, page: Page, caller: Caller, section: str = "") -> list[Heading]:
+    async def outline(self, page: FetchedPage, caller: Caller, section: str = "") -> list[Heading]:
         headings = await self._pool.run(Outline(text=page.document.text, section=section), caller)
         _check(page, headings)
         return headings
 
 
-def _check(page: Page, parts: list[Passage] | list[Heading]) -> None:
+def _check(page: FetchedPage, parts: list[Passage] | list[Heading]) -> None:
     """A worker's offsets go into the ledger, so they are not taken on trust."""
     if not all(0 <= part.start < part.stop <= len(page.document.text) for part in parts):
         raise Unreadable(

@@ -6,14 +6,14 @@ from typing import BinaryIO, NamedTuple
 
 from relay.caller import Caller
 from relay.errors import Unreadable
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.parser import Parser
 from relay.threads import in_thread
 
 _HEAD_BYTES = 2048
 
 
-class Body(NamedTuple):
+class FileContent(NamedTuple):
     data: bytes
     content_type: str
     cut: bool
@@ -25,8 +25,8 @@ class Files:
         self._types = mimetypes.MimeTypes()
         self._types.add_type("text/markdown", ".md")
 
-    async def read(self, name: str, wanted: Wanted, caller: Caller) -> Page:
-        def load() -> tuple[str, Body]:
+    async def read(self, name: str, options: ReadOptions, caller: Caller) -> FetchedPage:
+        def load() -> tuple[str, FileContent]:
             path = Path(name).expanduser().absolute()
             with path.open("rb") as file:
                 return path.as_uri(), self.load(file, name)
@@ -35,9 +35,9 @@ class Files:
             url, body = await in_thread(load, abandon_on_cancel=True)
         except OSError as error:
             raise Unreadable("file", f"Cannot read {name}: {error.strerror}.") from None
-        return await self._parser.page([url], body.data, body.content_type, wanted, caller, cut=body.cut)
+        return await self._parser.page([url], body.data, body.content_type, options, caller, cut=body.cut)
 
-    def load(self, file: BinaryIO, name: str) -> Body:
+    def load(self, file: BinaryIO, name: str) -> FileContent:
         """As much as a download of its kind could be. Blocks."""
         content_type = self._types.guess_type(Path(name).name)[0] or ""
         head = file.read(_HEAD_BYTES)
@@ -46,4 +46,4 @@ class Files:
         cut = len(data) > limit.bytes
         if cut and not limit.cut:
             raise Unreadable("too_large", f"{name} is larger than {limit.setting}, {limit.bytes} bytes.")
-        return Body(data[: limit.bytes], content_type, cut)
+        return FileContent(data[: limit.bytes], content_type, cut)

@@ -7,7 +7,7 @@ from contextlib import suppress
 import trio
 from msgspec import Struct, field
 
-from relay.document import Source
+from relay.document import SourceName
 from relay.errors import UpstreamError
 from relay.net.services import ServiceClient, ServiceReply
 from relay.policy.urls import Url
@@ -63,7 +63,7 @@ class _Progress(Struct):
 
 
 class Firecrawl(Renderer):
-    name: Source = "firecrawl"
+    name: SourceName = "firecrawl"
     title = "Firecrawl"
     settings = ("FIRECRAWL_URL", "FIRECRAWL_API_KEY")
 

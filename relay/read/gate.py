@@ -16,7 +16,7 @@ from relay.policy.domains import Domains
 from relay.policy.egress import Egress
 from relay.policy.permissions import Login, Policy
 from relay.policy.urls import Url
-from relay.read.page import Wanted
+from relay.read.page import ReadOptions
 from relay.read.robots import RobotsFiles
 from relay.settings import Settings
 
@@ -56,19 +56,19 @@ class Gate:
         self._policy = policy
         self._robots = robots
 
-    def admit(self, url: Url, wanted: Wanted, caller: Caller) -> None:
+    def authorize(self, url: Url, options: ReadOptions, caller: Caller) -> None:
         """Raises Forbidden. Decided by policy alone, with no request.
 
         An errand answers only to deny lists: allowing github.com need not name the API behind it.
         """
         permit = self._policy.permit(caller.identity)
-        if permit.denies(url) if wanted.errand else permit.forbids(url):
+        if permit.denies(url) if options.errand else permit.forbids(url):
             raise Forbidden(
                 "policy",
                 f"The operator's policy keeps you from this URL on {url.host} (POLICY_FILE). "
                 "Use another source.",
             )
-        if self._domains.blocked(url, wanted.profile):
+        if self._domains.blocked(url, options.profile):
             raise Forbidden(
                 "blocked_domain",
                 f"The operator blocks this URL on {url.host} (DOMAINS_FILE). Use another source.",
@@ -77,7 +77,7 @@ class Gate:
     def login(self, url: Url, caller: Caller) -> Login | None:
         return self._policy.login(url, caller.identity)
 
-    def outlook(self, caller: Caller) -> list[str]:
+    def policy_digest(self, caller: Caller) -> list[str]:
         """Equal for callers whom policy lets read the same URLs."""
         return [rules.digest for rules in self._policy.permit(caller.identity).rules]
 
@@ -85,7 +85,7 @@ class Gate:
     async def download(
         self,
         url: Url,
-        wanted: Wanted,
+        options: ReadOptions,
         caller: Caller,
         *,
         limit: ChooseLimit,
@@ -101,14 +101,16 @@ class Gate:
         hops: list[Url] = []
 
         async def before_hop(hop: Url) -> Mapping[str, str]:
-            self.admit(hop, wanted if self._on_errand(hop, hops, wanted, caller) else _own(wanted), caller)
+            self.authorize(
+                hop, options if self._on_errand(hop, hops, options, caller) else _own(options), caller
+            )
             if login and _shows(login, unquote(str(hop))):
                 raise Refused(
                     "credential", f"{url.host} put the relay's credential in a URL, so it is not read."
                 )
             hops.append(hop)
             if robots:
-                await self.obey_robots(hop, wanted, caller)
+                await self.obey_robots(hop, options, caller)
             if login is None or any(each.origin != login.origin for each in hops):
                 return {}
             if not self._egress.names_host(hop) and await self._client.check(hop, caller):
@@ -127,14 +129,14 @@ class Gate:
                 got = replace(got, body=got.body.replace(login.secret.encode(), b"[credential]"))
             yield got
 
-    async def obey_robots(self, url: Url, wanted: Wanted, caller: Caller) -> None:
-        admit = partial(self._admit_robots, url, wanted, caller)
-        await self._robots.obey(url, admit, caller, retry=wanted.refresh)
+    async def obey_robots(self, url: Url, options: ReadOptions, caller: Caller) -> None:
+        authorize = partial(self._authorize_robots, url, options, caller)
+        await self._robots.obey(url, authorize, caller, retry=options.refresh)
 
-    async def robots(self, url: Url, wanted: Wanted, caller: Caller) -> Robots:
+    async def robots(self, url: Url, options: ReadOptions, caller: Caller) -> Robots:
         """The sitemaps that the URL's origin names, and the delay that we owe it."""
-        self.admit(url, wanted if self._on_errand(url, [], wanted, caller) else _own(wanted), caller)
-        robots = await self._robots.of(url, partial(self._admit_robots, url, wanted, caller), caller)
+        self.authorize(url, options if self._on_errand(url, [], options, caller) else _own(options), caller)
+        robots = await self._robots.of(url, partial(self._authorize_robots, url, options, caller), caller)
         return robots if self._robots.binds(url) else Robots(sitemaps=robots.sitemaps)
 
     async def is_public(self, url: Url, caller: Caller, *, gone_too: bool = False) -> bool:
@@ -151,37 +153,37 @@ class Gate:
         local_name = url.host.rpartition(".")[2] in _PRIVATE_SUFFIXES or not {".", ":"} & set(url.host)
         return public and not (url.credentials or local_name or url.host in self._named)
 
-    async def admit_landing(
-        self, url: Url, wanted: Wanted, caller: Caller, *, gone_too: bool = False
+    async def authorize_landing(
+        self, url: Url, options: ReadOptions, caller: Caller, *, gone_too: bool = False
     ) -> None:
         """Raises unless the page may be shown that another service says it found at this URL."""
-        self.admit(url, _own(wanted), caller)
+        self.authorize(url, _own(options), caller)
         if not await self.is_public(url, caller, gone_too=gone_too):
             raise Refused("blocked_address", "The page led on to an internal address, so it is not shown.")
 
-    def _on_errand(self, hop: Url, earlier: list[Url], wanted: Wanted, caller: Caller) -> bool:
+    def _on_errand(self, hop: Url, earlier: list[Url], options: ReadOptions, caller: Caller) -> bool:
         """Whether the relay chose this request, and no site can have steered it past an allow list."""
-        if wanted.errand is None:
+        if options.errand is None:
             return False
-        if wanted.crawling:
+        if options.crawling:
             # The site names its own sitemaps.
-            return hop.origin == wanted.errand.origin
+            return hop.origin == options.errand.origin
         if not earlier:
             return True
         # A moved repository may have left the part of the site that is allowed.
-        whole_site = replace(wanted.errand, target="/")
+        whole_site = replace(options.errand, target="/")
         return hop.origin == earlier[0].origin and not self._policy.permit(caller.identity).forbids(
             whole_site
         )
 
-    def _admit_robots(self, site: Url, wanted: Wanted, caller: Caller, hop: Url) -> None:
+    def _authorize_robots(self, site: Url, options: ReadOptions, caller: Caller, hop: Url) -> None:
         """Raises unless the site's robots.txt may redirect to `hop`."""
         twin = hop.host.removeprefix("www.") == site.host.removeprefix("www.") and hop.target == "/robots.txt"
-        self.admit(hop, replace(wanted, errand=site if twin else None), caller)
+        self.authorize(hop, replace(options, errand=site if twin else None), caller)
 
 
-def _own(wanted: Wanted) -> Wanted:
-    return replace(wanted, errand=None)
+def _own(options: ReadOptions) -> ReadOptions:
+    return replace(options, errand=None)
 
 
 def _shows(login: Login, text: str) -> bool:

@@ -9,7 +9,7 @@ from relay.events.steps import ServiceDegraded
 from relay.policy.folders import as_indexed, is_folder_host
 from relay.policy.urls import Url
 from relay.read.fast.common import selects
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.parser import version_of
 from relay.store.index import queries
 from relay.store.index.file import reading
@@ -21,11 +21,11 @@ class Indexed:
         self._file = file
         self._emit = emit
 
-    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None:
+    async def read(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage | None:
         """None leaves a web URL to the live site. A folder's document is here or nowhere."""
         if is_folder_host(url.host):
-            return await self._document(url, wanted)
-        if wanted.refresh or wanted.crawling or selects(wanted) or url.credentials:
+            return await self._document(url, options)
+        if options.refresh or options.crawling or selects(options) or url.credentials:
             return None
         try:
             return await self._page(url)
@@ -34,24 +34,24 @@ class Indexed:
                 self._emit(ServiceDegraded("local", error.code, error.message), caller)
             return None
 
-    async def _document(self, url: Url, wanted: Wanted) -> Page:
+    async def _document(self, url: Url, options: ReadOptions) -> FetchedPage:
         if (page := await self._page(url)) is None:
             raise Unreadable("not_indexed", "The offline index holds no document at this URL. Search for it.")
         page.chain = [page.url]
-        if wanted.target_selector:
+        if options.target_selector:
             page.shortfalls.append("not_selected")
-        if wanted.wait_for_selector:
+        if options.wait_for_selector:
             page.shortfalls.append("not_waited")
         return page
 
-    async def _page(self, url: Url) -> Page | None:
-        def look_up(file: Path) -> Page | None:
+    async def _page(self, url: Url) -> FetchedPage | None:
+        def look_up(file: Path) -> FetchedPage | None:
             with reading(file) as db:
                 entry = queries.entry(db, as_indexed(url))
             if entry is None:
                 return None
             entry.document.links = None
-            return Page(
+            return FetchedPage(
                 chain=list(dict.fromkeys([str(url), entry.url])),
                 document=entry.document,
                 version=version_of(entry.document.text.encode()),

@@ -2,15 +2,15 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from relay.document import Document, Source
+from relay.document import Document, SourceName
 from relay.policy.urls import Url
 
 Shortfall = Literal["not_waited", "fixed_wait", "no_adblock", "not_selected"]
 
 
-class Page(Struct, kw_only=True, omit_defaults=True):
+class FetchedPage(Struct, kw_only=True, omit_defaults=True):
     chain: list[str]
     """Every URL that was asked for, from the caller's to the final one."""
     document: Document
@@ -22,14 +22,14 @@ class Page(Struct, kw_only=True, omit_defaults=True):
     """When its source gave this text, in Unix time."""
     cache_age: int | None = None
     """Seconds since then, if this call took the text from the cache."""
-    source: Source = "direct"
+    source: SourceName = "direct"
     private: bool = False
     """Read with a login of the operator's, so it is served only to whoever read it."""
     login: str = ""
     """The tag of the policy's credential that it was read with."""
-    outlook: str = ""
+    policy_digest: str = field(default="", name="outlook")
     """If it was got by errands, which `chain` does not list: stands for the rules that admitted them."""
-    failed: list[Source] = []
+    failed: list[SourceName] = []
     """Sources that were asked first, in vain."""
     shortfalls: list[Shortfall] = []
     """What was asked for or set up, but not done."""
@@ -43,7 +43,7 @@ class Page(Struct, kw_only=True, omit_defaults=True):
         return self.chain[-1]
 
 
-class Wanted(Struct, frozen=True, kw_only=True):
+class ReadOptions(Struct, frozen=True, kw_only=True):
     """What a caller asks of a page, besides its URL."""
 
     refresh: bool = False

@@ -5,7 +5,7 @@ import hashlib
 import trio
 
 from relay.caller import Caller
-from relay.document import Source
+from relay.document import SourceName
 from relay.errors import Refused, Unreadable
 from relay.events import Emit
 from relay.events.reading import UrlFetched
@@ -13,7 +13,7 @@ from relay.events.steps import StepEnded
 from relay.extract.jobs import Extract, Options
 from relay.extract.sniff import sniff
 from relay.net.body import Limit
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.sandbox.pool import Pool
 from relay.settings import Settings
 
@@ -25,7 +25,7 @@ class Parser:
         self.run = pool.run
         self._emit = emit
 
-    def options(self, wanted: Wanted) -> Options:
+    def extract_options(self, options: ReadOptions) -> Options:
         extract = self._settings.extract
         return Options(
             max_chars=extract.max_chars,
@@ -33,7 +33,7 @@ class Parser:
             prune_selector=extract.prune_selector,
             keep_hidden=extract.keep_hidden,
             keep_invisible=extract.keep_invisible,
-            target_selector=wanted.target_selector,
+            target_selector=options.target_selector,
         )
 
     def limit(self, content_type: str, head: bytes) -> Limit:
@@ -62,19 +62,19 @@ class Parser:
         chain: list[str],
         body: bytes,
         content_type: str,
-        wanted: Wanted,
+        options: ReadOptions,
         caller: Caller,
         *,
         cut: bool = False,
-        source: Source = "direct",
-    ) -> Page:
+        source: SourceName = "direct",
+    ) -> FetchedPage:
         job = Extract(
             body=body,
             content_type=content_type,
             url=chain[-1],
             cut=cut,
-            options=self.options(wanted),
-            list_links=wanted.crawling,
+            options=self.extract_options(options),
+            list_links=options.crawling,
         )
         started, document = trio.current_time(), None
         try:
@@ -82,11 +82,11 @@ class Parser:
         finally:
             self._emit(StepEnded("post_extract", trio.current_time() - started, document is not None), caller)
         self._emit(UrlFetched(chain[-1], content_type, document.kind, len(body), len(document.text)), caller)
-        if wanted.crawling:
+        if options.crawling:
             document.links = document.links or []
         image = body if document.kind == "image" else None
         version = version_of(image or document.text.encode())
-        return Page(chain=chain, document=document, version=version, image=image, source=source)
+        return FetchedPage(chain=chain, document=document, version=version, image=image, source=source)
 
 
 def version_of(content: bytes) -> str:

@@ -3,7 +3,7 @@
 import msgspec
 
 from relay.caller import Caller
-from relay.read.page import Page
+from relay.read.page import FetchedPage
 from relay.store.cache import Cache
 from relay.store.keys import digest, owner_of
 from relay.store.memory import MemoryStore
@@ -22,14 +22,14 @@ class PrivatePages:
         self._cache = cache
         self._pages = MemoryStore(max_entries=MAX_PAGES, max_bytes=MAX_BYTES, owner=owner_of)
 
-    async def get(self, tag: str, key: str, caller: Caller) -> Page | None:
+    async def get(self, tag: str, key: str, caller: Caller) -> FetchedPage | None:
         slot = _slot(tag, key, caller)
         marked = await self._cache.get("private", slot, caller, bool)
         if marked and (stored := await self._pages.get(slot)):
-            return msgspec.msgpack.decode(stored, type=Page)
+            return msgspec.msgpack.decode(stored, type=FetchedPage)
         return None
 
-    async def put(self, key: str, caller: Caller, page: Page, ttl: float) -> None:
+    async def put(self, key: str, caller: Caller, page: FetchedPage, ttl: float) -> None:
         """With no lifetime, drop what was there."""
         slot = _slot(page.login, key, caller)
         await self._pages.put(slot, msgspec.msgpack.encode(page) if ttl else b"", ttl)

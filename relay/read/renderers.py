@@ -8,12 +8,12 @@ import trio
 from msgspec import Struct
 
 from relay.caller import Caller
-from relay.document import Source
+from relay.document import SourceName
 from relay.errors import BadArgument, HttpStatusError, UpstreamError
 from relay.net.services import ServiceClient, ServiceReply
 from relay.policy.urls import Url, parse_url
 from relay.read.gate import Gate
-from relay.read.page import Page, Shortfall, Wanted
+from relay.read.page import FetchedPage, ReadOptions, Shortfall
 from relay.read.parser import Parser
 from relay.read.tier import NotAsked
 
@@ -32,7 +32,7 @@ class Rendering(Struct, kw_only=True):
 
 
 class Renderer(ABC):
-    name: Source
+    name: SourceName
     title: str
     settings: tuple[str, str]
     """The variables that hold its address and its key."""
@@ -50,26 +50,26 @@ class Renderer(ABC):
     @abstractmethod
     async def _render(self, url: Url, selector: str) -> Rendering: ...
 
-    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page:
-        await self.clear(url, wanted, caller)
-        return await self.page(url, await self._render(url, wanted.wait_for_selector), wanted, caller)
+    async def read(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage:
+        await self.clear(url, options, caller)
+        return await self.page(url, await self._render(url, options.wait_for_selector), options, caller)
 
-    async def clear(self, url: Url, wanted: Wanted, caller: Caller) -> None:
+    async def clear(self, url: Url, options: ReadOptions, caller: Caller) -> None:
         """Raises unless the service may be sent to this URL."""
-        self._gate.admit(url, wanted, caller)
+        self._gate.authorize(url, options, caller)
         if not await self._gate.is_public(url, caller):
             raise NotAsked
-        await self._gate.obey_robots(url, wanted, caller)
+        await self._gate.obey_robots(url, options, caller)
 
-    async def page(self, url: Url, rendering: Rendering, wanted: Wanted, caller: Caller) -> Page:
+    async def page(self, url: Url, rendering: Rendering, options: ReadOptions, caller: Caller) -> FetchedPage:
         try:
             final = parse_url(rendering.final_url or "", url)
         except BadArgument:
             raise UpstreamError("protocol", f"{self.title} ended up at no http or https URL.") from None
         chain = [str(url)]
         if final != url:
-            await self._gate.admit_landing(final, wanted, caller)
-            await self._gate.obey_robots(final, wanted, caller)
+            await self._gate.authorize_landing(final, options, caller)
+            await self._gate.obey_robots(final, options, caller)
             chain.append(str(final))
         if (status := rendering.status or 200) >= 400:
             raise HttpStatusError(status, f"{final.host} answered {self.title} with HTTP {status}.")
@@ -77,7 +77,7 @@ class Renderer(ABC):
         content_type = f"{rendering.media_type}; charset=utf-8"
         most = self._parser.limit(content_type, b"").bytes
         page = await self._parser.page(
-            chain, body[:most], content_type, wanted, caller, cut=len(body) > most, source=self.name
+            chain, body[:most], content_type, options, caller, cut=len(body) > most, source=self.name
         )
         page.shortfalls = rendering.shortfalls
         return page

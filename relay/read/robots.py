@@ -18,7 +18,7 @@ from relay.sandbox.pool import Pool
 from relay.settings import Settings
 from relay.store.cache import Cache
 
-Admit = Callable[[Url], None]
+Authorize = Callable[[Url], None]
 """Raises for a URL that may not be asked."""
 
 _LIMIT = Limit(512 * 1024, "fixed for robots.txt", cut=True)  # Section 2.5
@@ -49,15 +49,15 @@ class RobotsFiles:
     def binds(self, url: Url) -> bool:
         return self._respect and not self._egress.names_host(url)
 
-    async def of(self, url: Url, admit: Admit, caller: Caller) -> Robots:
+    async def of(self, url: Url, authorize: Authorize, caller: Caller) -> Robots:
         """What the origin's file says, whether or not it binds us."""
-        return (await self._answer(url, admit, caller, retry=False)).robots or Robots()
+        return (await self._answer(url, authorize, caller, retry=False)).robots or Robots()
 
-    async def obey(self, url: Url, admit: Admit, caller: Caller, *, retry: bool) -> None:
+    async def obey(self, url: Url, authorize: Authorize, caller: Caller, *, retry: bool) -> None:
         """`retry` asks again for a file that could not be had a moment ago."""
         if not self.binds(url):
             return
-        answer = await self._answer(url, admit, caller, retry=retry)
+        answer = await self._answer(url, authorize, caller, retry=retry)
         if answer.failure:
             raise UpstreamError(*answer.failure)
         if answer.unusable:
@@ -78,10 +78,10 @@ class RobotsFiles:
                 "(FETCH_RESPECT_ROBOTS). Use another source.",
             )
 
-    async def _answer(self, url: Url, admit: Admit, caller: Caller, *, retry: bool) -> _Answer:
+    async def _answer(self, url: Url, authorize: Authorize, caller: Caller, *, retry: bool) -> _Answer:
         answer = await self._cache.get("robots", url.origin, caller, _Answer)
         if answer is None or (retry and (answer.failure or answer.unusable)):
-            get = partial(self._get, url, admit, caller)
+            get = partial(self._get, url, authorize, caller)
             try:
                 answer, _ = await self._cache.fetch("robots", url.origin, caller, get, _Answer, refresh=True)
             except Refused as error:
@@ -91,11 +91,11 @@ class RobotsFiles:
                 answer, _ = await get()
         return answer
 
-    async def _get(self, url: Url, admit: Admit, caller: Caller) -> tuple[_Answer, float]:
+    async def _get(self, url: Url, authorize: Authorize, caller: Caller) -> tuple[_Answer, float]:
         async def before_hop(hop: Url) -> Mapping[str, str]:
             # A policy that admits only part of a site must not keep us from its robots.txt.
             if hop.origin != url.origin:
-                admit(hop)
+                authorize(hop)
             return {}
 
         where = Url(url.scheme, url.host, url.port, "/robots.txt")

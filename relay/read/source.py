@@ -3,14 +3,14 @@
 from typing import Protocol
 
 from relay.caller import Caller
-from relay.document import Source
+from relay.document import SourceName
 from relay.policy.urls import Url
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 
 
 class FastPath(Protocol):
     @property
-    def name(self) -> Source: ...
+    def name(self) -> SourceName: ...
 
     @property
     def stored(self) -> bool:
@@ -18,7 +18,7 @@ class FastPath(Protocol):
 
     def claims(self, url: Url, caller: Caller) -> bool: ...
 
-    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None:
+    async def read(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage | None:
         """None is a miss. A RelayError is a failure: the next source is tried, and the reply says so.
 
         Only `gate.Forbidden` is final.

@@ -3,11 +3,11 @@
 from typing import Protocol
 
 from relay.caller import Caller
-from relay.document import Source
+from relay.document import SourceName
 from relay.errors import RelayError
 from relay.policy.urls import Url
 from relay.read.gate import Gate
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.parser import Parser
 
 ACCEPT_HTML = "text/html,application/xhtml+xml,application/pdf;q=0.9,*/*;q=0.8"
@@ -15,9 +15,9 @@ ACCEPT_HTML = "text/html,application/xhtml+xml,application/pdf;q=0.9,*/*;q=0.8"
 
 class Tier(Protocol):
     @property
-    def name(self) -> Source: ...
+    def name(self) -> SourceName: ...
 
-    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page: ...
+    async def read(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage: ...
 
 
 class NotAsked(RelayError):
@@ -28,21 +28,25 @@ class NotAsked(RelayError):
 
 
 class Direct:
-    name: Source = "direct"
+    name: SourceName = "direct"
 
     def __init__(self, gate: Gate, parser: Parser) -> None:
         self._gate = gate
         self._parser = parser
 
-    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page:
-        needs_html = wanted.target_selector or wanted.crawling or self._parser.options(wanted).prune_selector
+    async def read(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage:
+        needs_html = (
+            options.target_selector
+            or options.crawling
+            or self._parser.extract_options(options).prune_selector
+        )
         headers = {"Accept": ACCEPT_HTML if needs_html else f"text/markdown,{ACCEPT_HTML}"}
         login = self._gate.login(url, caller)
         async with self._gate.download(
-            url, wanted, caller, limit=self._parser.limit, headers=headers, login=login
+            url, options, caller, limit=self._parser.limit, headers=headers, login=login
         ) as got:
             chain = [str(hop) for hop in got.chain]
-            page = await self._parser.page(chain, got.body, got.content_type, wanted, caller, cut=got.cut)
+            page = await self._parser.page(chain, got.body, got.content_type, options, caller, cut=got.cut)
         if login:
             page.private, page.login = True, login.tag
         return page

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 
-from relay.document import Source
+from relay.document import SourceName
 from relay.net.services import ServiceClient
 from relay.read.crawl4ai import Crawl4ai
 from relay.read.firecrawl import Firecrawl
@@ -21,7 +21,7 @@ class Tiers:
             Crawl4ai(settings, services, gate, parser),
             Wayback(settings, gate, parser),
         )
-        known: dict[Source, Tier] = {each.name: each for each in self._services}
+        known: dict[SourceName, Tier] = {each.name: each for each in self._services}
         known["direct"] = Direct(gate, parser)
         self.in_order = [known[name] for name in settings.order]
         self.firecrawl = firecrawl if firecrawl in self.in_order else None

@@ -9,12 +9,12 @@ import msgspec
 import trio
 
 from relay.caller import Caller
-from relay.document import Source
+from relay.document import SourceName
 from relay.errors import BadArgument, HttpStatusError, Refused, UpstreamError
 from relay.net.body import Limit
 from relay.policy.urls import Url, parse_url
 from relay.read.gate import Gate
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.parser import Parser, version_of
 from relay.read.tier import NotAsked
 from relay.settings.sources import SourceSettings
@@ -25,7 +25,7 @@ _CAPTURE = re.compile(r"/web/([0-9]{14})id_/(.+)")
 
 
 class Wayback:
-    name: Source = "wayback"
+    name: SourceName = "wayback"
     title = "Wayback"
 
     def __init__(self, settings: SourceSettings, gate: Gate, parser: Parser) -> None:
@@ -35,28 +35,28 @@ class Wayback:
         self._lookups: deque[float] = deque([-math.inf] * _LOOKUPS_A_MINUTE, _LOOKUPS_A_MINUTE)
 
     async def diagnose(self) -> str:
-        await self._newest(parse_url("https://example.com/"), Wanted(), Caller())
+        await self._newest(parse_url("https://example.com/"), ReadOptions(), Caller())
         return "its index answers"
 
-    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page:
+    async def read(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage:
         if not await self._gate.is_public(url, caller, gone_too=True):
             raise NotAsked
         try:
-            where = await self._newest(url, wanted, caller)
+            where = await self._newest(url, options, caller)
             if where is None:
                 raise HttpStatusError(404, "The archive has no copy of the page.")
-            page, stamp = await self._capture(url, where, wanted, caller)
+            page, stamp = await self._capture(url, where, options, caller)
         except Refused as error:
             # That the archive is out of bounds says nothing about the page.
             raise UpstreamError(error.code, error.message) from None
-        await self._gate.admit_landing(parse_url(page.url), wanted, caller, gone_too=True)
+        await self._gate.authorize_landing(parse_url(page.url), options, caller, gone_too=True)
         page.archived = int(stamp[:8])
         if page.document.text:
             page.document.text = f"[Archived snapshot – {stamp} – {page.url}]\n\n{page.document.text}"
             page.version = version_of(page.document.text.encode())
         return page
 
-    async def _newest(self, url: Url, wanted: Wanted, caller: Caller) -> Url | None:
+    async def _newest(self, url: Url, options: ReadOptions, caller: Caller) -> Url | None:
         now = trio.current_time()
         if now - self._lookups[0] < 60:
             raise UpstreamError(
@@ -74,7 +74,7 @@ class Wayback:
         try:
             index = parse_url(f"{self._base}/cdx/search/cdx?{urlencode(query)}")
             async with self._gate.download(
-                index, wanted, caller, limit=lambda *_: _INDEX_LIMIT, robots=False
+                index, options, caller, limit=lambda *_: _INDEX_LIMIT, robots=False
             ) as got:
                 rows = msgspec.json.decode(got.body.strip() or b"[]", type=list[tuple[str, str]])[1:]
             return parse_url(f"{self._base}/web/{rows[-1][0]}id_/{rows[-1][1]}") if rows else None
@@ -83,10 +83,12 @@ class Wayback:
         except (ValueError, BadArgument):
             raise _nonsense() from None
 
-    async def _capture(self, url: Url, where: Url, wanted: Wanted, caller: Caller) -> tuple[Page, str]:
+    async def _capture(
+        self, url: Url, where: Url, options: ReadOptions, caller: Caller
+    ) -> tuple[FetchedPage, str]:
         try:
             async with self._gate.download(
-                where, wanted, caller, limit=self._parser.limit, robots=False
+                where, options, caller, limit=self._parser.limit, robots=False
             ) as got:
                 found = _CAPTURE.search(got.url.target)
                 if not found or got.url.origin != where.origin or "memento-datetime" not in got.headers:
@@ -97,7 +99,7 @@ class Wayback:
                     raise _nonsense() from None
                 chain = list(dict.fromkeys([str(url), str(original)]))
                 page = await self._parser.page(
-                    chain, got.body, got.content_type, wanted, caller, cut=got.cut, source=self.name
+                    chain, got.body, got.content_type, options, caller, cut=got.cut, source=self.name
                 )
                 return page, found[1]
         except HttpStatusError as error:

@@ -10,10 +10,10 @@ from relay.document import Passage, wire_bytes
 from relay.errors import RelayError, Unreadable
 from relay.policy.urls import redact
 from relay.read.excerpts import Excerpter
-from relay.read.page import Page, Wanted
-from relay.search.results import Result
+from relay.read.page import FetchedPage, ReadOptions
+from relay.search.results import SearchResult
 
-Read = Callable[[str, Wanted, Caller], Awaitable[Page]]
+Read = Callable[[str, ReadOptions, Caller], Awaitable[FetchedPage]]
 
 SPARE_READS = 5
 """How many results may fail before no further one is tried."""
@@ -21,26 +21,26 @@ SPARE_READS = 5
 _LABEL_CHARS = 16
 
 
-class Source(Struct, frozen=True):
-    result: Result
-    page: Page
+class AnswerSource(Struct, frozen=True):
+    result: SearchResult
+    page: FetchedPage
 
 
 class Miss(Struct, frozen=True):
-    result: Result
+    result: SearchResult
     error: str
 
 
 class Reading(Struct, frozen=True):
     """Each list is in the order of the results."""
 
-    sources: list[Source]
+    sources: list[AnswerSource]
     misses: list[Miss]
-    untried: list[Result]
+    untried: list[SearchResult]
 
 
 class Excerpt(Struct, frozen=True):
-    source: Source
+    source: AnswerSource
     passages: list[Passage]
     matched: bool = True
     """False if it is only the start of the page, for want of a passage that matches."""
@@ -60,11 +60,11 @@ class Answerer:
         self._excerpter = excerpter
 
     async def read_best(
-        self, results: Sequence[Result], count: int, profile: str, caller: Caller, *, share: float
+        self, results: Sequence[SearchResult], count: int, profile: str, caller: Caller, *, share: float
     ) -> Reading:
         """Up to `count` pages within a `share` of the deadline. A result that fails gives way to the next."""
         queue = enumerate(results[: count + SPARE_READS])
-        outcomes: dict[int, Source | Miss] = {}
+        outcomes: dict[int, AnswerSource | Miss] = {}
         pages: set[str] = set()
 
         async def read_one() -> None:
@@ -81,7 +81,7 @@ class Answerer:
                         outcomes[rank] = Miss(result, "It has the same text as another source.")
                         continue
                     pages.add(page.version)
-                    outcomes[rank] = Source(result, page)
+                    outcomes[rank] = AnswerSource(result, page)
                     break
             if caller.progress:
                 async with reporting:
@@ -95,19 +95,19 @@ class Answerer:
                     nursery.start_soon(read_one)
         ranked = [outcomes[rank] for rank in sorted(outcomes)]
         return Reading(
-            [outcome for outcome in ranked if isinstance(outcome, Source)],
+            [outcome for outcome in ranked if isinstance(outcome, AnswerSource)],
             [outcome for outcome in ranked if isinstance(outcome, Miss)],
             list(results[len(ranked) :]),
         )
 
-    async def _text_of(self, result: Result, profile: str, caller: Caller) -> Page:
-        page = await self._read(result.url, Wanted(profile=profile), caller)
+    async def _text_of(self, result: SearchResult, profile: str, caller: Caller) -> FetchedPage:
+        page = await self._read(result.url, ReadOptions(profile=profile), caller)
         if not page.document.text.strip():
             raise Unreadable("no_text", "It is an image." if page.image else "It has no text.")
         return page
 
     async def excerpts(
-        self, sources: Sequence[Source], query: str, max_chars: int, max_bytes: int, caller: Caller
+        self, sources: Sequence[AnswerSource], query: str, max_chars: int, max_bytes: int, caller: Caller
     ) -> list[Excerpt]:
         """One for each source. The limits hold for all: a short page leaves its room to the others."""
         chosen: dict[int, Excerpt] = {}
@@ -123,7 +123,7 @@ class Answerer:
             max_chars, max_bytes = max_chars - len(text) - _LABEL_CHARS, max_bytes - size
             del waiting[0]
 
-        async def choose(index: int, source: Source, chars: int, size: int) -> None:
+        async def choose(index: int, source: AnswerSource, chars: int, size: int) -> None:
             start = head(source.page.document.text[: chars - _LABEL_CHARS], size - _LABEL_CHARS)
             chosen[index] = Excerpt(source, [Passage(0, len(start), "")], matched=False)
             with caller.deadline.share(0.7):

@@ -18,16 +18,16 @@ from relay.policy.payload import site_of
 from relay.policy.urls import Url, parse_url
 from relay.read.firecrawl import Firecrawl
 from relay.read.gate import Gate
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.renderers import Rendering
 from relay.read.tier import NotAsked
-from relay.research.frontier import Frontier, Plan
+from relay.research.frontier import CrawlPlan, Frontier
 from relay.research.pacing import Pacer, TooSlow
 from relay.research.sitemaps import Sitemaps, is_sitemap
 from relay.sandbox.pool import Pool
 from relay.settings import Settings
 
-Take = Callable[[Page], Awaitable[None]]
+Take = Callable[[FetchedPage], Awaitable[None]]
 """May be running for several pages at once. The crawl waits for it."""
 
 _WALK_SHARE = 0.85
@@ -40,14 +40,16 @@ _TRIES_A_PAGE = 3
 class Pages(Protocol):
     """What a crawl needs of a `Reader`."""
 
-    async def stored(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None: ...
+    async def stored(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage | None: ...
 
-    async def load(self, url: Url, wanted: Wanted, caller: Caller, ttl: float) -> Page: ...
+    async def load(self, url: Url, options: ReadOptions, caller: Caller, ttl: float) -> FetchedPage: ...
 
-    async def keep(self, url: Url, page: Page, wanted: Wanted, caller: Caller, ttl: float) -> None: ...
+    async def keep(
+        self, url: Url, page: FetchedPage, options: ReadOptions, caller: Caller, ttl: float
+    ) -> None: ...
 
 
-class Report(Struct, kw_only=True):
+class CrawlReport(Struct, kw_only=True):
     pages: int = 0
     failed: int = 0
     refused: int = 0
@@ -63,12 +65,12 @@ class Report(Struct, kw_only=True):
 
 @dataclass
 class _Crawl:
-    plan: Plan
+    plan: CrawlPlan
     caller: Caller
     take: Take
     frontier: Frontier
-    wanted: Wanted
-    report: Report = field(default_factory=Report)
+    options: ReadOptions
+    report: CrawlReport = field(default_factory=CrawlReport)
     taken: set[str] = field(default_factory=set)
     errors: list[RelayError] = field(default_factory=list)
     """The first few."""
@@ -104,11 +106,11 @@ class Crawler:
         self._pacer = Pacer(settings.crawl.concurrency)
         self._sitemaps = Sitemaps(gate, pool, self._pacer, settings.fetch.max_inflight_bytes)
 
-    async def crawl(self, plan: Plan, caller: Caller, take: Take) -> Report:
+    async def crawl(self, plan: CrawlPlan, caller: Caller, take: Take) -> CrawlReport:
         """Stops in good time before the caller's deadline. Raises only if not one page could be read."""
-        crawl = _Crawl(plan, caller, take, Frontier(plan), Wanted(crawling=True, refresh=plan.refresh))
+        crawl = _Crawl(plan, caller, take, Frontier(plan), ReadOptions(crawling=True, refresh=plan.refresh))
         report = crawl.report
-        self._gate.admit(plan.start, crawl.wanted, caller)
+        self._gate.authorize(plan.start, crawl.options, caller)
         with caller.deadline.share(_WALK_SHARE) as scope:
             if self._firecrawl_first:
                 await self._delegate(crawl, 0.7)
@@ -140,8 +142,8 @@ class Crawler:
             crawl.report.sitemap_failed = True
             with crawl.caller.deadline.share(_SITEMAP_SHARE):
                 # A policy that allows only part of a site need not name its sitemap.
-                wanted = replace(crawl.wanted, errand=frontier.home)
-                broken = await self._sitemaps.fill(frontier, plan.max_pages, wanted, crawl.caller)
+                options = replace(crawl.options, errand=frontier.home)
+                broken = await self._sitemaps.fill(frontier, plan.max_pages, options, crawl.caller)
                 crawl.report.sitemap_failed = bool(broken)
         if first:
             await self._follow(first, 1, crawl)
@@ -180,20 +182,20 @@ class Crawler:
                 else:
                     return
 
-    async def _read(self, url: Url, crawl: _Crawl) -> Page:
-        wanted, caller = crawl.wanted, crawl.caller
-        if page := await self._reader.stored(url, wanted, caller):
+    async def _read(self, url: Url, crawl: _Crawl) -> FetchedPage:
+        options, caller = crawl.options, crawl.caller
+        if page := await self._reader.stored(url, options, caller):
             return page
-        delay = (await self._gate.robots(url, wanted, caller)).delay
+        delay = (await self._gate.robots(url, options, caller)).delay
         # Asked before the wait, so that forbidden pages use up none of the pauses.
         with suppress(UpstreamError):
-            await self._gate.obey_robots(url, wanted, caller)
+            await self._gate.obey_robots(url, options, caller)
         async with self._pacer.request(url.authority, delay, caller.identity):
             with trio.move_on_after(self._page_seconds):
-                return await self._reader.load(url, wanted, caller, crawl.plan.keep_seconds)
+                return await self._reader.load(url, options, caller, crawl.plan.keep_seconds)
         raise UpstreamError("timeout", f"{url.host} gave no page within {self._page_seconds:g} s.")
 
-    async def _accept(self, asked: Url, page: Page, crawl: _Crawl) -> bool:
+    async def _accept(self, asked: Url, page: FetchedPage, crawl: _Crawl) -> bool:
         """Hand over a page unless it is outside the plan or a copy, and say whether it is within the plan."""
         final, report = parse_url(page.url), crawl.report
         crawl.frontier.mark(page.url)
@@ -208,13 +210,13 @@ class Crawler:
             # It is listed, and so will be asked for, under its final URL.
             landed = replace(page, chain=[page.url])
             where = replace(final, credentials=asked.credentials)
-            await self._reader.keep(where, landed, crawl.wanted, crawl.caller, crawl.plan.keep_seconds)
+            await self._reader.keep(where, landed, crawl.options, crawl.caller, crawl.plan.keep_seconds)
         await crawl.take(page)
         if crawl.caller.progress:
             await crawl.caller.progress(report.pages, crawl.plan.max_pages, "pages read")
         return True
 
-    async def _follow(self, page: Page, depth: int, crawl: _Crawl) -> None:
+    async def _follow(self, page: FetchedPage, depth: int, crawl: _Crawl) -> None:
         for count, link in enumerate(page.document.links or () if crawl.plan.follow_links else ()):
             crawl.frontier.add(link, depth)
             if count % 500 == 499:
@@ -222,7 +224,7 @@ class Crawler:
 
     async def _delegate(self, crawl: _Crawl, share: float) -> None:
         """Have Firecrawl walk the site. Every page that it brings is checked like one of ours."""
-        plan, caller, wanted, firecrawl = crawl.plan, crawl.caller, crawl.wanted, self._firecrawl
+        plan, caller, options, firecrawl = crawl.plan, crawl.caller, crawl.options, self._firecrawl
         if firecrawl is None:
             return
 
@@ -232,8 +234,8 @@ class Crawler:
                 url = parse_url(address)
                 if not crawl.frontier.holds(url):
                     return
-                await firecrawl.clear(url, wanted, caller)
-                page = await firecrawl.page(url, rendering, wanted, caller)
+                await firecrawl.clear(url, options, caller)
+                page = await firecrawl.page(url, rendering, options, caller)
                 if page.document.wall or not page.document.text:
                     raise UpstreamError("empty", "Firecrawl got a bot check or an empty page.")
             except RelayError as error:
@@ -241,12 +243,12 @@ class Crawler:
                 return
             seconds = trio.current_time() - started
             self._emit(FetchCompleted(page.url, url.host, "text", False, seconds, page.source), caller)
-            await self._reader.keep(url, page, wanted, caller, plan.keep_seconds)
+            await self._reader.keep(url, page, options, caller, plan.keep_seconds)
             crawl.report.by_firecrawl = True
             await self._accept(url, page, crawl)
 
         try:
-            await firecrawl.clear(plan.start, wanted, caller)
+            await firecrawl.clear(plan.start, options, caller)
         except (NotAsked, UpstreamError):
             return
         try:

@@ -19,7 +19,7 @@ _NOT_TEXT = re.compile(
 )
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class CrawlPlan(Struct, frozen=True, kw_only=True):
     start: Url
     max_pages: int
     follow_links: bool = True
@@ -39,7 +39,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 class Frontier:
     """The most promising first; among equals, the sitemap's and then the nearest."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: CrawlPlan) -> None:
         self._plan = plan
         self.capacity = max(5000, 3 * plan.max_pages)
         self._waiting: list[tuple[Rank, int, int, Url]] = []

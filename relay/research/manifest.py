@@ -11,10 +11,10 @@ from relay.events import Emit
 from relay.events.reading import CacheLookup
 from relay.extract.jobs import RankPages
 from relay.policy.urls import parse_url
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.reader import Reader
-from relay.research.crawler import Crawler, Report
-from relay.research.frontier import Plan
+from relay.research.crawler import Crawler, CrawlReport
+from relay.research.frontier import CrawlPlan
 from relay.sandbox.pool import Pool
 from relay.store.cache import Cache
 from relay.store.keys import digest
@@ -25,15 +25,15 @@ _RANKED_CHARS = 40_000
 """Of each page, which bounds a crawl's memory and the time that ranking takes."""
 
 
-class Entry(Struct):
+class ManifestEntry(Struct):
     url: str
     title: str
     snippet: str
 
 
 class Manifest(Struct):
-    entries: list[Entry]
-    report: Report
+    entries: list[ManifestEntry]
+    report: CrawlReport
     from_cache: bool = False
     cache_age: int | None = None
     """In seconds, of the oldest page that came from the cache."""
@@ -49,27 +49,31 @@ class Manifests:
         self._pool = pool
         self._emit = emit
 
-    async def of(self, plan: Plan, query: str, caller: Caller) -> Manifest:
-        entries: list[Entry] = []
+    async def of(self, plan: CrawlPlan, query: str, caller: Caller) -> Manifest:
+        entries: list[ManifestEntry] = []
         texts: list[str] = []
         ages: list[int | None] = []
         private = False
 
-        async def take(page: Page) -> None:
+        async def take(page: FetchedPage) -> None:
             nonlocal private
             private |= page.private
             metadata, text = page.document.metadata, page.document.text[:_RANKED_CHARS]
-            entries.append(Entry(page.url, metadata.title, _clipped(metadata.description or _opening(text))))
+            entries.append(
+                ManifestEntry(page.url, metadata.title, _clipped(metadata.description or _opening(text)))
+            )
             texts.append(text)
             ages.append(page.cache_age)
 
         # Under other rules or with another login, the same plan finds other pages.
-        key = digest(plan, self._reader.outlook(plan.start, caller))
+        key = digest(plan, self._reader.policy_digest(plan.start, caller))
         known = await self._cache.get("crawl", key, caller, Manifest)
         for entry in known.entries if known else ():
             # The list promises pages that need no request, under the policy of today.
             with suppress(Refused):
-                if page := await self._reader.stored(parse_url(entry.url), Wanted(crawling=True), caller):
+                if page := await self._reader.stored(
+                    parse_url(entry.url), ReadOptions(crawling=True), caller
+                ):
                     await take(page)
         if known and len(entries) == len(known.entries):
             self._emit(CacheLookup("crawl", "hit"), caller)
@@ -94,13 +98,13 @@ class Manifests:
         if len(matches) == len(pages):
             ranked = sorted(zip(matches, manifest.entries, strict=True), key=lambda pair: -pair[0].score)
             manifest.entries = [
-                Entry(entry.url, entry.title, _clipped(match.snippet) or entry.snippet)
+                ManifestEntry(entry.url, entry.title, _clipped(match.snippet) or entry.snippet)
                 for match, entry in ranked
             ]
             manifest.matching = sum(match.score > 0 for match in matches)
 
 
-def _worth_retrying(report: Report) -> bool:
+def _worth_retrying(report: CrawlReport) -> bool:
     """Every site has a few dead links. More than that was a bad moment."""
     return report.out_of_time or report.firecrawl_failed or report.failed > report.pages // 10
 

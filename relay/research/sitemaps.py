@@ -12,7 +12,7 @@ from relay.extract.jobs import ReadSitemap, Sitemap
 from relay.net.body import Limit
 from relay.policy.urls import Url, parse_url
 from relay.read.gate import Gate
-from relay.read.page import Wanted
+from relay.read.page import ReadOptions
 from relay.research.frontier import Frontier
 from relay.research.pacing import Pacer
 from relay.sandbox.pool import Pool
@@ -33,13 +33,13 @@ class Sitemaps:
         self._pacer = pacer
         self._limit = Limit(min(MAX_BYTES, max_inflight_bytes), "fixed for sitemaps", cut=True)
 
-    async def fill(self, frontier: Frontier, max_pages: int, wanted: Wanted, caller: Caller) -> int:
+    async def fill(self, frontier: Frontier, max_pages: int, options: ReadOptions, caller: Caller) -> int:
         """Gives the number of sitemaps that are there but could not be read."""
         home = frontier.home
         named = (
             [home]
             if is_sitemap(home)
-            else _parsed((await self._gate.robots(home, wanted, caller)).sitemaps, home)
+            else _parsed((await self._gate.robots(home, options, caller)).sitemaps, home)
         )
         usual = _parsed([f"{frontier.focus.folder.rstrip('/')}/sitemap.xml", "/sitemap.xml"], home)
         waiting, seen, broken = deque(named), set[Url](), 0
@@ -54,7 +54,7 @@ class Sitemaps:
                 continue
             seen.add(url)
             try:
-                sitemap = await self._read(url, frontier, wanted, caller)
+                sitemap = await self._read(url, frontier, options, caller)
             except RelayError as error:
                 # Where a guess is wrong, sites send a 404, a 403 or their front page.
                 guessed = url not in named and url.path.endswith("/sitemap.xml")
@@ -69,12 +69,12 @@ class Sitemaps:
                     await trio.lowlevel.checkpoint()
         return broken
 
-    async def _read(self, url: Url, frontier: Frontier, wanted: Wanted, caller: Caller) -> Sitemap:
-        delay = (await self._gate.robots(url, wanted, caller)).delay
+    async def _read(self, url: Url, frontier: Frontier, options: ReadOptions, caller: Caller) -> Sitemap:
+        delay = (await self._gate.robots(url, options, caller)).delay
         async with (
             self._pacer.request(url.authority, delay, caller.identity),
             self._gate.download(
-                url, wanted, caller, limit=lambda *_: self._limit, login=self._gate.login(url, caller)
+                url, options, caller, limit=lambda *_: self._limit, login=self._gate.login(url, caller)
             ) as got,
         ):
             job = ReadSitemap(

@@ -8,7 +8,7 @@ from msgspec import Struct
 from relay.caller import Caller
 from relay.errors import UpstreamError
 from relay.events import Emit
-from relay.research.answering import Answerer, Excerpt, Source, head
+from relay.research.answering import Answerer, AnswerSource, Excerpt, head
 from relay.research.citations import checked
 from relay.search.llm import Completion, Llm, as_data
 from relay.search.steps import optional_step
@@ -47,7 +47,7 @@ class Summariser:
         self._answerer = answerer
         self._emit = emit
 
-    async def summarise(self, query: str, sources: Sequence[Source], caller: Caller) -> Summary:
+    async def summarise(self, query: str, sources: Sequence[AnswerSource], caller: Caller) -> Summary:
         """Sources are numbered from 1. Raises UpstreamError, with time left to show passages instead."""
         with optional_step(
             "summarize_llm", caller, self._emit, share=0.85, at_most=caller.deadline.remaining
@@ -59,7 +59,7 @@ class Summariser:
         cut = completion.cut or text != completion.text or shown != result.text
         return Summary(shown, result.cited, result.removed, cut)
 
-    async def _complete(self, query: str, sources: Sequence[Source], caller: Caller) -> Completion:
+    async def _complete(self, query: str, sources: Sequence[AnswerSource], caller: Caller) -> Completion:
         answer_tokens = min(_ANSWER_TOKENS, self._llm.context_tokens // 4)
         room = (self._llm.context_tokens - answer_tokens) * _BYTES_PER_TOKEN
         room -= len(_SYSTEM) + len(as_data(query).encode()) + _FRAME_BYTES * len(sources)

@@ -12,10 +12,10 @@ from relay.events.reading import WorkerLost
 from relay.events.sandbox import JobFailed
 from relay.extract.jobs import Job
 from relay.sandbox import lockdown, wire
-from relay.sandbox.keeper import Keeper
-from relay.sandbox.lanes import Lane, Lanes, Turn, usable_cores
+from relay.sandbox.channel import Alarm, ChannelLost, WorkerChannel
+from relay.sandbox.fork_client import ForkServerClient
 from relay.sandbox.limits import Limits
-from relay.sandbox.link import Alarm, Link, Lost
+from relay.sandbox.scheduler import Lane, Scheduler, Turn, usable_cores
 from relay.settings.reading import ExtractSettings
 from relay.threads import giving_way
 
@@ -45,28 +45,30 @@ class Pool:
         self._limits = limits = limits or Limits()
         self._size = settings.workers or min(8, max(2, usable_cores()))
         self._max_reply = 4 * settings.max_chars + limits.reply_spare
-        self._lanes = Lanes(self._size)
-        self._keeper = Keeper(wire.Setup(handlers, settings.sandbox == "required", limits), emit)
+        self._scheduler = Scheduler(self._size)
+        self._fork_client = ForkServerClient(
+            wire.Setup(handlers, settings.sandbox == "required", limits), emit
+        )
         # When each was last used, oldest first.
-        self._idle: dict[Link, float] = {}
+        self._idle: dict[WorkerChannel, float] = {}
 
     @property
     def size(self) -> int:
-        """The width of each lane; see `lanes`."""
+        """The width of each lane; see `scheduler`."""
         return self._size
 
     @property
     def busy(self) -> int:
-        return len(self._lanes.running)
+        return len(self._scheduler.running)
 
     @property
     def pids(self) -> tuple[int, ...]:
         """Workers, busy or idle, that have not been reaped yet."""
-        return tuple(child.pid for child in self._keeper.children.values() if child.pid)
+        return tuple(child.pid for child in self._fork_client.children.values() if child.pid)
 
     @property
     def parent_pid(self) -> int | None:
-        return self._keeper.pid
+        return self._fork_client.pid
 
     async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Keep the workers until cancelled, then kill and reap them all."""
@@ -75,7 +77,7 @@ class Pool:
             lockdown.conceal()
         try:
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._keeper.serve, name="sandbox parent")
+                nursery.start_soon(self._fork_client.serve, name="sandbox parent")
                 task_status.started()
                 with giving_way(self._give_way):
                     await self._retire_idle()
@@ -86,9 +88,9 @@ class Pool:
     async def protections(self) -> tuple[str, ...]:
         """What a real worker achieved. Raises Unavailable if none can be started."""
         with trio.move_on_after(self._limits.wall_seconds):
-            link, hello = await self._spawn(None)
-            link.kill()
-            return hello.protections
+            channel, greeting = await self._spawn(None)
+            channel.kill()
+            return greeting.protections
         raise _cannot_start()
 
     async def run(self, job: Job[R], caller: Caller) -> R:
@@ -100,14 +102,14 @@ class Pool:
         await trio.lowlevel.checkpoint_if_cancelled()
         lane: Lane = "large" if job.size() > self._limits.large_bytes else "quick"
         while True:
-            turn = self._lanes.join(caller.identity, lane)
+            turn = self._scheduler.join(caller.identity, lane)
             try:
                 if not turn.granted.is_set():
                     await turn.granted.wait()
                 with turn.scope, trio.move_on_after(self._limits.wall_seconds):
                     return cast(R, await self._work(job, request, turn, caller))
             finally:
-                self._lanes.leave(turn)
+                self._scheduler.leave(turn)
             # A job whose place went to another identity queues again.
             if not turn.scope.cancelled_caught:
                 raise Unavailable(
@@ -117,96 +119,96 @@ class Pool:
     async def _work(self, job: Job[Any], request: list[bytes], turn: Turn, caller: Caller) -> Any:
         give_up_at = trio.current_effective_deadline()
         # A large job uses its worker up, so it leaves the warm ones to the small jobs.
-        link = self._reuse(turn.identity) if turn.lane == "quick" else None
-        link = link or await self._hire(turn.identity)
+        channel = self._reuse(turn.identity) if turn.lane == "quick" else None
+        channel = channel or await self._start_worker(turn.identity)
         try:
-            answer = await link.ask(request, job.result, self._pace(link, turn))
+            answer = await channel.ask(request, job.result, self._pace(channel, turn))
         except BaseException as error:
-            link.kill()
-            if isinstance(error, Lost):
+            channel.kill()
+            if isinstance(error, ChannelLost):
                 self._emit(WorkerLost(reason=error.reason), caller)
                 raise _explain(error.reason) from None
             # A caller that merely went away says nothing about the worker.
             if trio.current_time() >= give_up_at or not caller.deadline.remaining:
                 self._emit(WorkerLost(reason="timeout"), caller)
             raise
-        if isinstance(answer, wire.Fault):
-            link.kill()
+        if isinstance(answer, wire.JobCrash):
+            channel.kill()
             self._emit(JobFailed(type(job).__name__, answer.error, answer.place), caller)
             raise Unreadable("parser_failed", "The parser could not make sense of this. Try another source.")
-        self._release(link)
-        if isinstance(answer, wire.Failure):
+        self._release(channel)
+        if isinstance(answer, wire.JobRefusal):
             raise wire.ERRORS[answer.kind](answer.code, answer.message)
         return answer
 
-    def _pace(self, link: Link, turn: Turn) -> list[Alarm]:
+    def _pace(self, channel: WorkerChannel, turn: Turn) -> list[Alarm]:
         now = trio.current_time()
         if turn.lane == "large":
-            return [(now, link.demote)]
+            return [(now, channel.demote)]
         return [
-            (now + self._limits.quick_seconds, partial(self._lanes.step_aside, turn)),
-            (now + self._limits.demote_seconds, link.demote),
+            (now + self._limits.quick_seconds, partial(self._scheduler.step_aside, turn)),
+            (now + self._limits.demote_seconds, channel.demote),
         ]
 
-    def _reuse(self, identity: str) -> Link | None:
-        for link in [link for link in reversed(self._idle) if link.identity == identity]:
-            del self._idle[link]
-            if link.is_sound():
-                return link
-            link.kill()
+    def _reuse(self, identity: str) -> WorkerChannel | None:
+        for channel in [channel for channel in reversed(self._idle) if channel.identity == identity]:
+            del self._idle[channel]
+            if channel.is_sound():
+                return channel
+            channel.kill()
         return None
 
-    def _release(self, link: Link) -> None:
-        if link.spent:
-            link.kill()
+    def _release(self, channel: WorkerChannel) -> None:
+        if channel.spent:
+            channel.kill()
             return
-        self._idle[link] = trio.current_time()
+        self._idle[channel] = trio.current_time()
         if len(self._idle) > 2 * self._size:
             self._retire(next(iter(self._idle)))
 
-    def _retire(self, link: Link) -> None:
-        del self._idle[link]
-        link.kill()
+    def _retire(self, channel: WorkerChannel) -> None:
+        del self._idle[channel]
+        channel.kill()
 
     async def _give_way(self) -> None:
         """At the host's limit on processes, free the places that idle workers hold."""
-        for link in list(self._idle):
-            self._retire(link)
-        await self._keeper.await_killed()
+        for channel in list(self._idle):
+            self._retire(channel)
+        await self._fork_client.await_killed()
 
     async def _retire_idle(self) -> None:
         while True:
             oldest = next(iter(self._idle.values()), trio.current_time())
             await trio.sleep_until(oldest + self._limits.idle_seconds)
-            for link, since in list(self._idle.items()):
+            for channel, since in list(self._idle.items()):
                 if since <= oldest:
-                    self._retire(link)
+                    self._retire(channel)
 
-    async def _hire(self, identity: str) -> Link:
-        link, hello = await self._spawn(identity)
-        if not hello.willing:
-            link.kill()
-            missing = ", ".join(name for name in lockdown.FULL if name not in hello.protections)
+    async def _start_worker(self, identity: str) -> WorkerChannel:
+        channel, greeting = await self._spawn(identity)
+        if not greeting.willing:
+            channel.kill()
+            missing = ", ".join(name for name in lockdown.FULL if name not in greeting.protections)
             raise Unavailable(
                 "sandbox",
                 f"EXTRACT_SANDBOX is `required`, but this host does not offer {missing}. "
                 "Ask the operator to run `relay doctor`.",
             )
-        return link
+        return channel
 
-    async def _spawn(self, identity: str | None) -> tuple[Link, wire.Hello]:
+    async def _spawn(self, identity: str | None) -> tuple[WorkerChannel, wire.WorkerGreeting]:
         # The first order may have gone to a parent whose death had not been noticed yet,
         # or the fork may have met the host's limit on processes.
         for _ in range(2):
             try:
-                link = Link(self._keeper, identity, self._max_reply)
+                channel = WorkerChannel(self._fork_client, identity, self._max_reply)
             except OSError:
                 break
             try:
-                return link, await link.greet()
+                return channel, await channel.greet()
             except BaseException as error:
-                link.kill()
-                if not isinstance(error, Lost):
+                channel.kill()
+                if not isinstance(error, ChannelLost):
                     raise
             await self._give_way()
         raise _cannot_start()

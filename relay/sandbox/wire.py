@@ -1,4 +1,4 @@
-"""What passes between the relay, the clean parent and the workers."""
+"""What passes between the relay, the fork server and the workers."""
 
 import struct
 from enum import IntEnum
@@ -19,7 +19,7 @@ EXIT = struct.Struct("!Qi")
 REQUEST = struct.Struct("!I")
 """To a worker: the length of the encoded job, which is followed by its bytes fields."""
 REPLY = struct.Struct("!B?I")
-"""From a worker: a `Reply`, whether the worker is spent, and the length of the payload."""
+"""From a worker: a `MessageKind`, whether the worker is spent, and the length of the payload."""
 
 EXIT_MEMORY = 86
 MAX_MESSAGE = 1000
@@ -34,22 +34,22 @@ class Order(IntEnum):
     KILL = 3
 
 
-class Reply(IntEnum):
-    HELLO = 1
+class MessageKind(IntEnum):
+    GREETING = 1
     RESULT = 2
     FAILURE = 3
     FAULT = 4
 
 
 class Setup(Struct, frozen=True):
-    """The parent's only argument."""
+    """The fork server's only argument."""
 
     handlers: str
     required: bool
     limits: Limits
 
 
-class Hello(Struct, frozen=True):
+class WorkerGreeting(Struct, frozen=True):
     """Sent before the worker has seen any job, so it can be believed."""
 
     pid: int
@@ -57,13 +57,13 @@ class Hello(Struct, frozen=True):
     willing: bool
 
 
-class Failure(Struct, frozen=True):
+class JobRefusal(Struct, frozen=True):
     kind: Literal["Unreadable", "BadArgument"]
     code: Annotated[str, Meta(pattern=r"\A[a-z0-9_]{1,40}\Z")]
     message: Annotated[str, Meta(max_length=MAX_MESSAGE)]
 
 
-class Fault(Struct, frozen=True):
+class JobCrash(Struct, frozen=True):
     error: Annotated[str, Meta(max_length=MAX_NAME)]
     place: Annotated[str, Meta(max_length=MAX_NAME)]
 

@@ -15,13 +15,13 @@ from msgspec import msgpack, structs
 
 from relay.extract.jobs import Job
 from relay.sandbox import lockdown, wire
-from relay.sandbox.wire import Reply
+from relay.sandbox.wire import MessageKind
 
 _SOCKET = 3
 
 
 class Worker:
-    """Built once in the parent, so that every fork finds its decoder ready."""
+    """Built once in the fork server, so that every fork finds its decoder ready."""
 
     def __init__(self, setup: wire.Setup, handlers: Mapping[type[Job[Any]], Callable[[Any], Any]]) -> None:
         self._setup = setup
@@ -40,7 +40,12 @@ class Worker:
             willing = protections == lockdown.FULL or not self._setup.required
             if not (lockdown.is_linux() and "rlimits" in protections):
                 threading.Thread(target=_watch_memory, args=(limits.memory,), daemon=True).start()
-            _send(replies, Reply.HELLO, False, msgpack.encode(wire.Hello(os.getpid(), protections, willing)))
+            _send(
+                replies,
+                MessageKind.GREETING,
+                False,
+                msgpack.encode(wire.WorkerGreeting(os.getpid(), protections, willing)),
+            )
             born_with = _peak_memory()
             while willing and (prefix := requests.read(wire.REQUEST.size)):
                 kind, payload = self._answer(requests, *wire.REQUEST.unpack(prefix))
@@ -50,11 +55,11 @@ class Worker:
                 )
                 _send(replies, kind, spent, payload)
 
-    def _answer(self, requests: BinaryIO, length: int) -> tuple[Reply, bytes]:
+    def _answer(self, requests: BinaryIO, length: int) -> tuple[MessageKind, bytes]:
         try:
             job, bodies = self._decoder.decode(requests.read(length))
             job = structs.replace(job, **{name: requests.read(size) for name, size in bodies.items()})
-            return Reply.RESULT, msgpack.encode(self._handlers[type(job)](job))
+            return MessageKind.RESULT, msgpack.encode(self._handlers[type(job)](job))
         except MemoryError:
             os._exit(wire.EXIT_MEMORY)
         # A panic in a Rust library is not an Exception.
@@ -63,17 +68,17 @@ class Worker:
             return kind, msgpack.encode(report)
 
 
-def _report(error: BaseException) -> tuple[Reply, Any]:
+def _report(error: BaseException) -> tuple[MessageKind, Any]:
     for name, kind in wire.ERRORS.items():
         if isinstance(error, kind):
             message = error.message[: wire.MAX_MESSAGE].encode(errors="replace").decode()
-            return Reply.FAILURE, {"kind": name, "code": error.code, "message": message}
+            return MessageKind.FAILURE, {"kind": name, "code": error.code, "message": message}
     frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
     place = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}:{line}"
-    return Reply.FAULT, wire.Fault(type(error).__name__[: wire.MAX_NAME], place[-wire.MAX_NAME :])
+    return MessageKind.FAULT, wire.JobCrash(type(error).__name__[: wire.MAX_NAME], place[-wire.MAX_NAME :])
 
 
-def _send(replies: BinaryIO, kind: Reply, spent: bool, payload: bytes) -> None:
+def _send(replies: BinaryIO, kind: MessageKind, spent: bool, payload: bytes) -> None:
     replies.write(wire.REPLY.pack(kind, spent, len(payload)) + payload)
     replies.flush()
 

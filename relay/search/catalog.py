@@ -31,7 +31,7 @@ class Limiter(Struct, frozen=True):
     enabled: bool = False
 
 
-class Plan(Struct, frozen=True):
+class EngineChoice(Struct, frozen=True):
     """What to send: engines or categories, never both, since SearXNG would search their union."""
 
     engines: tuple[str, ...] = ()
@@ -46,7 +46,7 @@ class Catalog(Struct, frozen=True):
     version: str = ""
     limiter: Limiter = Limiter()
 
-    def plan(self, query: Query) -> Plan:
+    def plan(self, query: Query) -> EngineChoice:
         engines: tuple[str, ...] = ()
         categories: tuple[str, ...] = ()
         unknown: tuple[str, ...] = ()
@@ -64,14 +64,14 @@ class Catalog(Struct, frozen=True):
             wanted = set(categories or ["general"])
             chosen = [engine for engine in enabled if wanted.intersection(engine.categories)]
         skipped = tuple(engine.name for engine in chosen if not engine.serves(query))
-        return Plan(engines, categories, unknown, skipped)
+        return EngineChoice(engines, categories, unknown, skipped)
 
 
-def unchecked_plan(query: Query) -> Plan:
+def unchecked_plan(query: Query) -> EngineChoice:
     """For an instance that hides its `/config`. SearXNG's own names are all in lower case."""
     if query.engines:
-        return Plan(engines=tuple(map(str.lower, query.engines)), unchecked=True)
-    return Plan(categories=tuple(map(str.lower, query.categories)), unchecked=True)
+        return EngineChoice(engines=tuple(map(str.lower, query.engines)), unchecked=True)
+    return EngineChoice(categories=tuple(map(str.lower, query.categories)), unchecked=True)
 
 
 def _folded(name: str) -> str:

@@ -10,7 +10,7 @@ from relay.policy.folders import is_folder_host
 from relay.search import ranking
 from relay.search.filters import Sites
 from relay.search.local import NAME, LocalEngine, Matches
-from relay.search.results import Failure, Found, Query
+from relay.search.results import EngineFailure, Found, Query
 from relay.search.searxng import Searxng
 
 _WEB_SHARE = 0.4
@@ -57,7 +57,7 @@ class Engines:
         except Unavailable as error:
             self._emit(ServiceDegraded(NAME, error.code, error.message), caller)
             web = await _from_web(searxng, query, sites, caller)
-            return replace(web, unresponsive=(Failure(NAME, error.message), *web.unresponsive))
+            return replace(web, unresponsive=(EngineFailure(NAME, error.message), *web.unresponsive))
         if not matches.results:
             return _noted(await _from_web(searxng, query, sites, caller), matches)
         try:
@@ -68,7 +68,7 @@ class Engines:
             raise UpstreamError("timeout", "SearXNG gave no answer in time.")
         except UpstreamError as error:
             self._emit(ServiceDegraded("searxng", error.code, error.message), caller)
-            failure = Failure("searxng", error.message)
+            failure = EngineFailure("searxng", error.message)
             return _noted(Found(results=matches.results, unresponsive=(failure,), web_failed=True), matches)
 
 

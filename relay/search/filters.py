@@ -40,7 +40,7 @@ class Sites:
     def hosts(self) -> list[str]:
         return [place.partition("/")[0] for place in self._domains.places]
 
-    def admits(self, url: str) -> bool:
+    def includes(self, url: str) -> bool:
         return not self._domains or self._domains.surely_covers(located(url))
 
     def narrowed(self, text: str) -> str:
@@ -52,7 +52,7 @@ class Sites:
     def enforced(self, found: Found) -> Found:
         if not self._domains:
             return found
-        kept = tuple(result for result in found.results if self.admits(result.url))
+        kept = tuple(result for result in found.results if self.includes(result.url))
         return replace(found, results=kept, off_site=len(found.results) - len(kept))
 
 

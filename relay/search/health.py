@@ -5,22 +5,22 @@ import math
 import trio
 
 from relay.search.searxng import Searxng
-from relay.store.flights import Flights
+from relay.store.single_flight import SingleFlight
 
 _KEEP_SECONDS = 10
 _PROBE_SECONDS = 3
 
 
 class SearxngHealth:
-    def __init__(self, searxng: Searxng | None, flights: Flights) -> None:
+    def __init__(self, searxng: Searxng | None, single_flight: SingleFlight) -> None:
         self._searxng = searxng
-        self._flights = flights
+        self._single_flight = single_flight
         self._state = ""
         self._expires = -math.inf
 
     async def state(self) -> str:
         if trio.current_time() >= self._expires:
-            await self._flights.join("health", self._probe)
+            await self._single_flight.join("health", self._probe)
         return self._state
 
     async def _probe(self) -> None:

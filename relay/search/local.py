@@ -12,7 +12,7 @@ from relay.extract.terms import telling_terms
 from relay.net.slots import Slots
 from relay.search.cleaning import Cleaner
 from relay.search.filters import Sites
-from relay.search.results import Query, Result
+from relay.search.results import Query, SearchResult
 from relay.store.index import queries
 from relay.store.index.file import fact, reading
 from relay.threads import in_thread
@@ -30,8 +30,8 @@ _LEAST_STEM = 4
 
 
 class Matches(Struct, frozen=True):
-    results: tuple[Result, ...] = ()
-    close: tuple[Result, ...] = ()
+    results: tuple[SearchResult, ...] = ()
+    close: tuple[SearchResult, ...] = ()
     """Those that hold most of the query, and so deserve a place among the web's results."""
     outdated: bool = False
     """Another release made the terms."""
@@ -72,7 +72,7 @@ class LocalEngine:
         asked = telling[:MAX_TERMS]
         scope = queries.Scope(
             hosts=sites.hosts,
-            admits=sites.admits,
+            includes=sites.includes,
             since=str(date.today() - timedelta(_DAYS[query.time_range])) if query.time_range else "",
             skip=(query.page - 1) * query.page_size,
             count=query.page_size,
@@ -82,7 +82,7 @@ class LocalEngine:
             outdated = self._is_outdated(db)
         line = Cleaner().line
         results = tuple(
-            Result(
+            SearchResult(
                 line(hit.title, _TITLE_CHARS),
                 hit.url,
                 line(hit.snippet, SNIPPET_CHARS),

@@ -8,7 +8,7 @@ from datetime import date
 from msgspec.structs import replace
 
 from relay.extract.terms import bm25, terms
-from relay.search.results import Result
+from relay.search.results import SearchResult
 
 _RRF_K = 60
 """The constant of reciprocal-rank fusion, as published (Cormack, Clarke and Büttcher, 2009)."""
@@ -16,7 +16,7 @@ _RECENCY_DAYS = 90
 _TRACKING = re.compile(r"(?:utm_\w+|gclid|fbclid|msclkid|mc_[ce]id|srsltid)=", re.IGNORECASE)
 
 
-def text_of(result: Result) -> str:
+def text_of(result: SearchResult) -> str:
     return f"{result.title}\n{result.snippet}".strip() or result.url
 
 
@@ -31,8 +31,8 @@ def fused_scores(query: str, texts: Sequence[str]) -> list[float]:
 
 
 def ordered(
-    results: Sequence[Result], scores: Sequence[float], recency: float, today: date
-) -> tuple[Result, ...]:
+    results: Sequence[SearchResult], scores: Sequence[float], recency: float, today: date
+) -> tuple[SearchResult, ...]:
     """Best first. Scores are brought to 0..1 first, so that `recency` weighs the same on any scale."""
     low = min(scores)
     spread = max(scores) - low or 1
@@ -52,9 +52,9 @@ def _freshness(published: str, today: date) -> float:
     return math.exp(-max(age, 0) / _RECENCY_DAYS) if age >= -1 else 0
 
 
-def merged(*rankings: Sequence[Result]) -> tuple[Result, ...]:
+def merged(*rankings: Sequence[SearchResult]) -> tuple[SearchResult, ...]:
     """One result for each page. Of several rankings, a page that more of them hold comes earlier."""
-    pages: dict[tuple[str, ...], Result] = {}
+    pages: dict[tuple[str, ...], SearchResult] = {}
     scores: dict[tuple[str, ...], float] = {}
     for ranking in rankings:
         ranks: dict[tuple[str, ...], int] = {}
@@ -67,7 +67,7 @@ def merged(*rankings: Sequence[Result]) -> tuple[Result, ...]:
     return tuple(pages[key] for key in sorted(pages, key=lambda key: -scores[key]))
 
 
-def _page_key(result: Result) -> tuple[str, ...]:
+def _page_key(result: SearchResult) -> tuple[str, ...]:
     address, _, fragment = result.url.partition("://")[2].removeprefix("www.").partition("#")
     path, _, query = address.partition("?")
     if query:
@@ -77,7 +77,7 @@ def _page_key(result: Result) -> tuple[str, ...]:
     return path.rstrip("/"), query, route, result.image
 
 
-def _joined(first: Result, twin: Result) -> Result:
+def _joined(first: SearchResult, twin: SearchResult) -> SearchResult:
     return replace(
         first,
         url=twin.url if first.url.startswith("http:") and twin.url.startswith("https:") else first.url,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from relay.search.cleaning import Cleaner, web_url
-from relay.search.results import MAX_RESULTS, Answer, Failure, Found, Infobox, Result
+from relay.search.results import MAX_RESULTS, Answer, EngineFailure, Found, Infobox, SearchResult
 
 Json = dict[str, Any]
 
@@ -61,7 +61,7 @@ def read_reply(reply: Json, only: tuple[str, ...] = ()) -> Found:
         corrections=_lines(corrections, clean),
         suggestions=_lines(suggestions, clean),
         unresponsive=tuple(
-            Failure(clean.line(pair[0], _NAME_CHARS), clean.line(pair[1], _NAME_CHARS))
+            EngineFailure(clean.line(pair[0], _NAME_CHARS), clean.line(pair[1], _NAME_CHARS))
             for pair in _list(reply, "unresponsive_engines")[:_MAX_FAILURES]
             if isinstance(pair, list) and len(pair) > 1
         ),
@@ -98,12 +98,12 @@ def _comes_from(item: Json, only: tuple[str, ...]) -> bool:
     return not only or not (engines := _strings(item, "engines")) or any(name in only for name in engines)
 
 
-def _result(url: str, item: Json, clean: Cleaner) -> Result:
+def _result(url: str, item: Json, clean: Cleaner) -> SearchResult:
     date = _DATE.match(str(item.get("publishedDate")))
     image = item.get("img_src") if item.get("template") == "images.html" else None
     if isinstance(image, str) and image.startswith("//"):
         image = "https:" + image
-    return Result(
+    return SearchResult(
         title=clean.line(item.get("title"), _TITLE_CHARS),
         url=url,
         snippet=clean.line(item.get("content"), _SNIPPET_CHARS),

@@ -25,7 +25,7 @@ class Query(Struct, frozen=True):
     """For the offline index. SearXNG's engines choose their own."""
 
 
-class Result(Struct, frozen=True):
+class SearchResult(Struct, frozen=True):
     title: str
     url: str
     snippet: str = ""
@@ -49,18 +49,18 @@ class Infobox(Struct, frozen=True):
     """Title and URL."""
 
 
-class Failure(Struct, frozen=True):
+class EngineFailure(Struct, frozen=True):
     engine: str
     reason: str
 
 
 class Found(Struct, frozen=True, kw_only=True):
-    results: tuple[Result, ...] = ()
+    results: tuple[SearchResult, ...] = ()
     answers: tuple[Answer, ...] = ()
     infoboxes: tuple[Infobox, ...] = ()
     corrections: tuple[str, ...] = ()
     suggestions: tuple[str, ...] = ()
-    unresponsive: tuple[Failure, ...] = ()
+    unresponsive: tuple[EngineFailure, ...] = ()
     skipped: tuple[str, ...] = ()
     """Engines that did not run, for lack of paging or of a time filter."""
     unknown: tuple[str, ...] = ()
@@ -105,5 +105,5 @@ class Found(Struct, frozen=True, kw_only=True):
         )
 
 
-def describe(failures: tuple[Failure, ...]) -> str:
+def describe(failures: tuple[EngineFailure, ...]) -> str:
     return "; ".join(f"{failure.engine}: {failure.reason}" for failure in failures)

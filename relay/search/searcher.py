@@ -12,7 +12,7 @@ from relay.errors import UpstreamError
 from relay.events import Emit
 from relay.events.searching import DomainsSeen, SearchCompleted, SearchRequested
 from relay.events.steps import StepEnded
-from relay.policy.domains import Domains, Rules
+from relay.policy.domains import DomainRules, Domains
 from relay.policy.permissions import Policy
 from relay.search import filters, ranking
 from relay.search.engines import Engines
@@ -109,7 +109,7 @@ class Searcher:
             else found
         )
 
-    def _permitted(self, found: Found, rules: Rules, caller: Caller) -> Found:
+    def _permitted(self, found: Found, rules: DomainRules, caller: Caller) -> Found:
         """What this caller may see now. Every answer passes here, cached or not."""
         permit = self._policy.permit(caller.identity)
         if permit.confined:

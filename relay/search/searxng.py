@@ -13,7 +13,7 @@ from relay.errors import UpstreamError
 from relay.events import Emit
 from relay.events.searching import CatalogUnavailable, SearchDegraded, SearxngAnswered
 from relay.net.services import ServiceClient, ServiceReply
-from relay.search.catalog import Catalog, Plan, unchecked_plan
+from relay.search.catalog import Catalog, EngineChoice, unchecked_plan
 from relay.search.cleaning import Cleaner
 from relay.search.replies import Json, read_reply, taken_over
 from relay.search.results import Found, Query, describe
@@ -23,7 +23,7 @@ from relay.settings.general import SearxngSettings
 MAX_REPLY_BYTES = 10_000_000
 
 _CATALOG_SECONDS = 60
-_CATALOG_PATIENCE = 5
+_CATALOG_SECONDS = 5
 
 # The limiter turns away a client that accepts only JSON, or names no language.
 _HEADERS = {"Accept": "application/json, text/html;q=0.1", "Accept-Language": "en"}
@@ -131,9 +131,9 @@ class Searxng:
             facts.append(f"the limiter is on and may refuse bursts: if not yet done, {_LIMITER_ADVICE}")
         return "; ".join(facts)
 
-    async def _plan(self, query: Query, caller: Caller) -> Plan:
+    async def _plan(self, query: Query, caller: Caller) -> EngineChoice:
         if not (query.engines or query.categories or query.time_range or query.page > 1):
-            return Plan()
+            return EngineChoice()
         async with self._catalog_lock:
             if trio.current_time() >= self._catalog_expires:
                 await self._refresh_catalog(caller)
@@ -142,7 +142,7 @@ class Searxng:
     async def _refresh_catalog(self, caller: Caller) -> None:
         """On failure the last list stays in use."""
         try:
-            with trio.fail_after(_CATALOG_PATIENCE):
+            with trio.fail_after(_CATALOG_SECONDS):
                 self._catalog = await self._read_catalog(self._tokens)
         except UpstreamError as error:
             # It may only be restarting, so the next search tries again.
@@ -150,7 +150,7 @@ class Searxng:
             return
         except trio.TooSlowError:
             # Not tried again at once, or the searches in the queue would each wait as long in turn.
-            self._emit(CatalogUnavailable(f"No answer within {_CATALOG_PATIENCE} s."), caller)
+            self._emit(CatalogUnavailable(f"No answer within {_CATALOG_SECONDS} s."), caller)
         self._catalog_expires = trio.current_time() + _CATALOG_SECONDS
 
     async def _read_catalog(self, tokens: str) -> Catalog:

@@ -28,7 +28,7 @@ METADATA_PATH = "/.well-known/oauth-protected-resource"
 _AUTHORITY = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+))(?::\d+)?", re.ASCII)
 
 
-class Access:
+class HttpAccess:
     def __init__(self, backend: Backend) -> None:
         self._settings = settings = backend.settings.http
         self._emit = backend.emit

@@ -47,7 +47,7 @@ class _Http11(H11Protocol):
         await super().stream_send(event)
 
 
-class Link:
+class ClientConnection:
     """One connection. A request finds it in its ASGI state."""
 
     def __init__(self, stream: trio.SocketStream) -> None:
@@ -74,7 +74,7 @@ class Link:
             scope.cancel()
 
     async def secure(self, choose: tls.Choose, emit: Emit) -> bool:
-        """Shake hands, and say whether HTTP follows. Meanwhile the link can be closed to make room."""
+        """Shake hands, and say whether HTTP follows. Meanwhile the connection can be closed to make room."""
         with self.scope, suppress(OSError):
             self.scope.deadline = math.inf
             if stream := await tls.accept(self._tcp, choose, emit):
@@ -87,7 +87,7 @@ class Link:
     async def run(self, app: App, config: Config, context: WorkerContext) -> None:
         with self.scope, suppress(OSError):
             client = self._tcp.socket.getpeername()[:2]
-            state = ConnectionState({"link": self})
+            state = ConnectionState({"client": self})
             secure = self._stream is not self._tcp
             async with TaskGroup() as tasks:
                 self._http = _Http11(
@@ -154,7 +154,7 @@ class Link:
             self._wanted.cancel()
 
 
-class Links:
+class ClientConnections:
     """Every open connection. When they are too many, the one longest without a request makes room."""
 
     def __init__(self, app: App, limit: int, choose: tls.Choose | None, emit: Emit) -> None:
@@ -162,7 +162,7 @@ class Links:
         self._app = app
         self._limit = limit
         self._emit = emit
-        self._open: set[Link] = set()
+        self._open: set[ClientConnection] = set()
         self._context = WorkerContext(None)
         self._config = config = Config()
         config.errorlog = logging.getLogger("hypercorn.error")
@@ -175,15 +175,17 @@ class Links:
     async def handle(self, stream: trio.SocketStream) -> None:
         if len(self._open) >= self._limit:
             # Calls may pin only half of the connections, so there always is one.
-            oldest = min((link for link in self._open if not link.pins), key=lambda link: link.active_at)
+            oldest = min(
+                (client for client in self._open if not client.pins), key=lambda client: client.active_at
+            )
             self._open.remove(oldest)
             oldest.scope.cancel()
-        link = Link(stream)
-        self._open.add(link)
+        client = ClientConnection(stream)
+        self._open.add(client)
         try:
-            if not self._choose or await link.secure(self._choose, self._emit):
-                await link.run(self._app, self._config, self._context)
+            if not self._choose or await client.secure(self._choose, self._emit):
+                await client.run(self._app, self._config, self._context)
         except Exception as error:
             self._emit(fault(error), None)
         finally:
-            self._open.discard(link)
+            self._open.discard(client)

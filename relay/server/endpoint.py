@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.server import messages
-from relay.server.access import Access
+from relay.server.access import HttpAccess
 from relay.server.backend import Backend
 from relay.server.exchange import Exchange
 from relay.server.messages import Json, Malformed, Message
@@ -37,7 +37,7 @@ _CLAIMED_SESSION = re.compile(r"[!-~]{1,128}")
 
 
 class Endpoint:
-    def __init__(self, backend: Backend, access: Access, max_calls: int, stopping: trio.Event) -> None:
+    def __init__(self, backend: Backend, access: HttpAccess, max_calls: int, stopping: trio.Event) -> None:
         self.sessions = Sessions(backend.settings.http, backend.emit)
         self._settings = backend.settings.http
         self._access = access
@@ -76,8 +76,8 @@ class Endpoint:
         sessionless = modern or self._settings.stateless
         if request.method == "POST":
             with ExitStack() as held:
-                admit_large = partial(self._admit_large, request, caller, held)
-                await self._post(request, caller, version, modern, admit_large)
+                reserve_large = partial(self._reserve_large, request, caller, held)
+                await self._post(request, caller, version, modern, reserve_large)
         elif request.method == "GET" and not sessionless:
             await self._stand_by(request, self._session(request, caller))
         elif request.method == "DELETE" and not sessionless:
@@ -91,7 +91,7 @@ class Endpoint:
                 405, "Method not allowed.", {"allow": "POST" if sessionless else "GET, POST, DELETE"}
             )
 
-    def _admit_large(self, request: Request, caller: Caller, held: ExitStack) -> None:
+    def _reserve_large(self, request: Request, caller: Caller, held: ExitStack) -> None:
         if self._large.count(caller.identity) >= MAX_LARGE_REQUESTS // 2:
             raise self._access.limited(request, caller, 1)
         if _is_full(MAX_LARGE_REQUESTS, len(self._large), self._large.count(caller.identity)):
@@ -101,13 +101,13 @@ class Endpoint:
         held.callback(self._large.remove, caller.identity)
 
     async def _post(
-        self, request: Request, caller: Caller, version: str, modern: bool, admit_large: Callable[[], None]
+        self, request: Request, caller: Caller, version: str, modern: bool, reserve_large: Callable[[], None]
     ) -> None:
         if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise Rejected(415, "Content-Type must be application/json.")
         if not request.accepts("application/json"):
             raise Rejected(406, "Accept must include application/json.")
-        body = await request.body(admit_large)
+        body = await request.body(reserve_large)
         # A body may take its time, and the token may have gone meanwhile.
         if self._access.is_revoked(request, caller.identity):
             caller = await self._access.identify(request)
@@ -156,14 +156,14 @@ class Endpoint:
                 raise _unavailable("The relay is shutting down", message)
             # The response becomes an event stream only if the call has something to say before its reply.
             send = request.send_event if request.accepts("text/event-stream") else None
-            exchange = Exchange(message, caller, connection, send, request.link.is_gone, delay)
-            with self._admit(request, exchange) if message.method == "tools/call" else nullcontext():
+            exchange = Exchange(message, caller, connection, send, request.client.is_gone, delay)
+            with self._reserve_call(request, exchange) if message.method == "tools/call" else nullcontext():
                 await self._answer(request, exchange, cancel_on_disconnect=session is None)
 
     async def _answer(self, request: Request, exchange: Exchange, *, cancel_on_disconnect: bool) -> None:
         # A session's client cancels by notification. For the others, hanging up is the way.
         if cancel_on_disconnect:
-            request.link.cancel_when_gone(exchange.scope)
+            request.client.cancel_when_gone(exchange.scope)
         self._protocol.accept(exchange)
         with self._revocable(exchange.scope, request, exchange.caller):
             reply = await self._protocol.answer(exchange)
@@ -181,7 +181,7 @@ class Endpoint:
         await request.respond_json(_status(exchange, reply), reply, headers)
 
     @contextmanager
-    def _admit(self, request: Request, exchange: Exchange) -> Iterator[None]:
+    def _reserve_call(self, request: Request, exchange: Exchange) -> Iterator[None]:
         caller = exchange.caller
         if _is_full(self._max_calls, self._calls.total(), self._calls[caller.identity]):
             self._access.refused(request, "overloaded", caller)
@@ -189,11 +189,11 @@ class Endpoint:
         if self._calls[caller.identity] >= self._max_calls // 2:
             raise self._access.limited(request, caller, 1, exchange.request_id)
         self._calls[caller.identity] += 1
-        request.link.pins += 1
+        request.client.pins += 1
         try:
             yield
         finally:
-            request.link.pins -= 1
+            request.client.pins -= 1
             self._calls[caller.identity] -= 1
             if not self._calls[caller.identity]:
                 del self._calls[caller.identity]
@@ -206,7 +206,7 @@ class Endpoint:
         if session.stream:
             session.stream.cancel()
         session.stream = scope = trio.CancelScope()
-        request.link.cancel_when_gone(scope)
+        request.client.cancel_when_gone(scope)
         try:
             with scope, self._revocable(scope, request, session.caller):
                 while True:

@@ -9,9 +9,9 @@ import trio
 
 from relay.errors import Unavailable
 from relay.events.serving import Listening
-from relay.server.access import METADATA_PATH, Access
+from relay.server.access import METADATA_PATH, HttpAccess
 from relay.server.backend import Backend
-from relay.server.connections import Links
+from relay.server.connections import ClientConnections
 from relay.server.endpoint import Endpoint
 from relay.server.faults import library_logs
 from relay.server.messages import Json, Malformed
@@ -29,17 +29,17 @@ async def serve(backend: Backend, stopping: trio.Event) -> None:
     The port stays open meanwhile, so that `/health` can say so and new requests are told to try again.
     """
     limit = _connection_limit()
-    access = Access(backend)
+    access = HttpAccess(backend)
     endpoint = Endpoint(backend, access, limit // 2, stopping)
     choose, upkeep = _certificates(backend)
-    links = Links(_Routes(backend, access, endpoint, stopping), limit, choose, backend.emit)
+    clients = ClientConnections(_Routes(backend, access, endpoint, stopping), limit, choose, backend.emit)
     listeners = await _listen(backend.settings.http)
     with library_logs(backend.emit), ExitStack() as sockets:
         for listener in listeners:
             host, port = sockets.enter_context(listener.socket).getsockname()[:2]
             backend.emit(Listening(f"[{host}]:{port}" if ":" in host else f"{host}:{port}"), None)
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(trio.serve_listeners, links.handle, listeners)
+            nursery.start_soon(trio.serve_listeners, clients.handle, listeners)
             nursery.start_soon(endpoint.sessions.sweep_forever)
             if backend.settings.http.token_file:
                 nursery.start_soon(endpoint.end_revoked_forever)
@@ -90,7 +90,9 @@ def _connection_limit() -> int:
 
 
 class _Routes:
-    def __init__(self, backend: Backend, access: Access, endpoint: Endpoint, stopping: trio.Event) -> None:
+    def __init__(
+        self, backend: Backend, access: HttpAccess, endpoint: Endpoint, stopping: trio.Event
+    ) -> None:
         self._backend = backend
         self._settings = backend.settings.http
         self._access = access

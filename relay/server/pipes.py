@@ -42,7 +42,7 @@ class LineReader:
         return lines
 
 
-class Writer:
+class LineWriter:
     """Output is queued whole, so a task that is cancelled as it writes cannot leave half a line."""
 
     def __init__(self, fd: int) -> None:
@@ -68,7 +68,7 @@ class Writer:
 
 
 @contextmanager
-def claim_stdout() -> Iterator[Writer]:
+def claim_stdout() -> Iterator[LineWriter]:
     """Keep standard output for the protocol; a stray `print` goes to standard error meanwhile."""
     fd = os.dup(1)
     was_blocking = os.get_blocking(fd)
@@ -77,7 +77,7 @@ def claim_stdout() -> Iterator[Writer]:
         os.set_blocking(fd, False)
     os.dup2(2, 1)
     try:
-        yield Writer(fd)
+        yield LineWriter(fd)
     finally:
         os.set_blocking(fd, was_blocking)
         os.dup2(fd, 1)

@@ -13,7 +13,7 @@ from relay.server.backend import Backend
 from relay.server.exchange import Exchange
 from relay.server.faults import library_logs
 from relay.server.messages import Json, Malformed
-from relay.server.pipes import LineReader, Writer, claim_stdout
+from relay.server.pipes import LineReader, LineWriter, claim_stdout
 from relay.server.protocol import Protocol, handshake_connection, modern_connection
 
 MAX_REQUESTS = 256
@@ -35,7 +35,7 @@ async def serve(backend: Backend, stopping: trio.Event) -> None:
 
 
 class _Client:
-    def __init__(self, protocol: Protocol, writer: Writer, requests: trio.Nursery) -> None:
+    def __init__(self, protocol: Protocol, writer: LineWriter, requests: trio.Nursery) -> None:
         self._protocol = protocol
         self._writer = writer
         self._requests = requests

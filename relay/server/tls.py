@@ -12,8 +12,8 @@ from relay.errors import Unavailable
 from relay.events import Emit
 from relay.events.calls import FileRejected, SettingWarning
 from relay.events.serving import CertificateLoaded, Handshake, HandshakeFailed
-from relay.server import hello
-from relay.server.hello import BadHello, Hello, NotTls
+from relay.server import client_hello
+from relay.server.client_hello import BadClientHello, ClientHello, NotTls
 from relay.settings.certificates import Pair, in_words, load_pair
 from relay.settings.watched import stamp
 
@@ -30,7 +30,7 @@ class NoCertificate(Exception):
     """Says why there is none for this hello."""
 
 
-Choose = Callable[[Hello], ssl.SSLContext]
+Choose = Callable[[ClientHello], ssl.SSLContext]
 """Raises NoCertificate."""
 
 
@@ -104,7 +104,7 @@ async def accept(stream: trio.SocketStream, choose: Choose, emit: Emit) -> TlsSt
     farewell = b""
     with trio.move_on_after(HANDSHAKE_SECONDS):
         try:
-            if not (greeting := await hello.read(stream)):
+            if not (greeting := await client_hello.read(stream)):
                 return None
             secured = TlsStream(stream, choose(greeting), greeting.raw)
             await secured.shake_hands()
@@ -115,7 +115,7 @@ async def accept(stream: trio.SocketStream, choose: Choose, emit: Emit) -> TlsSt
             error, farewell = str(refusal), _USE_HTTPS
         except NoCertificate as refusal:
             error, farewell = str(refusal), _UNRECOGNIZED_NAME
-        except BadHello as refusal:
+        except BadClientHello as refusal:
             error = str(refusal)
         except ssl.SSLError as refusal:
             error = in_words(refusal)
@@ -147,7 +147,7 @@ class CertificateFiles:
             starts = self._pair.starts.isoformat()
             emit(SettingWarning(f"MCP_TLS_CERT is not yet valid: clients refuse it until {starts}"), None)
 
-    def __call__(self, greeting: Hello) -> ssl.SSLContext:
+    def __call__(self, greeting: ClientHello) -> ssl.SSLContext:
         stamps = [stamp(path) for path in self._paths]
         changed = stamps != self._seen
         # A failure may pass while the files stay the same, as when a certificate becomes valid.

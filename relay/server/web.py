@@ -8,7 +8,7 @@ import trio
 from mcp_types import INVALID_REQUEST
 
 from relay.server import messages
-from relay.server.connections import Link
+from relay.server.connections import ClientConnection
 from relay.server.messages import Id, Json
 
 BODY_SECONDS = 30.0
@@ -43,7 +43,7 @@ class Request:
         self.method: str = scope["method"]
         self.path: str = scope["path"]
         self.peer: str = scope["client"][0]
-        self.link: Link = scope["state"]["link"]
+        self.client: ClientConnection = scope["state"]["client"]
         self.headers: dict[str, str] = {}
         for raw_name, raw_value in scope["headers"]:
             name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1")
@@ -58,13 +58,13 @@ class Request:
         accept = self.headers.get("accept", "*/*").lower()
         return media_type in accept or "*/*" in accept or f"{media_type.partition('/')[0]}/*" in accept
 
-    async def body(self, admit_large: Callable[[], None]) -> bytearray:
-        """`admit_large` is called once, and may raise, as soon as the body is known to pass LARGE_BYTES."""
+    async def body(self, reserve_large: Callable[[], None]) -> bytearray:
+        """`reserve_large` is called once, and may raise, as soon as the body is known to pass LARGE_BYTES."""
         announced = int(self.headers.get("content-length", 0))
         if announced > messages.MAX_BYTES:
             raise Rejected(413, messages.TOO_LARGE)
         if large := announced > LARGE_BYTES:
-            admit_large()
+            reserve_large()
         body = bytearray()
         with trio.move_on_after(BODY_SECONDS):
             while (event := await self._receive())["type"] == "http.request":
@@ -72,7 +72,7 @@ class Request:
                 if len(body) > messages.MAX_BYTES:
                     raise Rejected(413, messages.TOO_LARGE)
                 if not large and (large := len(body) > LARGE_BYTES):
-                    admit_large()
+                    reserve_large()
                 if not event["more_body"]:
                     self._read = True
                     return body

@@ -27,7 +27,7 @@ _RESERVED_HEADERS = re.compile(r"host|connection|te|upgrade|expect|(accept|conte
 
 
 @dataclass(frozen=True)
-class Rules:
+class PolicyRules:
     allow_domains: DomainList | None = None
     """None allows every domain; an empty list, none."""
     deny_domains: DomainList = field(default_factory=DomainList)
@@ -62,8 +62,8 @@ class Credential:
 
 @dataclass(frozen=True)
 class PolicyFile:
-    everyone: Rules = field(default_factory=Rules)
-    identities: Mapping[str, Rules] = field(default_factory=dict)
+    everyone: PolicyRules = field(default_factory=PolicyRules)
+    identities: Mapping[str, PolicyRules] = field(default_factory=dict)
     credentials: tuple[Credential, ...] = ()
 
     @property
@@ -134,7 +134,7 @@ def parse_policy(text: str, folder: Path) -> PolicyFile:
     return PolicyFile(_rules(top, ""), identities, credentials)
 
 
-def _rules(body: Mapping[str, object], prefix: str) -> Rules:
+def _rules(body: Mapping[str, object], prefix: str) -> PolicyRules:
     def tools(key: str, otherwise: tuple[str, ...]) -> frozenset[str]:
         words = _words(body.get(key, list(otherwise)), prefix + key)
         try:
@@ -143,7 +143,7 @@ def _rules(body: Mapping[str, object], prefix: str) -> Rules:
             raise ValueError(f"{prefix}{key}: {error}") from None
 
     allowed, denied = body.get("allow_domains"), body.get("deny_domains")
-    return Rules(
+    return PolicyRules(
         None if allowed is None else domain_list(allowed, f"{prefix}allow_domains"),
         domain_list(denied, f"{prefix}deny_domains"),
         tools("deny_tools", ()) | (frozenset(ALL_TOOLS) - tools("allow_tools", ALL_TOOLS)),

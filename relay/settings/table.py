@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Row:
+class Declaration:
     names: tuple[str, ...]
     """The variable, then its other spellings."""
     parse: Callable[[str], Any]
@@ -25,7 +25,7 @@ class Row:
 def setting(names: str, parse: Callable[[str], T], default: str, doc: str, *, secret: bool = False) -> T:
     """Declare a field of a `Group`. An unset or blank variable is parsed as `default`."""
     declared: T = field(
-        repr=not secret, metadata={"row": Row(tuple(names.split()), parse, default, doc, secret)}
+        repr=not secret, metadata={"row": Declaration(tuple(names.split()), parse, default, doc, secret)}
     )
     return declared
 
@@ -35,7 +35,7 @@ class Group:
     """Related settings. The docstring's first line heads their part of the reference page."""
 
     @classmethod
-    def rows(cls) -> dict[str, Row]:
+    def rows(cls) -> dict[str, Declaration]:
         return {item.name: item.metadata["row"] for item in fields(cls)}
 
     def fingerprint(self) -> list[str]:

@@ -13,8 +13,8 @@ from relay.events import Emit
 from relay.events.reading import CacheLookup
 from relay.settings import Settings
 from relay.store import Store
-from relay.store.flights import Flights
 from relay.store.keys import digest
+from relay.store.single_flight import SingleFlight
 
 T = TypeVar("T")
 
@@ -35,9 +35,9 @@ class Cache:
     Differently configured relays may share a store, and must not serve each other's entries.
     """
 
-    def __init__(self, settings: Settings, store: Store, flights: Flights, emit: Emit) -> None:
+    def __init__(self, settings: Settings, store: Store, single_flight: SingleFlight, emit: Emit) -> None:
         self._store = store
-        self._flights = flights
+        self._single_flight = single_flight
         self._emit = emit
         self.shared = settings.cache.shared
         deciding = (settings.searxng, settings.egress, settings.fetch, settings.sources, settings.fast_paths)
@@ -65,7 +65,7 @@ class Cache:
                 await self.put(namespace, key, caller, value, ttl)
             return value
 
-        return await self._flights.join(f"{self._slot(namespace, key, caller)}:{refresh}", fill), False
+        return await self._single_flight.join(f"{self._slot(namespace, key, caller)}:{refresh}", fill), False
 
     async def get(self, namespace: str, key: str, caller: Caller, kind: type[T]) -> T | None:
         stored = await self._store.get(self._slot(namespace, key, caller))

@@ -17,9 +17,9 @@ from relay.store import Store
 from relay.store.keys import digest
 from relay.store.records import (
     LIFE_SECONDS,
+    DomainRecord,
     LlmsFull,
-    Record,
-    Robots,
+    RobotsSighting,
     Samples,
     Tally,
     TooNew,
@@ -34,9 +34,9 @@ _MAX_DOMAIN_CHARS = 253
 _PREFIX = "domain:"
 
 
-class Everything(Struct):
+class AllRecords(Struct):
     at_ms: int
-    records: list[Record] = []
+    records: list[DomainRecord] = []
     stored: list[bytes] = []
     """The records as stored, with those of a newer format."""
 
@@ -51,7 +51,7 @@ class DomainRecords:
     def __init__(self, store: Store, clock: Callable[[], float] = time.time) -> None:
         self._store = store
         self._clock = clock
-        self._pending: dict[str, Record] = {}
+        self._pending: dict[str, DomainRecord] = {}
         self._flushing = trio.Lock()
 
     def now_ms(self) -> int:
@@ -77,7 +77,7 @@ class DomainRecords:
                     batch.learn(digest(caller.identity), tried)
             case RobotsChecked():
                 known = self._batch(event.domain, now := self.now_ms()).capabilities
-                known.robots_txt = Robots(event.present, now, event.allowed)
+                known.robots_txt = RobotsSighting(event.present, now, event.allowed)
             case LlmsTxtProbed():
                 known = self._batch(event.domain, now := self.now_ms()).capabilities
                 known.llms_full_txt = LlmsFull(event.present, event.size_bytes, now)
@@ -110,14 +110,14 @@ class DomainRecords:
                 await trio.lowlevel.checkpoint()
                 await self._write(self._pending.pop(name))
 
-    async def record(self, domain: str) -> Record | None:
+    async def record(self, domain: str) -> DomainRecord | None:
         """Raises TooNew."""
         await self.flush()
         return decode(await self._store.get(_PREFIX + _name(domain)))
 
-    async def everything(self) -> Everything:
+    async def everything(self) -> AllRecords:
         await self.flush()
-        found = Everything(self.now_ms())
+        found = AllRecords(self.now_ms())
         for count, stored in enumerate(await self._store.values(_PREFIX)):
             if count % 200 == 0:
                 await trio.lowlevel.checkpoint()
@@ -128,7 +128,7 @@ class DomainRecords:
             found.stored.append(stored)
         return found
 
-    async def restore(self, saved: Record) -> bool:
+    async def restore(self, saved: DomainRecord) -> bool:
         """Write `saved` for the rest of its life, unless the live record is as recent, and say whether."""
         key, encoded = _PREFIX + _name(saved.domain), msgspec.json.encode(saved)
 
@@ -147,7 +147,7 @@ class DomainRecords:
             await self._store.update(key, lambda old: old if old and keeps(old) else encoded, life) == encoded
         )
 
-    async def _write(self, batch: Record) -> None:
+    async def _write(self, batch: DomainRecord) -> None:
         def change(stored: bytes | None) -> bytes:
             try:
                 record = decode(stored)
@@ -159,18 +159,18 @@ class DomainRecords:
 
         await self._store.update(_PREFIX + batch.domain, change, LIFE_SECONDS)
 
-    def _batch(self, domain: str, now: int) -> Record:
+    def _batch(self, domain: str, now: int) -> DomainRecord:
         name = _name(domain)
         batch = self._pending.get(name)
         if batch is None:
-            batch = Record(domain=name, first_seen_ms=now, updated_ms=now)
+            batch = DomainRecord(domain=name, first_seen_ms=now, updated_ms=now)
             if 0 < len(name) <= _MAX_DOMAIN_CHARS and name.isascii() and len(self._pending) < MAX_PENDING:
                 self._pending[name] = batch
         batch.updated_ms = now
         return batch
 
 
-def _recency(record: Record) -> tuple[int, int]:
+def _recency(record: DomainRecord) -> tuple[int, int]:
     return record.last_fetch_ms, record.updated_ms
 
 

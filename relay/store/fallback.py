@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from relay.store import Change
-from relay.store.link import Down, Link
 from relay.store.memory import MemoryStore
 from relay.store.valkey import Bound, ValkeyStore
+from relay.store.valkey_connection import ValkeyConnection, ValkeyDown
 
 MAX_BACKLOG = 10_000
 
@@ -34,26 +34,28 @@ class FallbackStore:
     repeats an outage's writes afterwards.
     """
 
-    def __init__(self, link: Link, memory: MemoryStore, *, durable: bool, bound: Bound | None = None) -> None:
-        self._link = link
-        self._shared = ValkeyStore(link, bound)
+    def __init__(
+        self, connection: ValkeyConnection, memory: MemoryStore, *, durable: bool, bound: Bound | None = None
+    ) -> None:
+        self._connection = connection
+        self._shared = ValkeyStore(connection, bound)
         self._memory = memory
         self._durable = durable
         self._backlog: dict[str, _Owed] = {}
         self._owed = 0
-        link.backlogs.append(self._repay)
+        connection.backlogs.append(self._repay)
 
     async def get(self, key: str) -> bytes | None:
-        if self._link.up:
-            with suppress(Down):
+        if self._connection.up:
+            with suppress(ValkeyDown):
                 stored = await self._shared.get(key)
                 if stored is not None or not self._durable:
                     return stored
         return await self._memory.get(key)
 
     async def put(self, key: str, value: bytes, ttl: float) -> None:
-        if self._link.up:
-            with suppress(Down):
+        if self._connection.up:
+            with suppress(ValkeyDown):
                 await self._shared.put(key, value, ttl)
                 await self._memory.put(key, value, ttl if self._durable else 0)
                 return
@@ -62,13 +64,13 @@ class FallbackStore:
 
     async def touch(self, key: str, ttl: float) -> bool:
         remembered = await self._memory.touch(key, ttl)
-        if self._link.up:
-            with suppress(Down):
+        if self._connection.up:
+            with suppress(ValkeyDown):
                 return await self._shared.touch(key, ttl)
         return remembered
 
     async def update(self, key: str, change: Change, ttl: float) -> bytes:
-        if self._link.up:
+        if self._connection.up:
             copy, lost = await self._memory.get(key), False
 
             def seeded(stored: bytes | None) -> bytes:
@@ -76,7 +78,7 @@ class FallbackStore:
                 lost = stored is None
                 return change(copy if lost else stored)
 
-            with suppress(Down):
+            with suppress(ValkeyDown):
                 value = await self._shared.update(key, seeded, ttl, copy)
                 if lost and copy is not None:
                     self._memory.mark_lost(key)
@@ -87,20 +89,20 @@ class FallbackStore:
 
     async def delete(self, prefix: str) -> int:
         dropped = await self._memory.delete(prefix)
-        if self._link.up:
-            with suppress(Down):
+        if self._connection.up:
+            with suppress(ValkeyDown):
                 return max(dropped, await self._shared.delete(prefix))
         return dropped
 
     async def values(self, prefix: str) -> list[bytes]:
-        if self._link.up:
-            with suppress(Down):
+        if self._connection.up:
+            with suppress(ValkeyDown):
                 return await self._shared.values(prefix)
         return await self._memory.values(prefix)
 
     async def gap(self, key: str) -> float:
-        if self._link.up:
-            with suppress(Down):
+        if self._connection.up:
+            with suppress(ValkeyDown):
                 if await self._memory.get(key) is not None and await self._shared.get(key) is None:
                     self._memory.mark_lost(key)
                 return max(await self._shared.gap(key), await self._memory.gap(key))

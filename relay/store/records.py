@@ -65,7 +65,7 @@ class Samples(Struct):
         return Samples(self.sampled + later.sampled, self.present + later.present, at)
 
 
-class Robots(Struct):
+class RobotsSighting(Struct):
     present: bool
     fetched: int
     allows_us: bool
@@ -80,13 +80,13 @@ class LlmsFull(Struct):
 class Capabilities(Struct):
     metadata_fetch: Tally = field(default_factory=Tally)
     seen_in_search: Sightings = field(default_factory=Sightings)
-    robots_txt: Robots | None = None
+    robots_txt: RobotsSighting | None = None
     llms_full_txt: LlmsFull | None = None
     json_ld_article: Samples = field(default_factory=Samples)
     og_title: Samples = field(default_factory=Samples)
 
 
-class Record(Struct, kw_only=True):
+class DomainRecord(Struct, kw_only=True):
     """Every time is in milliseconds since 1970. A record also stands for a batch of changes to one."""
 
     format: str = FORMAT
@@ -109,7 +109,7 @@ class Record(Struct, kw_only=True):
             tier for tier in TIERS.values() if tier in own and own[tier].current(now_ms) and own[tier].poor
         )
 
-    def add(self, later: "Record") -> None:
+    def add(self, later: "DomainRecord") -> None:
         self.updated_ms = max(self.updated_ms, later.updated_ms)
         self.last_fetch_ms = max(self.last_fetch_ms, later.last_fetch_ms)
         self.tier_stats_30d = added(self.tier_stats_30d, later.tier_stats_30d)
@@ -161,9 +161,9 @@ def opened(data: bytes | str, kind: type[T], name: str, newest: int) -> T:
         raise ValueError(str(error)) from None
 
 
-def decode(stored: bytes | None) -> Record | None:
+def decode(stored: bytes | None) -> DomainRecord | None:
     """Anything that is no record counts as none. Raises TooNew."""
     try:
-        return opened(stored, Record, FORMAT, VERSION) if stored else None
+        return opened(stored, DomainRecord, FORMAT, VERSION) if stored else None
     except ValueError:
         return None

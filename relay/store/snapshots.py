@@ -12,7 +12,7 @@ from msgspec import Raw, Struct
 from relay.errors import Unavailable
 from relay.settings.parse import read_file
 from relay.store import records
-from relay.store.records import Record, TooNew, opened
+from relay.store.records import DomainRecord, TooNew, opened
 
 FORMAT = "searxng-relay-domains"
 VERSION = 1
@@ -58,10 +58,10 @@ def newest(folder: Path) -> Path:
     raise Unavailable("snapshot", f"{folder} holds no snapshot. Name a file, or set DOMAIN_DB_SNAPSHOT_DIR.")
 
 
-def read(path: Path) -> list[Record]:
+def read(path: Path) -> list[DomainRecord]:
     try:
         snapshot = opened(read_file(path, MAX_BYTES), _Snapshot, FORMAT, VERSION)
-        return [opened(bytes(raw), Record, records.FORMAT, records.VERSION) for raw in snapshot.records]
+        return [opened(bytes(raw), DomainRecord, records.FORMAT, records.VERSION) for raw in snapshot.records]
     except TooNew as error:
         raise TooNew(error.code, f"{path}: {error}") from None
     except ValueError as error:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from relay.document import TIERS
-from relay.store.records import Record, Tally
+from relay.store.records import DomainRecord, Tally
 
 MAX_LISTED = 20
 
@@ -21,7 +21,7 @@ class Overview(Struct):
     worst: list[dict[str, object]]
 
 
-def overview(records: Sequence[Record], now_ms: int) -> Overview:
+def overview(records: Sequence[DomainRecord], now_ms: int) -> Overview:
     tiers: dict[str, list[Tally]] = {}
     failing = []
     for record in records:
@@ -40,7 +40,7 @@ def overview(records: Sequence[Record], now_ms: int) -> Overview:
     )
 
 
-def describe(record: Record, now_ms: int) -> dict[str, object]:
+def describe(record: DomainRecord, now_ms: int) -> dict[str, object]:
     tiers = dict.fromkeys(sorted(TIERS.values()), Tally()) | record.tier_stats_30d
     known = record.capabilities
     llms_full = known.llms_full_txt and known.llms_full_txt.present

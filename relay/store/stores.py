@@ -17,7 +17,7 @@ from relay.store.keys import kind_of, owner_of
 from relay.store.memory import MemoryStore
 
 if TYPE_CHECKING:
-    from relay.store.link import Link
+    from relay.store.valkey_connection import ValkeyConnection
 
 MB = 1_000_000
 MAX_DOMAINS = 20_000
@@ -26,8 +26,8 @@ _EXIT_SECONDS = 3
 
 
 class Stores:
-    def __init__(self, settings: Settings, link: "Link | None", emit: Emit) -> None:
-        self._link = link
+    def __init__(self, settings: Settings, connection: "ValkeyConnection | None", emit: Emit) -> None:
+        self._connection = connection
         cache = settings.cache
         self.cache = self._share(
             MemoryStore(max_entries=cache.max_entries, max_bytes=cache.max_bytes),
@@ -35,7 +35,7 @@ class Stores:
             bound=(kind_of, 100_000, cache.max_bytes),
         )
         # Behind Valkey, memory holds only copies, whose eviction loses nothing.
-        evicted = None if link else lambda: emit(LedgerEvicted(), None)
+        evicted = None if connection else lambda: emit(LedgerEvicted(), None)
         self.books = self._share(
             MemoryStore(max_entries=1000, max_bytes=32 * MB, owner=owner_of, on_evict=evicted),
             bound=(owner_of, 20_000, 64 * MB),
@@ -70,11 +70,11 @@ class Stores:
 
     @property
     def degraded(self) -> bool:
-        return self._link is not None and not self._link.up
+        return self._connection is not None and not self._connection.up
 
     def now(self) -> float:
         """Seconds on a clock that the replicas share, whatever their own clocks say."""
-        return time.monotonic() + (self._link.clock_offset if self._link else 0)
+        return time.monotonic() + (self._connection.clock_offset if self._connection else 0)
 
     def health(self) -> str:
         """The `cache` field of /health."""
@@ -82,10 +82,10 @@ class Stores:
 
     async def diagnose(self) -> str:
         """Raises Unavailable, with the cause and its remedy, unless Valkey takes a write."""
-        if self._link is None:
+        if self._connection is None:
             raise Unavailable("valkey", "CACHE_URL is not set. Set it to the Valkey that your relays share.")
-        await self._link.beat()
-        return f"version {self._link.version} took a write"
+        await self._connection.beat()
+        return f"version {self._connection.version} took a write"
 
     def _share(
         self,
@@ -95,33 +95,33 @@ class Stores:
         bound: tuple[Callable[[str], str], int, int] | None = None,
         owner: Callable[[str], str] = lambda key: "",
     ) -> Store:
-        if self._link is None:
+        if self._connection is None:
             return memory
         from relay.store.fallback import FallbackStore
         from relay.store.valkey import Bound
 
         return FallbackStore(
-            self._link, memory, durable=durable, bound=Bound(*bound, owner) if bound else None
+            self._connection, memory, durable=durable, bound=Bound(*bound, owner) if bound else None
         )
 
 
 @asynccontextmanager
 async def open_stores(settings: Settings, emit: Emit) -> AsyncIterator[Stores]:
     """Its services have their own nursery, since the last flush needs them after all else has ended."""
-    link = None
+    connection = None
     if settings.valkey.url:
-        from relay.store.link import Link
+        from relay.store.valkey_connection import ValkeyConnection
 
         timeout = min(settings.valkey.command_timeout, settings.calls.timeout * _DEADLINE_SHARE)
-        link = Link(settings.valkey, timeout, emit)
-    stores = Stores(settings, link, emit)
+        connection = ValkeyConnection(settings.valkey, timeout, emit)
+    stores = Stores(settings, connection, emit)
     async with trio.open_nursery() as services:
         services.start_soon(stores.domains.serve, name="domain records")
-        if link:
-            services.start_soon(link.serve, name="valkey")
-            await link.settled()
+        if connection:
+            services.start_soon(connection.serve, name="valkey")
+            await connection.settled()
         yield stores
-        if link:
+        if connection:
             with trio.move_on_after(_EXIT_SECONDS):
                 await stores.domains.flush()
         services.cancel_scope.cancel()

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import trio
 
 from relay.store import Change
-from relay.store.link import NAMESPACE, Link, Word
+from relay.store.valkey_connection import NAMESPACE, ValkeyConnection, Word
 
 _ANY, _ABSENT = "any", "absent"
 _INDEXES = ("order:2", "sizes:2", "owners:2")
@@ -116,23 +116,23 @@ class _Queue:
 
 
 class ValkeyStore:
-    def __init__(self, link: Link, bound: Bound | None = None) -> None:
-        self._link = link
+    def __init__(self, connection: ValkeyConnection, bound: Bound | None = None) -> None:
+        self._connection = connection
         self._bound = bound
         self._queues: dict[str, _Queue] = {}
 
     async def get(self, key: str) -> bytes | None:
-        return (await self._link.call(tuple[bytes | None], b"MGET", NAMESPACE + key))[0]
+        return (await self._connection.call(tuple[bytes | None], b"MGET", NAMESPACE + key))[0]
 
     async def put(self, key: str, value: bytes, ttl: float) -> None:
         if ttl <= 0 or (self._bound and len(value) > self._bound.max_bytes):
-            await self._link.call(int, b"UNLINK", NAMESPACE + key)
+            await self._connection.call(int, b"UNLINK", NAMESPACE + key)
         else:
             await self._write(key, _ANY, value, ttl)
 
     async def touch(self, key: str, ttl: float) -> bool:
         keys = self._keys(key)
-        return bool(await self._link.call(int, b"EVAL", _TOUCH, len(keys), *keys, _ms(ttl), _now()))
+        return bool(await self._connection.call(int, b"EVAL", _TOUCH, len(keys), *keys, _ms(ttl), _now()))
 
     async def update(self, key: str, change: Change, ttl: float, guess: bytes | None = None) -> bytes:
         """A right `guess` at the stored value saves a round trip.
@@ -142,7 +142,7 @@ class ValkeyStore:
         queue, job = self._queues.setdefault(key, _Queue()), _Job(change, ttl)
         queue.jobs[job] = None
         try:
-            with self._link.patience():
+            with self._connection.time_limit():
                 async with queue.lock:
                     tries = 0
                     while job.value is None:
@@ -159,7 +159,7 @@ class ValkeyStore:
 
     async def delete(self, prefix: str) -> int:
         async with aclosing(self._scan(prefix)) as pages:
-            return sum([await self._link.call(int, b"UNLINK", *keys) async for keys in pages])
+            return sum([await self._connection.call(int, b"UNLINK", *keys) async for keys in pages])
 
     async def values(self, prefix: str) -> list[bytes]:
         # A scan may return a key twice.
@@ -167,12 +167,12 @@ class ValkeyStore:
         async with aclosing(self._scan(prefix)) as pages:
             async for keys in pages:
                 found.update(
-                    zip(keys, await self._link.call(list[bytes | None], b"MGET", *keys), strict=False)
+                    zip(keys, await self._connection.call(list[bytes | None], b"MGET", *keys), strict=False)
                 )
         return [value for value in found.values() if value is not None]
 
     async def gap(self, key: str) -> float:
-        return await self._link.beat()
+        return await self._connection.beat()
 
     async def _swap(self, key: str, queue: _Queue, guess: bytes | None) -> bytes | None:
         """Try once to apply every waiting change, and return what the key then holds."""
@@ -192,14 +192,14 @@ class ValkeyStore:
         bound = self._bound
         limits = (bound.owner(key), bound.max_entries, bound.max_bytes) if bound else ()
         words: tuple[Word, ...] = (expected, value, _ms(ttl), _now(), *limits)
-        written, rest = await self._link.call(
+        written, rest = await self._connection.call(
             tuple[int, list[bytes]], b"EVAL", _WRITE, len(keys), *keys, *words
         )
         if not written:
             return False, next(iter(rest), None)
         # Dropped from here, since a script may touch only the keys that it declares.
         if doomed := [name for name in rest if name.startswith(NAMESPACE.encode())]:
-            await self._link.call(int, b"UNLINK", *doomed)
+            await self._connection.call(int, b"UNLINK", *doomed)
         return True, value
 
     def _keys(self, key: str) -> list[str]:
@@ -210,7 +210,7 @@ class ValkeyStore:
         pattern = re.sub(r"[][*?\\]", r"\\\g<0>", NAMESPACE + prefix) + "*"
         cursor = b""
         while cursor != b"0":
-            cursor, keys = await self._link.call(
+            cursor, keys = await self._connection.call(
                 tuple[bytes, list[bytes]], b"SCAN", cursor or b"0", "MATCH", pattern, "COUNT", 1000
             )
             if keys:

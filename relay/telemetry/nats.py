@@ -9,7 +9,7 @@ from relay.errors import NoThread, UpstreamError
 from relay.events import Emit, Event
 from relay.events.steps import ServiceDegraded
 from relay.settings.telemetry import TelemetrySettings
-from relay.telemetry import nats_link
+from relay.telemetry import nats_connection
 from relay.telemetry.envelopes import envelope
 from relay.telemetry.outbox import Outbox
 
@@ -41,8 +41,8 @@ class Nats:
     async def diagnose(self) -> str:
         versions = []
         for url in self._settings.nats_urls:
-            async with nats_link.connect(url, self._settings) as link:
-                versions.append(link.info.version[:40])
+            async with nats_connection.connect(url, self._settings) as connection:
+                versions.append(connection.info.version[:40])
         return f"logged in to nats-server {', '.join(versions)}; subjects: {self._settings.nats_prefix}.>"
 
     async def _keep_publishing(self) -> None:
@@ -51,8 +51,8 @@ class Nats:
         while last_tries and await self._outbox.wait():
             last_tries -= self._outbox.closing
             try:
-                async with nats_link.connect(next(urls), self._settings) as link:
-                    await self._publish(link)
+                async with nats_connection.connect(next(urls), self._settings) as connection:
+                    await self._publish(connection)
             except* (UpstreamError, NoThread) as failed:
                 error = failed.exceptions[0]
                 assert isinstance(error, UpstreamError | NoThread)
@@ -60,30 +60,30 @@ class Nats:
                 await self._outbox.pause(self._pause)
                 self._pause = min(self._pause * 2, _LONGEST_PAUSE)
 
-    async def _publish(self, link: nats_link.Link) -> None:
+    async def _publish(self, connection: nats_connection.NatsConnection) -> None:
         """A publication is not acknowledged, so each batch ends with a PING, whose answer stands for it."""
         answered = trio.Semaphore(0)
 
         async def listen() -> None:
             while True:
-                await link.pong()
+                await connection.pong()
                 answered.release()
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(listen)
             while await self._outbox.wait():
                 batch = self._outbox.take(_BATCH)
-                frames = [self._frame(*each) for each in batch if len(each[1]) <= link.info.max_payload]
+                frames = [self._frame(*each) for each in batch if len(each[1]) <= connection.info.max_payload]
                 delivered = 0
                 try:
-                    with trio.move_on_after(nats_link.ANSWER_SECONDS) as patience:
-                        await link.send(b"".join(frames) + b"PING\r\n")
+                    with trio.move_on_after(nats_connection.ANSWER_SECONDS) as timeout:
+                        await connection.send(b"".join(frames) + b"PING\r\n")
                         await answered.acquire()
                         delivered = len(frames)
                 finally:
                     self._outbox.lost(len(batch) - delivered)
-                if patience.cancelled_caught:
-                    raise nats_link.silent()
+                if timeout.cancelled_caught:
+                    raise nats_connection.silent()
                 self._pause = _FIRST_PAUSE
             nursery.cancel_scope.cancel()
 

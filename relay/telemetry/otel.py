@@ -25,7 +25,7 @@ from relay.events.steps import ServiceDegraded
 from relay.settings.telemetry import TelemetrySettings
 from relay.telemetry.names import failure, tier
 from relay.telemetry.outbox import Outbox
-from relay.telemetry.spans import Span, Spans
+from relay.telemetry.spans import SpanBuilder, TraceSpan
 from relay.threads import in_thread
 
 MAX_QUEUED_SPANS = 8192
@@ -45,8 +45,8 @@ class Otel:
     def __init__(self, settings: TelemetrySettings, emit: Emit) -> None:
         self._settings = settings
         self._emit = emit
-        self._spans = Spans()
-        self._outbox = Outbox[Span]("otlp", MAX_QUEUED_SPANS, lambda span: 1, emit)
+        self._spans = SpanBuilder()
+        self._outbox = Outbox[TraceSpan]("otlp", MAX_QUEUED_SPANS, lambda span: 1, emit)
         self._traces = _Traces(settings) if settings.traces_url else None
         self._metrics = _Metrics(settings) if settings.metrics_url else None
         self._instruments = _Instruments(self._metrics) if self._metrics else None
@@ -64,7 +64,7 @@ class Otel:
         taken = []
         if self._traces:
             now = time.time_ns()
-            span = Span("doctor", secrets.randbits(128) | 1, 1, None, now, now, {}, "")
+            span = TraceSpan("doctor", secrets.randbits(128) | 1, 1, None, now, now, {}, "")
             await in_thread(self._traces.export, [span], abandon_on_cancel=True)
             taken.append("a span")
         if self._metrics:
@@ -133,15 +133,15 @@ class _Traces:
             settings.traces_url, headers=dict(settings.otlp_headers), timeout=settings.otlp_timeout
         )
 
-    def samples(self, span: Span) -> bool:
+    def samples(self, span: TraceSpan) -> bool:
         """Decided by the trace's id, so a trace is kept or left out whole."""
         return self._sampler.should_sample(None, span.trace_id, "").decision is Decision.RECORD_AND_SAMPLE
 
-    def export(self, spans: Sequence[Span]) -> None:
+    def export(self, spans: Sequence[TraceSpan]) -> None:
         if self._exporter.export(list(map(self._readable, spans))) != SpanExportResult.SUCCESS:
             raise UpstreamError("export", _REFUSED.format("spans"))
 
-    def _readable(self, span: Span) -> ReadableSpan:
+    def _readable(self, span: TraceSpan) -> ReadableSpan:
         def context(span_id: int) -> SpanContext:
             return SpanContext(span.trace_id, span_id, False, TraceFlags(TraceFlags.SAMPLED))
 

@@ -11,7 +11,7 @@ from relay.events import Event, calls, reading, searching, sources, steps
 from relay.telemetry.names import tier
 
 
-class Span(Struct, frozen=True):
+class TraceSpan(Struct, frozen=True):
     name: str
     trace_id: int
     span_id: int
@@ -23,14 +23,14 @@ class Span(Struct, frozen=True):
     """An error's code, if the step failed."""
 
 
-class Spans:
+class SpanBuilder:
     """The trace's id is the call's `request_id`, and the id of the call's own span follows from it."""
 
     def __init__(self) -> None:
         # A call can read several pages at once, each in its own task, and what a task starts inherits this.
         self._fetch: ContextVar[tuple[int, int] | None] = ContextVar("fetch span", default=None)
 
-    def of(self, event: Event, caller: Caller | None) -> Span | None:
+    def of(self, event: Event, caller: Caller | None) -> TraceSpan | None:
         if not caller or not caller.request_id:
             return None
         trace = int(caller.request_id, 16)
@@ -68,7 +68,7 @@ class Spans:
             case _:
                 return None
         end = time.time_ns()
-        return Span(
+        return TraceSpan(
             name, trace, own or _new_id(), parent, end - int(event.seconds * 1e9), end, attributes, error
         )
 

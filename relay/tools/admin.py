@@ -12,7 +12,7 @@ from relay.store.cache import Cache
 from relay.store.statistics import describe, overview
 from relay.store.stores import Stores
 from relay.tools.arguments import Arguments
-from relay.tools.tool import Reply, Tool, as_json
+from relay.tools.tool import Tool, ToolReply, as_json
 
 
 class ClearArguments(Arguments, frozen=True, kw_only=True):
@@ -24,11 +24,11 @@ class StatsArguments(Arguments, frozen=True, kw_only=True):
 
 
 def clear_cache(cache: Cache, stores: Stores) -> Tool[ClearArguments]:
-    async def run(arguments: ClearArguments, caller: Caller) -> Reply:
+    async def run(arguments: ClearArguments, caller: Caller) -> ToolReply:
         if cache.shared:
             _require_admin(caller, "The cache is shared between identities, so clearing it")
         data = {"target": arguments.target, "cleared": await cache.clear(arguments.target, caller)}
-        reply = Reply(content=as_json(data), kind="data", data=data)
+        reply = ToolReply(content=as_json(data), kind="data", data=data)
         if stores.degraded:
             reply.notices.append(
                 notice("Valkey is unavailable, so only this replica's memory was cleared. Call again later.")
@@ -49,7 +49,7 @@ def clear_cache(cache: Cache, stores: Stores) -> Tool[ClearArguments]:
 def domain_stats(stores: Stores) -> Tool[StatsArguments]:
     domains = stores.domains
 
-    async def run(arguments: StatsArguments, caller: Caller) -> Reply:
+    async def run(arguments: StatsArguments, caller: Caller) -> ToolReply:
         _require_admin(caller, "These statistics cover every identity's reading, so seeing them")
         data: object
         if arguments.hostname:
@@ -63,7 +63,7 @@ def domain_stats(stores: Stores) -> Tool[StatsArguments]:
         else:
             everything = await domains.everything()
             data, newer = overview(everything.records, domains.now_ms()), everything.newer
-        reply = Reply(content=as_json(data), kind="data", data=data)
+        reply = ToolReply(content=as_json(data), kind="data", data=data)
         if newer:
             reply.notices.append(notice("{n} records are left out, as a newer relay wrote them.", n=newer))
         if stores.degraded:

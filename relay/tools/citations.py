@@ -8,7 +8,7 @@ from relay.caller import Caller
 from relay.evidence.citations import IN_ANOTHER, Checker, Citation, Verdict, is_sound
 from relay.evidence.fence import fitting, notice
 from relay.tools.arguments import Arguments
-from relay.tools.tool import Reply, Tool, as_json
+from relay.tools.tool import Tool, ToolReply, as_json
 
 MAX_CITATIONS = 100
 _SOURCE = "mcp-searxng-relay:citation-check"
@@ -20,7 +20,7 @@ class CitationArguments(Arguments, frozen=True, kw_only=True):
 
 
 def verify_citations(checker: Checker) -> Tool[CitationArguments]:
-    async def run(arguments: CitationArguments, caller: Caller) -> Reply:
+    async def run(arguments: CitationArguments, caller: Caller) -> ToolReply:
         verdicts = await checker.check(arguments.citations, arguments.since_seq, caller)
         sound = sum(map(is_sound, verdicts))
         notices = [notice("{n} of {total} citations are verified or read.", n=sound, total=len(verdicts))]
@@ -39,7 +39,9 @@ def verify_citations(checker: Checker) -> Tool[CitationArguments]:
                 )
             for verdict in verdicts:
                 _shorten(verdict, length)
-        return Reply(content=as_json({"citations": verdicts}), kind="data", source=_SOURCE, notices=notices)
+        return ToolReply(
+            content=as_json({"citations": verdicts}), kind="data", source=_SOURCE, notices=notices
+        )
 
     return Tool(
         name="searxng_verify_citations",

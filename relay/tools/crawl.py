@@ -9,14 +9,14 @@ from msgspec import Meta
 from relay.caller import Caller
 from relay.evidence.fence import Notice, fitting, notice
 from relay.policy.urls import Url, parse_url
-from relay.research.frontier import Plan
-from relay.research.manifest import Entry, Manifest, Manifests
+from relay.research.frontier import CrawlPlan
+from relay.research.manifest import Manifest, ManifestEntry, Manifests
 from relay.settings.crawl import MAX_PAGES, CrawlSettings
 from relay.tools.arguments import UrlArguments
 from relay.tools.pages import ago
-from relay.tools.tool import Reply, Tool
+from relay.tools.tool import Tool, ToolReply
 
-PATIENCE = 2
+TIMEOUT_FACTOR = 2
 """With the default timeout a crawl answers within the minute after which many clients give up."""
 
 
@@ -35,11 +35,11 @@ class CrawlArguments(UrlArguments, frozen=True, kw_only=True):
 
 
 def crawl_site(
-    manifests: Manifests, settings: CrawlSettings, *, patience: float = PATIENCE
+    manifests: Manifests, settings: CrawlSettings, *, timeout_factor: float = TIMEOUT_FACTOR
 ) -> Tool[CrawlArguments]:
-    async def run(arguments: CrawlArguments, caller: Caller) -> Reply:
+    async def run(arguments: CrawlArguments, caller: Caller) -> ToolReply:
         start = parse_url(arguments.url)
-        plan = Plan(
+        plan = CrawlPlan(
             start=start,
             max_pages=arguments.max_pages or settings.max_pages,
             follow_links=settings.follow_links if arguments.bfs is None else arguments.bfs,
@@ -57,7 +57,7 @@ def crawl_site(
             notices.append(notice("Snippets were shortened or left out to fit one reply."))
         if left_out := len(manifest.entries) - len(shown):
             notices.append(notice("The last {n} pages do not fit in the list.", n=left_out))
-        return Reply(
+        return ToolReply(
             content=content,
             source=str(start),
             notices=notices,
@@ -75,7 +75,7 @@ def crawl_site(
         ),
         arguments=CrawlArguments,
         run=run,
-        patience=patience,
+        timeout_factor=timeout_factor,
     )
 
 
@@ -86,7 +86,7 @@ def _prefix(path: str, start: Url) -> str:
     return parse_url(path.rstrip("*") if "://" in path else "/" + path.strip("*").lstrip("/"), start).path
 
 
-def _listing(entries: list[Entry], source: str) -> tuple[str, list[Entry], bool]:
+def _listing(entries: list[ManifestEntry], source: str) -> tuple[str, list[ManifestEntry], bool]:
     """Snippets give way before pages do. Gives the text, the entries in it, and whether any gave way."""
     for chars in (None, 100, 50, 0):
         blocks = [_block(number, entry, chars) for number, entry in enumerate(entries, 1)]
@@ -97,13 +97,13 @@ def _listing(entries: list[Entry], source: str) -> tuple[str, list[Entry], bool]
     return "\n\n".join(blocks[:count]), entries[:count], True
 
 
-def _block(number: int, entry: Entry, chars: int | None) -> str:
+def _block(number: int, entry: ManifestEntry, chars: int | None) -> str:
     title = " ".join(entry.title.split()) or "(no title)"
     snippet = entry.snippet[:chars]
     return f"{number}. {title}\nURL: {entry.url}" + (f"\nSnippet: {snippet}" if snippet else "")
 
 
-def _notices(manifest: Manifest, plan: Plan, query: str) -> list[Notice]:
+def _notices(manifest: Manifest, plan: CrawlPlan, query: str) -> list[Notice]:
     report, matching = manifest.report, manifest.matching
     possible = [
         (

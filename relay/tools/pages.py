@@ -3,13 +3,13 @@
 import time
 from typing import Literal
 
-from relay.document import Source
+from relay.document import SourceName
 from relay.evidence.fence import Notice, fitting, notice
 from relay.evidence.rows import Visit
 from relay.evidence.shown import Range
-from relay.read.page import Page, Shortfall
+from relay.read.page import FetchedPage, Shortfall
 
-_NAMES: dict[Source, str] = {
+_NAMES: dict[SourceName, str] = {
     "direct": "the site itself",
     "firecrawl": "Firecrawl",
     "crawl4ai": "Crawl4AI",
@@ -31,7 +31,7 @@ _SHORTFALLS: dict[Shortfall, Notice] = {
 
 
 def visit(
-    page: Page,
+    page: FetchedPage,
     gave: Literal["text", "metadata", "image", "nothing"],
     ranges: list[Range] | None = None,
     selector: str = "",
@@ -54,7 +54,7 @@ def visit(
     )
 
 
-def caveats(page: Page) -> list[Notice]:
+def caveats(page: FetchedPage) -> list[Notice]:
     """Everything about a page's text that is not as the site sent it."""
     document = page.document
     possible = [
@@ -90,10 +90,10 @@ def caveats(page: Page) -> list[Notice]:
             notice("Invisible characters removed: {n}.", n=document.invisible_removed),
         ),
     ]
-    return provenance(page) + [text for applies, text in possible if applies]
+    return origin_notices(page) + [text for applies, text in possible if applies]
 
 
-def provenance(page: Page) -> list[Notice]:
+def origin_notices(page: FetchedPage) -> list[Notice]:
     """Which source served a page, if not the site itself, and what went wrong on the way."""
     said = []
     if page.source != "direct":
@@ -125,7 +125,7 @@ def ago(seconds: int) -> str:
     return f"{minutes} min {seconds % 60} s ago" if minutes else f"{seconds} s ago"
 
 
-def source_name(source: Source) -> str:
+def source_name(source: SourceName) -> str:
     return _NAMES.get(source, source)
 
 

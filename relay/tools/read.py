@@ -9,11 +9,11 @@ from msgspec import Meta
 from relay.caller import Caller
 from relay.evidence.fence import fitting, notice
 from relay.read.excerpts import Excerpter
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.research.answering import Read
 from relay.tools.arguments import UrlArguments, Words
-from relay.tools.pages import caveats, provenance, visit
-from relay.tools.tool import Reply, Tool, as_json
+from relay.tools.pages import caveats, origin_notices, visit
+from relay.tools.tool import Tool, ToolReply, as_json
 from relay.tools.views import View, look
 
 MAX_CHARS = 100_000
@@ -65,8 +65,8 @@ def _names_in(selector: str) -> list[str]:
 def read_url(load: Read, excerpter: Excerpter, *, unbounded: bool = False) -> Tool[ReadArguments]:
     """`unbounded` lifts the default window, for a person at a terminal."""
 
-    async def run(arguments: ReadArguments, caller: Caller) -> Reply:
-        wanted = Wanted(
+    async def run(arguments: ReadArguments, caller: Caller) -> ToolReply:
+        options = ReadOptions(
             refresh=arguments.force_refresh,
             target_selector=arguments.target_selector,
             wait_for_selector=arguments.wait_for_selector,
@@ -80,7 +80,7 @@ def read_url(load: Read, excerpter: Excerpter, *, unbounded: bool = False) -> To
             section=arguments.section,
             pages=arguments.pages,
         )
-        return await _show(await load(arguments.url, wanted, caller), wanted, view, excerpter, caller)
+        return await _show(await load(arguments.url, options, caller), options, view, excerpter, caller)
 
     return Tool(
         name="searxng_read_url",
@@ -95,8 +95,8 @@ def read_url(load: Read, excerpter: Excerpter, *, unbounded: bool = False) -> To
 
 
 def fetch_url(load: Read, excerpter: Excerpter) -> Tool[FetchArguments]:
-    async def run(arguments: FetchArguments, caller: Caller) -> Reply:
-        wanted = Wanted(
+    async def run(arguments: FetchArguments, caller: Caller) -> ToolReply:
+        options = ReadOptions(
             profile=arguments.domain_profile,
             target_selector=arguments.target_selector,
             wait_for_selector=arguments.wait_for_selector,
@@ -106,7 +106,7 @@ def fetch_url(load: Read, excerpter: Excerpter) -> Tool[FetchArguments]:
             max_chars=arguments.max_tokens * _CHARS_PER_TOKEN,
             bounded=arguments.max_tokens <= _DEFAULT_TOKENS,
         )
-        return await _show(await load(arguments.url, wanted, caller), wanted, view, excerpter, caller)
+        return await _show(await load(arguments.url, options, caller), options, view, excerpter, caller)
 
     return Tool(
         name="fetch_url",
@@ -117,15 +117,17 @@ def fetch_url(load: Read, excerpter: Excerpter) -> Tool[FetchArguments]:
     )
 
 
-async def _show(page: Page, wanted: Wanted, view: View, excerpter: Excerpter, caller: Caller) -> Reply:
+async def _show(
+    page: FetchedPage, options: ReadOptions, view: View, excerpter: Excerpter, caller: Caller
+) -> ToolReply:
     if page.image:
         return _image(page)
     shown = await look(page, view, excerpter, caller)
-    return Reply(
+    return ToolReply(
         content=shown.content,
         source=page.url,
         notices=caveats(page) + shown.notices,
-        visits=[visit(page, "metadata" if view.outline else "text", shown.ranges, wanted.target_selector)],
+        visits=[visit(page, "metadata" if view.outline else "text", shown.ranges, options.target_selector)],
         data={
             **_metadata(page),
             "total_chars": len(page.document.text),
@@ -136,18 +138,18 @@ async def _show(page: Page, wanted: Wanted, view: View, excerpter: Excerpter, ca
 
 
 def url_metadata(load: Read) -> Tool[MetadataArguments]:
-    async def run(arguments: MetadataArguments, caller: Caller) -> Reply:
-        page = await load(arguments.url, Wanted(refresh=arguments.force_refresh), caller)
+    async def run(arguments: MetadataArguments, caller: Caller) -> ToolReply:
+        page = await load(arguments.url, ReadOptions(refresh=arguments.force_refresh), caller)
         fields = _metadata(page)
         notices = []
         while fitting(content := as_json(fields), page.url) < len(content):
             del fields[max(fields, key=lambda name: len(str(fields[name])))]
             notices = [notice("Fields too long for one reply were left out.")]
-        return Reply(
+        return ToolReply(
             content=content,
             kind="data",
             source=page.url,
-            notices=provenance(page) + notices,
+            notices=origin_notices(page) + notices,
             visits=[visit(page, "metadata")],
             seen=[page.document.metadata.image] if "image" in fields else [],
         )
@@ -164,14 +166,14 @@ def url_metadata(load: Read) -> Tool[MetadataArguments]:
     )
 
 
-def _metadata(page: Page) -> dict[str, object]:
+def _metadata(page: FetchedPage) -> dict[str, object]:
     return {"url": page.url, **msgspec.to_builtins(page.document.metadata)}
 
 
-def _image(page: Page) -> Reply:
+def _image(page: FetchedPage) -> ToolReply:
     assert page.image is not None
     kind = page.document.image_type
-    return Reply(
+    return ToolReply(
         content=f"An image: {kind}, {len(page.image)} bytes, SHA-256 {page.version}",
         source=page.url,
         notices=[notice("The attached image is as untrusted as the fence."), *caveats(page)],

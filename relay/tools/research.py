@@ -12,8 +12,8 @@ from relay.document import wire_bytes
 from relay.errors import UpstreamError
 from relay.evidence.fence import REPLY_BYTES, Notice, fitting, notice
 from relay.evidence.rows import Visit
-from relay.read.page import Page
-from relay.research.answering import Answerer, Excerpt, Reading, Source, head
+from relay.read.page import FetchedPage
+from relay.research.answering import Answerer, AnswerSource, Excerpt, Reading, head
 from relay.research.summary import Summariser, Summary
 from relay.search.cleaning import Cleaner
 from relay.search.results import Found, Query
@@ -21,7 +21,7 @@ from relay.search.searcher import Searcher
 from relay.tools.excerpts import render
 from relay.tools.pages import caveats, visit
 from relay.tools.search import CategoryArguments, listing
-from relay.tools.tool import Reply, Tool
+from relay.tools.tool import Tool, ToolReply
 
 _PAGE_CHARS = 6_000
 _TOTAL_CHARS = 20_000
@@ -35,7 +35,7 @@ _LATE_NOTICES_BYTES = 800
 FetchCount = Annotated[int, Meta(ge=1, le=5, description="Pages to read")]
 
 
-class FetchArguments(CategoryArguments, frozen=True, kw_only=True):
+class SearchAndFetchArguments(CategoryArguments, frozen=True, kw_only=True):
     fetch_count: FetchCount = 1
 
 
@@ -43,8 +43,8 @@ class SummaryArguments(CategoryArguments, frozen=True, kw_only=True):
     fetch_count: FetchCount = 3
 
 
-def search_and_fetch(searcher: Searcher, answerer: Answerer) -> Tool[FetchArguments]:
-    async def run(arguments: FetchArguments, caller: Caller) -> Reply:
+def search_and_fetch(searcher: Searcher, answerer: Answerer) -> Tool[SearchAndFetchArguments]:
+    async def run(arguments: SearchAndFetchArguments, caller: Caller) -> ToolReply:
         dossier = await _research(searcher, answerer, arguments, caller, share=0.9)
         return await dossier.with_passages(answerer, caller)
 
@@ -55,7 +55,7 @@ def search_and_fetch(searcher: Searcher, answerer: Answerer) -> Tool[FetchArgume
             "Search, read the best results and return their passages that answer the query. "
             "The quickest way to a citable answer."
         ),
-        arguments=FetchArguments,
+        arguments=SearchAndFetchArguments,
         run=run,
     )
 
@@ -63,7 +63,7 @@ def search_and_fetch(searcher: Searcher, answerer: Answerer) -> Tool[FetchArgume
 def search_and_summarize(
     searcher: Searcher, answerer: Answerer, summariser: Summariser | None
 ) -> Tool[SummaryArguments]:
-    async def run(arguments: SummaryArguments, caller: Caller) -> Reply:
+    async def run(arguments: SummaryArguments, caller: Caller) -> ToolReply:
         dossier = await _research(searcher, answerer, arguments, caller, share=0.3)
         if not dossier.sources:
             return dossier.without_passages()
@@ -89,14 +89,14 @@ def search_and_summarize(
         ),
         arguments=SummaryArguments,
         run=run,
-        patience=4,
+        timeout_factor=4,
     )
 
 
 async def _research(
     searcher: Searcher,
     answerer: Answerer,
-    arguments: FetchArguments | SummaryArguments,
+    arguments: SearchAndFetchArguments | SummaryArguments,
     caller: Caller,
     share: float,
 ) -> "_Dossier":
@@ -163,10 +163,10 @@ class _Dossier:
         )
         self._notices += (text for applies, text in remarks if applies)
 
-    def without_passages(self) -> Reply:
+    def without_passages(self) -> ToolReply:
         return self._reply([Excerpt(source, []) for source in self.sources])
 
-    async def with_passages(self, answerer: Answerer, caller: Caller) -> Reply:
+    async def with_passages(self, answerer: Answerer, caller: Caller) -> ToolReply:
         frame = self.without_passages()
         room = fitting(" " * REPLY_BYTES) - wire_bytes("".join([frame.content, *frame.notices]))
         room = max(room - _LATE_NOTICES_BYTES, _LINE_BYTES * len(self.sources))
@@ -181,7 +181,7 @@ class _Dossier:
             )
         return reply
 
-    def _reply(self, excerpts: Sequence[Excerpt]) -> Reply:
+    def _reply(self, excerpts: Sequence[Excerpt]) -> ToolReply:
         parts = [*self._opening, *(self._source(number, one) for number, one in enumerate(excerpts, 1))]
         misses = self._reading.misses
         if misses:
@@ -194,7 +194,7 @@ class _Dossier:
         for excerpt in excerpts:
             ranges = [(passage.start, passage.stop) for passage in excerpt.passages]
             visits.append(visit(excerpt.source.page, "text" if ranges else "nothing", ranges))
-        return Reply(
+        return ToolReply(
             content="\n\n".join(parts),
             notices=list(self._notices),
             visits=visits,
@@ -224,7 +224,7 @@ class _Dossier:
         return f"=== {heading} #{self._mark}\n{body}"
 
 
-def _caveats(page: Page) -> list[Notice]:
+def _caveats(page: FetchedPage) -> list[Notice]:
     """A fence around several pages has no source, so a redirect is worded differently."""
     moved = [notice("The result redirected: cite the URL shown.")] if len(page.chain) > 1 else []
     return caveats(replace(page, chain=[page.url])) + moved
@@ -247,7 +247,7 @@ def _shown(excerpt: Excerpt) -> str:
     return render(excerpt.source.page.document.text, excerpt.passages)
 
 
-def _title(source: Source) -> str:
+def _title(source: AnswerSource) -> str:
     return _line(source.page.document.metadata.title or source.result.title) or "(untitled)"
 
 

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.evidence.fence import Notice, fitting, notice
-from relay.search.results import Answer, Found, Infobox, Query, Result, TimeRange, describe
+from relay.search.results import Answer, Found, Infobox, Query, SearchResult, TimeRange, describe
 from relay.search.searcher import Searcher
 from relay.tools.arguments import Arguments, Words
 from relay.tools.pages import ago
-from relay.tools.tool import Reply, Tool
+from relay.tools.tool import Tool, ToolReply
 
 _MAX_RESULTS = 20
 _REMARK_CHARS = 600
@@ -71,7 +71,7 @@ def _description(searcher: Searcher) -> str:
 
 
 def web_search(searcher: Searcher) -> Tool[SearchArguments]:
-    async def run(arguments: SearchArguments, caller: Caller) -> Reply:
+    async def run(arguments: SearchArguments, caller: Caller) -> ToolReply:
         query = replace(
             arguments.asked(arguments.categories),
             page=arguments.pageno,
@@ -90,7 +90,7 @@ def web_search(searcher: Searcher) -> Tool[SearchArguments]:
 
 
 def search(searcher: Searcher) -> Tool[BriefSearchArguments]:
-    async def run(arguments: BriefSearchArguments, caller: Caller) -> Reply:
+    async def run(arguments: BriefSearchArguments, caller: Caller) -> ToolReply:
         query = replace(arguments.asked(arguments.category), page_size=arguments.num_results)
         return await _answer_to(query, searcher, arguments.domain_profile, caller)
 
@@ -103,7 +103,7 @@ def search(searcher: Searcher) -> Tool[BriefSearchArguments]:
     )
 
 
-async def _answer_to(query: Query, searcher: Searcher, profile: str, caller: Caller) -> Reply:
+async def _answer_to(query: Query, searcher: Searcher, profile: str, caller: Caller) -> ToolReply:
     found, wanted = await searcher.search(query, caller, profile), query.page_size
     reply = listing(
         query, replace(found, results=found.results[:wanted]), lambda text: fitting(text) == len(text)
@@ -117,7 +117,7 @@ async def _answer_to(query: Query, searcher: Searcher, profile: str, caller: Cal
 
 def listing(
     query: Query, found: Found, fits: Callable[[str], bool], *, empty: str = "No results found."
-) -> Reply:
+) -> ToolReply:
     """As much of `found` as `fits` accepts."""
     shown, cut = found, 0
     while not fits(content := "\n\n".join(_blocks(shown, empty))) and (
@@ -130,7 +130,7 @@ def listing(
     seen += (url for box in shown.infoboxes for _, url in box.links)
     notices = list(_notices(query, found, cut))
     seen = [url.partition("#")[0] for url in seen]
-    return Reply(content=content, notices=notices, seen=seen, cache_age=found.cache_age, data=shown)
+    return ToolReply(content=content, notices=notices, seen=seen, cache_age=found.cache_age, data=shown)
 
 
 def _shorter(found: Found) -> Found:
@@ -205,7 +205,7 @@ def _clipped(text: str) -> str:
     return text if len(text) <= _REMARK_CHARS else text[:_REMARK_CHARS] + "…"
 
 
-def _result(result: Result) -> str:
+def _result(result: SearchResult) -> str:
     block = f"Title: {result.title or '(untitled)'}\nURL: {result.url}\nSnippet: {result.snippet}"
     if result.engines:
         block += f"\nEngines: {', '.join(result.engines)}"

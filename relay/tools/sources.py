@@ -10,9 +10,9 @@ from relay.events.calls import SourcesListed
 from relay.evidence.conversation import scope_of
 from relay.evidence.fence import fitting, notice, timestamp
 from relay.evidence.ledger import Ledger
-from relay.evidence.rows import Row
+from relay.evidence.rows import LedgerRow
 from relay.tools.arguments import Arguments
-from relay.tools.tool import Reply, Tool, as_json
+from relay.tools.tool import Tool, ToolReply, as_json
 
 _SOURCE = "mcp-searxng-relay:session-history"
 _MAX_ROWS = 400
@@ -28,7 +28,7 @@ class SourcesArguments(Arguments, frozen=True, kw_only=True):
 
 
 def session_sources(ledger: Ledger, emit: Emit) -> Tool[SourcesArguments]:
-    async def run(arguments: SourcesArguments, caller: Caller) -> Reply:
+    async def run(arguments: SourcesArguments, caller: Caller) -> ToolReply:
         book = await ledger.book(caller)
         urls = book.urls[-_MAX_ROWS:]
         found = await ledger.rows(caller, urls)
@@ -60,7 +60,7 @@ def session_sources(ledger: Ledger, emit: Emit) -> Tool[SourcesArguments]:
             notices.append(
                 notice("This list may be incomplete: the relay's store was unavailable or lost data.")
             )
-        return Reply(content=content, kind="data", source=_SOURCE, notices=notices)
+        return ToolReply(content=content, kind="data", source=_SOURCE, notices=notices)
 
     return Tool(
         name="searxng_session_sources",
@@ -75,7 +75,7 @@ def session_sources(ledger: Ledger, emit: Emit) -> Tool[SourcesArguments]:
     )
 
 
-def _describe(row: Row) -> dict[str, object]:
+def _describe(row: LedgerRow) -> dict[str, object]:
     version = row.deepest
     fields = {
         "url": row.url,

@@ -14,7 +14,7 @@ from relay.evidence.rows import Visit
 from relay.tools.arguments import A, Signature
 
 
-class Reply(Struct, kw_only=True):
+class ToolReply(Struct, kw_only=True):
     content: str
     """Untrusted. The tool keeps it within `fence.fitting`, unless the caller asked for more."""
     kind: ContentType = "content"
@@ -39,11 +39,11 @@ class Tool(Generic[A]):
     title: str
     description: str
     arguments: type[A]
-    run: Callable[[A, Caller], Awaitable[Reply]]
+    run: Callable[[A, Caller], Awaitable[ToolReply]]
     open_world: bool = True
     """It reaches beyond the relay."""
     read_only: bool = True
-    patience: float = 1
+    timeout_factor: float = 1
     """Its deadline, as a multiple of TOOL_TIMEOUT_SECONDS."""
 
     @cached_property

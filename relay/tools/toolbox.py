@@ -21,8 +21,8 @@ from relay.policy.permissions import Policy
 from relay.policy.urls import parse_url, redact
 from relay.tools.arguments import A, UrlArguments
 from relay.tools.brief import brief_arguments, brief_text
-from relay.tools.tool import Reply, Tool
-from relay.tools.witness import MAX_MESSAGE_CHARS, Witness, failure, recordable_text
+from relay.tools.recorder import MAX_MESSAGE_CHARS, CallRecorder, failure, recordable_text
+from relay.tools.tool import Tool, ToolReply
 
 CONSENT_SECONDS = 300
 _MALFORMED = ("arguments", "bad_url", "unknown_engines")
@@ -33,7 +33,7 @@ class UnknownTool(Exception):
     pass
 
 
-class Listing(Struct):
+class ToolListing(Struct):
     name: str
     title: str
     description: str
@@ -41,11 +41,11 @@ class Listing(Struct):
     annotations: dict[str, bool]
 
 
-class Result(Struct):
+class CallResult(Struct):
     text: str
     """The fenced reply."""
     is_error: bool
-    reply: Reply
+    reply: ToolReply
     """What is inside the fences."""
 
     @property
@@ -68,14 +68,14 @@ class Toolbox:
         tools: Iterable[Tool[Any]],
         offered: Set[str],
         policy: Policy,
-        witness: Witness,
+        recorder: CallRecorder,
         timeout: float,
         emit: Emit,
     ) -> None:
         self.tools = {tool.name: tool for tool in tools}
         self._offered = {name: tool for name, tool in self.tools.items() if name in offered}
         self._policy = policy
-        self._witness = witness
+        self._recorder = recorder
         self._timeout = timeout
         self._emit = emit
         self._deadlines: set[Deadline] = set()
@@ -87,9 +87,9 @@ class Toolbox:
     def in_flight(self) -> int:
         return len(self._deadlines)
 
-    def listing(self, caller: Caller) -> list[Listing]:
+    def listing(self, caller: Caller) -> list[ToolListing]:
         return [
-            Listing(
+            ToolListing(
                 tool.name,
                 tool.title,
                 tool.description,
@@ -109,7 +109,7 @@ class Toolbox:
         for deadline in self._deadlines:
             deadline.shorten(seconds)
 
-    async def call(self, name: str, arguments: Mapping[str, object], caller: Caller) -> Result:
+    async def call(self, name: str, arguments: Mapping[str, object], caller: Caller) -> CallResult:
         if name not in self._offered:
             message = (
                 f"Unknown tool. This relay has: {', '.join(tool.name for tool in self._permitted(caller))}."
@@ -125,12 +125,12 @@ class Toolbox:
         arguments, why = brief_arguments(arguments), Refused(why.code, brief_text(why.message))
         tool = name if name in self.tools else "unknown"
         self._emit(CallTurnedAway(tool, str(arguments), why.code, why.message, 0), caller)
-        await self._witness.unanswered(name, arguments, why, caller)
+        await self._recorder.unanswered(name, arguments, why, caller)
 
-    async def run(self, tool: Tool[Any], arguments: Mapping[str, object], caller: Caller) -> Result:
+    async def run(self, tool: Tool[Any], arguments: Mapping[str, object], caller: Caller) -> CallResult:
         """Call a tool that need not be listed, as the command line does."""
         started = trio.current_time()
-        deadline = Deadline(min(started + self._timeout * tool.patience, self._closes_at))
+        deadline = Deadline(min(started + self._timeout * tool.timeout_factor, self._closes_at))
         caller = replace(caller, request_id=secrets.token_hex(16), deadline=deadline)
         cancelled = Unavailable("cancelled", "The caller cancelled the call.")
         error: RelayError | None = cancelled
@@ -139,19 +139,19 @@ class Toolbox:
             reply, error, began = await self._answer(tool, arguments, caller)
             if not began:
                 arguments = brief_arguments(arguments)
-            text = await self._witness.answered(
+            text = await self._recorder.answered(
                 tool.name, arguments, reply, error, caller, outside=tool.open_world
             )
         except ConsentPending as pending:
-            await self._witness.unanswered(tool.name, arguments, error := pending, caller)
+            await self._recorder.unanswered(tool.name, arguments, error := pending, caller)
             raise
         except Exception as raised:
             error = self._explain(raised, tool, caller)
-            text, _ = self._witness.fence(reply := failure(error))
+            text, _ = self._recorder.fence(reply := failure(error))
             if error.code != "audit":
-                await self._witness.unanswered(tool.name, arguments, error, caller)
+                await self._recorder.unanswered(tool.name, arguments, error, caller)
         except BaseException:
-            await self._witness.unanswered(tool.name, arguments, cancelled, caller)
+            await self._recorder.unanswered(tool.name, arguments, cancelled, caller)
             raise
         finally:
             self._deadlines.remove(deadline)
@@ -161,21 +161,21 @@ class Toolbox:
                 self._emit(CallFailed(tool.name, given, error.code, error.message, seconds), caller)
             else:
                 self._emit(CallCompleted(tool.name, seconds), caller)
-        return Result(text, error is not None, reply)
+        return CallResult(text, error is not None, reply)
 
     async def _answer(
         self, tool: Tool[Any], given: Mapping[str, object], caller: Caller
-    ) -> tuple[Reply, RelayError | None, bool]:
+    ) -> tuple[ToolReply, RelayError | None, bool]:
         """The reply, its error if it failed, and whether the call got as far as doing anything."""
         arguments = None
         try:
-            await self._witness.begin(caller)
+            await self._recorder.begin(caller)
             if tool.name in self._policy.permit(caller.identity).denied_tools:
                 raise Refused("policy", "The operator's policy keeps you from this tool (POLICY_FILE).")
             arguments, notices = tool.signature.decode(given)
             if isinstance(arguments, UrlArguments) and tool.open_world:
-                await self._admit(arguments, tool, caller)
-            allowed = self._timeout * tool.patience
+                await self._check_url(arguments, tool, caller)
+            allowed = self._timeout * tool.timeout_factor
             own_end = trio.current_time() + allowed
             with caller.deadline.share():
                 reply = await _in_nursery(tool, arguments, caller)
@@ -200,17 +200,17 @@ class Toolbox:
             reply.visits.append(Visit(url=reply.failed_url, error=reply.content))
         return reply, error, arguments is not None and error.code not in _MALFORMED
 
-    async def _admit(self, arguments: UrlArguments, tool: Tool[Any], caller: Caller) -> None:
+    async def _check_url(self, arguments: UrlArguments, tool: Tool[Any], caller: Caller) -> None:
         """The time that a person takes to consent does not count against the call."""
         now = trio.current_time()
         caller.deadline.move(min(now + CONSENT_SECONDS, self._closes_at))
         with caller.deadline.share() as waiting:
-            await self._witness.admit(arguments, caller)
+            await self._recorder.check_url(arguments, caller)
         if waiting.cancelled_caught:
             raise Refused(
                 "provenance", "Not fetched: the user did not answer the request for consent in time."
             )
-        caller.deadline.move(min(trio.current_time() + self._timeout * tool.patience, self._closes_at))
+        caller.deadline.move(min(trio.current_time() + self._timeout * tool.timeout_factor, self._closes_at))
 
     def _explain(self, error: BaseException, tool: Tool[Any], caller: Caller) -> RelayError:
         while isinstance(error, BaseExceptionGroup):
@@ -224,7 +224,7 @@ class Toolbox:
         )
 
 
-async def _in_nursery(tool: Tool[A], arguments: A, caller: Caller) -> Reply:
+async def _in_nursery(tool: Tool[A], arguments: A, caller: Caller) -> ToolReply:
     """Whatever a call starts hangs below one named task, and has ended when this returns."""
     replies = []
 

@@ -8,7 +8,7 @@ from relay.errors import BadArgument
 from relay.evidence.fence import Notice, content_bytes, notice
 from relay.evidence.shown import Range
 from relay.read.excerpts import Excerpter
-from relay.read.page import Page
+from relay.read.page import FetchedPage
 from relay.tools.excerpts import outline_line, page_ranges, render
 from relay.tools.pages import window_end
 
@@ -35,7 +35,7 @@ class Shown(Struct):
     notices: list[Notice]
 
 
-async def look(page: Page, view: View, excerpter: Excerpter, caller: Caller) -> Shown:
+async def look(page: FetchedPage, view: View, excerpter: Excerpter, caller: Caller) -> Shown:
     total = len(page.document.text)
     if view.start and view.start >= total:
         raise BadArgument("past_end", f"start_index is past the end: the text has {total} characters.")
@@ -55,7 +55,7 @@ async def look(page: Page, view: View, excerpter: Excerpter, caller: Caller) -> 
     return shown
 
 
-def _narrow(page: Page, view: View, sections: list[Heading]) -> tuple[list[Range], list[Notice]]:
+def _narrow(page: FetchedPage, view: View, sections: list[Heading]) -> tuple[list[Range], list[Notice]]:
     document = page.document
     scope, notices = [(0, len(document.text))], []
     if view.pages and document.kind == "pdf":
@@ -74,7 +74,7 @@ def _narrow(page: Page, view: View, sections: list[Heading]) -> tuple[list[Range
     return scope, notices
 
 
-def _window(page: Page, view: View, scope: list[Range], max_chars: int | None) -> Shown:
+def _window(page: FetchedPage, view: View, scope: list[Range], max_chars: int | None) -> Shown:
     text = page.document.text
     content = "".join(text[start:stop] for start, stop in scope)
     count = min(len(content), max_chars or len(content))
@@ -100,7 +100,7 @@ def _window(page: Page, view: View, scope: list[Range], max_chars: int | None) -
     return Shown(content[:count], ranges, notices)
 
 
-def _outline(page: Page, view: View, scope: list[Range], headings: list[Heading]) -> Shown:
+def _outline(page: FetchedPage, view: View, scope: list[Range], headings: list[Heading]) -> Shown:
     total = len(page.document.text)
     inside = [heading for heading in headings if any(start <= heading.start < stop for start, stop in scope)]
     if not inside:
@@ -118,7 +118,7 @@ def _outline(page: Page, view: View, scope: list[Range], headings: list[Heading]
 
 
 async def _passages(
-    page: Page, view: View, scope: list[Range], excerpter: Excerpter, caller: Caller
+    page: FetchedPage, view: View, scope: list[Range], excerpter: Excerpter, caller: Caller
 ) -> Shown:
     text, budget = page.document.text, view.max_chars or QUERY_CHARS
     if sum(stop - start for start, stop in scope) <= budget:

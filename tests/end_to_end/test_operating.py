@@ -18,7 +18,7 @@ from relay.settings import load
 from relay.telemetry import quota
 from relay.telemetry.envelopes import envelope
 from relay.telemetry.log import Log
-from relay.telemetry.spans import Spans
+from relay.telemetry.spans import SpanBuilder
 from tests.evidence.test_audit import KEYS, audited, follow
 from tests.support.clock import Clock
 from tests.support.process import TOKEN, run, serving_http, wait_until
@@ -161,7 +161,7 @@ async def test_no_sink_holds_a_credential(log, origin):
         await relay.call("searxng_verify_citations", citations=[{"url": origin.url + query}])
         await relay.app.toolbox.turn_away("x", {"url": origin.url + query}, Refused("draining", ""), Caller())
         domains = (await relay.app.stores.domains.everything()).stored
-    stream, spans = io.StringIO(), Spans()
+    stream, spans = io.StringIO(), SpanBuilder()
     stderr = Log(load({"LOG_LEVEL": "debug"}).log, stream)
     for pair in relay.events:
         stderr(*pair)

@@ -11,7 +11,7 @@ from relay.events.calls import AuditRecovered
 from relay.events.sandbox import ParentLost
 from relay.events.sources import SourceTried
 from relay.events.steps import ServiceDegraded
-from relay.sandbox.link import Link, Lost
+from relay.sandbox.channel import ChannelLost, WorkerChannel
 from relay.threads import in_thread
 from tests.evidence.test_audit import audited, follow
 from tests.sandbox import rig
@@ -60,14 +60,14 @@ async def test_idle_workers_give_way_to_a_thread(limit):
 
 
 async def test_idle_workers_give_way_to_another_identitys_worker(monkeypatch):
-    greet = Link.greet
+    greet = WorkerChannel.greet
 
     async def greet_unless_full(link):
         if pool.pids:
-            raise Lost("crashed")
+            raise ChannelLost("crashed")
         return await greet(link)
 
-    monkeypatch.setattr(Link, "greet", greet_unless_full)
+    monkeypatch.setattr(WorkerChannel, "greet", greet_unless_full)
     async with rig.running() as pool:
         assert await rig.probe(pool, "pid") != await rig.probe(pool, "pid", identity="bob")
 

@@ -120,7 +120,10 @@ async def test_a_write_that_ends_too_late_is_corrected(log, origin, monkeypatch)
 
 def test_a_report_on_a_domain_has_the_calls_that_were_turned_away():
     asked = new_record(Caller(), "searxng_read_url", "refused", arguments={"url": "www.evil.example/?d=1"})
-    assert [Filter(domain=name).admits(asked) for name in ("evil.example", "other.example")] == [True, False]
+    assert [Filter(domain=name).includes(asked) for name in ("evil.example", "other.example")] == [
+        True,
+        False,
+    ]
 
 
 def test_it_needs_a_supplied_key(log):

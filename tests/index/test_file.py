@@ -9,7 +9,7 @@ import pytest
 from relay.document import Document
 from relay.extract.analysis import Analyse, analyse, analyser
 from relay.store.index import queries
-from relay.store.index.draft import Draft, Held
+from relay.store.index.draft import Draft, StoredPage
 from relay.store.index.file import reading
 from tests.index.support import NOTES, index, index_meanwhile, names, write
 from tests.index.test_folders import held
@@ -106,11 +106,11 @@ def test_scoring_only_the_rarer_terms_pages_finds_the_same_best(tmp_path, monkey
     for n in range(200):
         text = "common " + "some " * (n % 3 == 0) + "rare " * (n % 20 == 0) + "pad " * n
         analysis = analyse(Analyse(text=text, title="t", name=""))
-        draft.put(NOTES, Held(f"{NOTES}{n}"), Document(kind="plain", text=text), analysis, "")
+        draft.put(NOTES, StoredPage(f"{NOTES}{n}"), Document(kind="plain", text=text), analysis, "")
     draft.finish()
     with reading(tmp_path / "index.db") as db:
         spreads = {term: queries.spread(db, term) for term in ("common", "some", "rare")}
-        scope = queries.Scope(admits=bool, count=50)
+        scope = queries.Scope(includes=bool, count=50)
         every = [hit.url for hit in queries.search(db, spreads, scope)]
         monkeypatch.setattr(queries, "_CANDIDATES", 30)
         few = [hit.url for hit in queries.search(db, spreads, scope)]

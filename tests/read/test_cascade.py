@@ -7,7 +7,7 @@ from relay.caller import Caller
 from relay.document import Document
 from relay.errors import UpstreamError
 from relay.events.sources import FetchRequested, SourceSkipped, SourceTried
-from relay.read.page import Page
+from relay.read.page import FetchedPage
 from relay.settings import BadSettings, load
 from tests.support.app import running
 from tests.support.origin import Exchange
@@ -177,7 +177,7 @@ class Shortcut:
     def claims(self, url, caller):
         return caller.admin
 
-    async def read(self, url, wanted, caller):
+    async def read(self, url, options, caller):
         return await self.answer(url)
 
 
@@ -188,7 +188,7 @@ async def test_a_private_page_reaches_nobody_else(origin, monkeypatch):
         entered.set()
         await leave.wait()
         document = Document(kind="plain", text="Mine")
-        return Page(chain=[str(url)], document=document, version="1", source="hister", private=True)
+        return FetchedPage(chain=[str(url)], document=document, version="1", source="hister", private=True)
 
     async def read(name, **arguments):
         caller = Caller(identity=name, admin=name == "root")

@@ -16,7 +16,7 @@ from relay.errors import BadArgument, RelayError, Unavailable, Unreadable
 from relay.events.reading import WorkerLost
 from relay.events.sandbox import JobFailed, ParentLost
 from relay.sandbox.limits import MIB
-from relay.sandbox.wire import MAX_MESSAGE, Reply
+from relay.sandbox.wire import MAX_MESSAGE, MessageKind
 from tests.sandbox.probes import Digest
 from tests.sandbox.rig import background, probe, running, state
 from tests.support.waiting import time_passes_while, until
@@ -58,7 +58,7 @@ async def test_any_other_exception_is_logged_and_not_told(events):
 
 
 def forged_failure(kind="Unreadable", code="a", message="b"):
-    return "forge", int(Reply.FAILURE), msgpack.encode({"kind": kind, "code": code, "message": message})
+    return "forge", int(MessageKind.FAILURE), msgpack.encode({"kind": kind, "code": code, "message": message})
 
 
 @pytest.mark.parametrize(
@@ -68,12 +68,12 @@ def forged_failure(kind="Unreadable", code="a", message="b"):
         (("abort",), "crashed"),
         (("hoard_and_sleep", 2000 * MIB), "memory"),
         (("spin",), "cpu"),
-        (("forge", int(Reply.RESULT), b"", 2**31), "large_reply"),
-        (("forge", int(Reply.RESULT), b"\xc1"), "bad_reply"),
-        (("forge", int(Reply.RESULT), b"\xa1\xff"), "bad_reply"),
-        (("forge", int(Reply.RESULT), b"\x91" * 200_000), "bad_reply"),
-        (("forge", int(Reply.RESULT), b"\x01\x01", 1), "bad_reply"),
-        (("forge", int(Reply.HELLO), b"\x01"), "bad_reply"),
+        (("forge", int(MessageKind.RESULT), b"", 2**31), "large_reply"),
+        (("forge", int(MessageKind.RESULT), b"\xc1"), "bad_reply"),
+        (("forge", int(MessageKind.RESULT), b"\xa1\xff"), "bad_reply"),
+        (("forge", int(MessageKind.RESULT), b"\x91" * 200_000), "bad_reply"),
+        (("forge", int(MessageKind.RESULT), b"\x01\x01", 1), "bad_reply"),
+        (("forge", int(MessageKind.GREETING), b"\x01"), "bad_reply"),
         (forged_failure(kind="Refused"), "bad_reply"),
         (forged_failure(code="a\n"), "bad_reply"),
         (forged_failure(message="x" * 2000), "bad_reply"),

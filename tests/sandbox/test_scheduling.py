@@ -5,8 +5,8 @@ import pytest
 import trio
 import trio.testing
 
-from relay.sandbox.lanes import Lanes, usable_cores
 from relay.sandbox.limits import MIB
+from relay.sandbox.scheduler import Scheduler, usable_cores
 from tests.sandbox.rig import LARGE, background, probe, running
 from tests.support.waiting import until
 
@@ -106,24 +106,24 @@ async def test_a_job_that_gave_up_its_place_is_run_again():
         assert {*older, third} < set(pool.pids) and pool.busy == 4
 
 
-def slow_turns(lanes, identities):
+def slow_turns(scheduler, identities):
     turns = []
     for identity in identities:
-        turns.append(turn := lanes.join(identity, "quick"))
+        turns.append(turn := scheduler.join(identity, "quick"))
         if turn.granted.is_set():
-            lanes.step_aside(turn)
+            scheduler.step_aside(turn)
     return turns
 
 
 async def test_places_move_from_the_identity_with_most_until_the_shares_are_even():
-    lanes = Lanes(2)
-    turns = slow_turns(lanes, "aaaaabb" + "ccccc")
-    assert "".join(turn.identity for turn in lanes.running) == "aaabbcc"
+    scheduler = Scheduler(2)
+    turns = slow_turns(scheduler, "aaaaabb" + "ccccc")
+    assert "".join(turn.identity for turn in scheduler.running) == "aaabbcc"
     assert [number for number, turn in enumerate(turns) if turn.scope.cancel_called] == [3, 4]
 
 
 async def test_nobody_loses_their_only_job():
-    turns = slow_turns(Lanes(2), "abcdefgh")
+    turns = slow_turns(Scheduler(2), "abcdefgh")
     assert not any(turn.scope.cancel_called for turn in turns) and not turns[-1].granted.is_set()
 
 
@@ -145,12 +145,12 @@ async def test_identities_take_turns():
 
 
 def test_the_whole_is_bounded_however_many_identities_call():
-    lanes = Lanes(2)
+    scheduler = Scheduler(2)
     for identity in range(50):
-        turn = lanes.join(str(identity), "quick")
+        turn = scheduler.join(str(identity), "quick")
         if turn.granted.is_set():
-            lanes.step_aside(turn)
-    assert len(lanes.running) == 7
+            scheduler.step_aside(turn)
+    assert len(scheduler.running) == 7
 
 
 @pytest.mark.parametrize(

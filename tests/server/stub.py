@@ -14,7 +14,7 @@ import trio
 from relay import settings
 from relay.server.backend import Backend
 from relay.store.memory import MemoryStore
-from relay.tools.toolbox import Listing, UnknownTool
+from relay.tools.toolbox import ToolListing, UnknownTool
 
 NAMES = [
     "whoami",
@@ -41,7 +41,9 @@ class Tools:
 
     def listing(self, caller):
         schema = {"type": "object", "properties": {}}
-        return [Listing(name, name, f"The {name} tool.", schema, {"readOnlyHint": True}) for name in NAMES]
+        return [
+            ToolListing(name, name, f"The {name} tool.", schema, {"readOnlyHint": True}) for name in NAMES
+        ]
 
     async def turn_away(self, name, arguments, why, caller):
         self.turned_away.append((caller.identity, name, arguments, why.code))

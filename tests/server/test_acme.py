@@ -28,7 +28,7 @@ from relay.events.serving import (
 )
 from relay.net.services import ServiceClient
 from relay.server.acme import certificates
-from relay.server.acme.cache import Cache
+from relay.server.acme.cache import CertificateFolder
 from relay.settings import certificates as pairs
 from tests.server.conftest import until
 from tests.server.test_tls import move_date
@@ -225,27 +225,27 @@ async def test_failures_name_their_cause(serving, events, tmp_path, name, value,
 
 
 def test_the_cache_is_private_and_per_ca(tmp_path):
-    cache = Cache(tmp_path, "https://a.test")
+    cache = CertificateFolder(tmp_path, "https://a.test")
     pem = trustme.CA().issue_cert("relay.test").private_key_and_cert_chain_pem.bytes()
     cache.store("relay.test", pem)
     for bad in (pem[:-100], trustme.CA().issue_cert("x.test").private_key_and_cert_chain_pem.bytes()):
         with pytest.raises(ValueError, match=r"cut short|another host"):
             cache.check("relay.test", bad)
     cache.folder.chmod(0o775)
-    again = Cache(tmp_path, "https://a.test")
+    again = CertificateFolder(tmp_path, "https://a.test")
     assert again.load("relay.test").names == ("relay.test",)
     assert again.account.private_numbers() == cache.account.private_numbers()
     assert stat.S_IMODE(cache.folder.stat().st_mode) == 0o700
-    assert Cache(tmp_path, "https://b.test").load("relay.test") is None
+    assert CertificateFolder(tmp_path, "https://b.test").load("relay.test") is None
 
 
 def test_an_unusable_cache_stops_the_start(tmp_path):
-    folder = Cache(tmp_path, "https://a.test").folder
+    folder = CertificateFolder(tmp_path, "https://a.test").folder
     (folder / "account.key").write_text("damaged")
     with pytest.raises(Unavailable, match="delete it for a new account"):
-        Cache(tmp_path, "https://a.test")
+        CertificateFolder(tmp_path, "https://a.test")
     with pytest.raises(Unavailable, match="MCP_TLS_ACME_CACHE_DIR: cannot keep"):
-        Cache(folder / "account.key", "https://a.test")
+        CertificateFolder(folder / "account.key", "https://a.test")
     folder.symlink_to(folder.rename(tmp_path / "elsewhere"))
     with pytest.raises(Unavailable, match="is a link"):
-        Cache(tmp_path, "https://a.test")
+        CertificateFolder(tmp_path, "https://a.test")

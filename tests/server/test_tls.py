@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from relay.cli import healthcheck
 from relay.events.calls import FileRejected, SettingWarning
 from relay.events.serving import CertificateLoaded, HandshakeFailed, ServerFault
-from relay.server import hello, http, tls
+from relay.server import client_hello, http, tls
 from relay.settings import BadSettings, certificates, load, load_group
 from relay.settings.tls import TlsSettings
 from tests.server.conftest import call, modern, read_to_end, text, until
@@ -60,7 +60,7 @@ def client_context(*protocols):
     return context
 
 
-def client_hello(name="first.test", *protocols):
+def real_hello(name="first.test", *protocols):
     sent = ssl.MemoryBIO()
     with pytest.raises(ssl.SSLWantReadError):
         client_context(*protocols).wrap_bio(ssl.MemoryBIO(), sent, server_hostname=name).do_handshake()
@@ -169,7 +169,7 @@ async def test_failed_handshakes_are_logged_but_probes_are_not(serving, files, e
             await secured(site, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
         await until(lambda: len(events.of(HandshakeFailed)) == 2)
         monkeypatch.setattr(tls, "HANDSHAKE_SECONDS", 0.1)
-        for start in (b"", client_hello()[:50], client_hello()):
+        for start in (b"", real_hello()[:50], real_hello()):
             async with await site.connect(start) as stream:
                 await read_to_end(stream)
     errors = [event.error for event in events.of(HandshakeFailed)]
@@ -217,26 +217,26 @@ class Packets(trio.abc.ReceiveStream):
         pass
 
 
-HELLO = client_hello("Relay.Test", "acme-tls/1", "h2")
+HELLO = real_hello("Relay.Test", "acme-tls/1", "h2")
 
 
 @given(st.integers(1, 600), st.integers(1, 600))
 def test_a_hello_however_it_is_split(record_size, packet_size):
     wire = in_records(HELLO, record_size)
-    found = trio.run(hello.read, Packets(wire, packet_size))
-    assert found == hello.Hello("relay.test", (b"acme-tls/1", b"h2"), wire)
+    found = trio.run(client_hello.read, Packets(wire, packet_size))
+    assert found == client_hello.ClientHello("relay.test", (b"acme-tls/1", b"h2"), wire)
 
 
 def test_a_damaged_hello_is_read_or_refused():
     async def refusals():
         count = 0
         for at in range(len(HELLO)):
-            with pytest.raises(hello.BadHello):
-                await hello.read(Packets(HELLO[:at] or b"x", 100))
+            with pytest.raises(client_hello.BadClientHello):
+                await client_hello.read(Packets(HELLO[:at] or b"x", 100))
             for byte in (b"\0", b"\xff"):
                 try:
-                    await hello.read(Packets(HELLO[:at] + byte + HELLO[at + 1 :], 100))
-                except hello.BadHello:
+                    await client_hello.read(Packets(HELLO[:at] + byte + HELLO[at + 1 :], 100))
+                except client_hello.BadClientHello:
                     count += 1
         return count
 
@@ -246,9 +246,9 @@ def test_a_damaged_hello_is_read_or_refused():
 async def test_an_endless_hello_is_cut_off():
     stream = Packets(in_records(b"\x16\3\1\0\0\1\xff\xff\xff" + bytes(100_000), 1000), 1500)
     before = len(stream.data)
-    with pytest.raises(hello.BadHello, match="is over"):
-        await hello.read(stream)
-    assert before - len(stream.data) <= hello.MAX_BYTES
+    with pytest.raises(client_hello.BadClientHello, match="is over"):
+        await client_hello.read(stream)
+    assert before - len(stream.data) <= client_hello.MAX_BYTES
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from relay.caller import Caller
 from relay.settings import load
 from relay.store.cache import Cache
-from relay.store.flights import Flights
+from relay.store.single_flight import SingleFlight
 from tests.store.support import ALICE, BOB, PATIENT, opened, tried
 from tests.support.app import running
 
@@ -30,7 +30,7 @@ async def test_a_target_covers_its_namespaces_for_one_identity(backend, events, 
         return {name for name in NAMESPACES if not (await cache.fetch(name, "k", caller, produce, int))[1]}
 
     async with opened(**backend) as stores:
-        cache = Cache(load({}), stores.cache, Flights(nursery), events)
+        cache = Cache(load({}), stores.cache, SingleFlight(nursery), events)
         assert await misses(ALICE) == await misses(BOB) == NAMESPACES
         assert await cache.clear(target, ALICE) == len(cleared)
         assert (await misses(ALICE), await misses(BOB)) == (cleared, set())

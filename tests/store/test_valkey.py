@@ -12,7 +12,7 @@ from relay.errors import Unavailable
 from relay.events.storing import ValkeyLost, ValkeyRecovered
 from relay.server.ratelimit import Buckets
 from relay.settings import BadSettings, load
-from relay.store.link import BEAT_SECONDS
+from relay.store.valkey_connection import BEAT_SECONDS
 from tests.store.support import PATIENT, opened
 from tests.support.app import running
 from tests.support.process import free_port

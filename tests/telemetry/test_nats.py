@@ -15,7 +15,7 @@ from relay.events.sources import FetchRequested, RobotsRefused, SourceSkipped, S
 from relay.events.steps import ServiceDegraded
 from relay.events.telemetry import EventsDropped
 from relay.settings import BadSettings, load
-from relay.telemetry import nats_link
+from relay.telemetry import nats_connection
 from tests.support.app import running
 from tests.support.nats import Operator, nats_server, subscribed
 from tests.support.process import free_port
@@ -195,7 +195,7 @@ async def test_something_else_on_the_port(nursery, events, monkeypatch, greeting
         await stream.send_all(greeting)
         await trio.sleep_forever()
 
-    monkeypatch.setattr(nats_link, "ANSWER_SECONDS", 120 if greeting else 0.1)
+    monkeypatch.setattr(nats_connection, "ANSWER_SECONDS", 120 if greeting else 0.1)
     (listener,) = await nursery.start(partial(trio.serve_tcp, greet, 0, host="127.0.0.1"))
     async with exporting(events, NATS_URL=f"nats://127.0.0.1:{listener.socket.getsockname()[1]}") as sink:
         sink(HIT, CALLER)

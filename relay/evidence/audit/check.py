@@ -6,7 +6,14 @@ import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from relay.evidence.audit.record import MAX_LINE_BYTES, Line, Record, could_be_torn, line_hash, unseal
+from relay.evidence.audit.record import (
+    MAX_LINE_BYTES,
+    AuditRecord,
+    SealedLine,
+    could_be_torn,
+    line_hash,
+    unseal,
+)
 from relay.evidence.fence import key_id
 from relay.evidence.verify import signature_holds
 
@@ -58,7 +65,7 @@ class Chain:
         self.torn: list[str] = []
         """Where writes were cut short."""
 
-    def follow(self, paths: Sequence[Path]) -> Iterator[Record]:
+    def follow(self, paths: Sequence[Path]) -> Iterator[AuditRecord]:
         """Yield each record once it has passed. Raises BrokenChain."""
         for path in in_order(paths):
             fragments: list[tuple[str, bytes]] = []
@@ -84,7 +91,7 @@ class Chain:
 
     def _check(
         self,
-        whole: Line,
+        whole: SealedLine,
         line: bytes,
         place: str,
         fragments: list[tuple[str, bytes]],

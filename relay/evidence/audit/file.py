@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from relay.evidence.audit.record import MAX_LINE_BYTES, Record, line_hash, seal, unseal
+from relay.evidence.audit.record import MAX_LINE_BYTES, AuditRecord, line_hash, seal, unseal
 from relay.evidence.fence import Signer
 
 _HEAD_BYTES = 96
@@ -34,7 +34,7 @@ class AuditFile:
         self._signer = signer
         self._last = (0, "")
 
-    def append(self, records: Sequence[Record]) -> tuple[int, str]:
+    def append(self, records: Sequence[AuditRecord]) -> tuple[int, str]:
         """Number, chain and sign the records, and return the new head once they are on disk.
 
         Raises OSError, or NewerFormat. With no records it only checks that the files can be used.

@@ -16,7 +16,7 @@ from relay.events.calls import AuditFailed, AuditRecovered, AuditWritten
 from relay.events.serving import RateLimited, Unauthorized
 from relay.events.sources import FetchRequested
 from relay.evidence.audit.file import AuditFile
-from relay.evidence.audit.record import FORMAT, NewerFormat, Record
+from relay.evidence.audit.record import FORMAT, AuditRecord, NewerFormat
 from relay.evidence.fence import Signer
 from relay.policy.credentials import without_credentials
 from relay.telemetry.quota import RefusalQuota
@@ -38,8 +38,8 @@ _PROBE_SECONDS = 1
 _TOO_SLOW = "the disk is too slow"
 
 
-def new_record(caller: Caller, tool: str, outcome: str, **fields: Any) -> Record:
-    return Record(
+def new_record(caller: Caller, tool: str, outcome: str, **fields: Any) -> AuditRecord:
+    return AuditRecord(
         v=FORMAT,
         time=utc_now(),
         identity=caller.identity,
@@ -53,7 +53,7 @@ def new_record(caller: Caller, tool: str, outcome: str, **fields: Any) -> Record
 
 @dataclass
 class _Batch:
-    records: list[Record] = field(default_factory=list)
+    records: list[AuditRecord] = field(default_factory=list)
     done: trio.Event = field(default_factory=trio.Event)
     written: bool = False
 
@@ -66,7 +66,7 @@ class AuditLog:
         self._emit = emit
         self._batch = _Batch()
         self._wake = trio.Event()
-        self._backlog: list[Record] = []
+        self._backlog: list[AuditRecord] = []
         self._anonymous = 0
         self._failing = False
         self._writing_since = math.inf
@@ -115,7 +115,7 @@ class AuditLog:
             self._fail(_TOO_SLOW, 0)
         return "failing" if self._failing else "up"
 
-    async def write(self, record: Record) -> None:
+    async def write(self, record: AuditRecord) -> None:
         """Returns once the record is on disk, even under cancellation. Raises Unavailable.
 
         A call without a `request_id` was turned away before it began. Past a quota, those are only counted.
@@ -150,12 +150,12 @@ class AuditLog:
             self._counts_due = trio.current_time() + _COUNT_SECONDS
             self._wake.set()
 
-    def _count(self, record: Record) -> None:
+    def _count(self, record: AuditRecord) -> None:
         self._schedule_counts()
         named = record.identity in self._counted or len(self._counted) < _MAX_COUNTED_IDENTITIES
         self._counted.setdefault(record.identity if named else "", Counter())[record.code] += 1
 
-    def _take_counts(self) -> list[Record]:
+    def _take_counts(self) -> list[AuditRecord]:
         counted, self._counted, self._counts_due = self._counted, {}, math.inf
         return [
             new_record(Caller(identity=identity), "", "note", turned_away=dict(codes))
@@ -209,7 +209,7 @@ class AuditLog:
         batch.done.set()
 
 
-def _withheld(record: Record) -> Record:
+def _withheld(record: AuditRecord) -> AuditRecord:
     """What is true of a call whose record failed: it was made, and its answer was kept back."""
     if record.outcome == "ok":
         record.outcome, record.code = "error", "audit"

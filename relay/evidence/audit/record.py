@@ -16,7 +16,7 @@ _SIGNATURE = re.compile(rb',"sig":"([A-Za-z0-9+/]{86}==)"\}')
 _SIGNATURE_BYTES = 98
 
 
-class Source(Struct, kw_only=True, omit_defaults=True):
+class AuditedSource(Struct, kw_only=True, omit_defaults=True):
     url: str
     """The final URL."""
     requested_url: str = ""
@@ -29,7 +29,7 @@ class Source(Struct, kw_only=True, omit_defaults=True):
     error: str = ""
 
 
-class Record(Struct, kw_only=True, omit_defaults=True):
+class AuditRecord(Struct, kw_only=True, omit_defaults=True):
     v: int
     seq: int = 0
     time: str
@@ -43,7 +43,7 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     code: str = ""
     error: str = ""
     url: str = ""
-    sources: list[Source] = []
+    sources: list[AuditedSource] = []
     listed: list[str] = []
     """URLs that the reply named, such as search results."""
     cache_age_seconds: int | None = None
@@ -64,8 +64,8 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     kid: str = ""
 
 
-class Line(Struct):
-    record: Record
+class SealedLine(Struct):
+    record: AuditRecord
     signed: bytes
     signature: str
 
@@ -82,7 +82,7 @@ def line_hash(line: bytes) -> str:
     return hashlib.sha256(line).hexdigest()
 
 
-def seal(record: Record, sign: Callable[[bytes], str]) -> bytes:
+def seal(record: AuditRecord, sign: Callable[[bytes], str]) -> bytes:
     """The record's line, without its line feed. The signature covers the very bytes before it."""
     text = msgspec.json.encode(record).decode()
     # JSON leaves raw some characters that end a line in other tools, or steer a terminal.
@@ -92,7 +92,7 @@ def seal(record: Record, sign: Callable[[bytes], str]) -> bytes:
     return b'%s,"sig":"%s"}' % (body, sign(_DOMAIN + body).encode())
 
 
-def unseal(line: bytes) -> Line | None:
+def unseal(line: bytes) -> SealedLine | None:
     """None if `line` is no whole record. Its signature is not checked. Raises NewerFormat."""
     ending = _SIGNATURE.fullmatch(line[-_SIGNATURE_BYTES:])
     if not ending:
@@ -102,10 +102,10 @@ def unseal(line: bytes) -> Line | None:
             raise NewerFormat(
                 f"audit format {version} is newer than this relay's {FORMAT}: upgrade the relay"
             )
-        record = msgspec.json.decode(line, type=Record)
+        record = msgspec.json.decode(line, type=AuditRecord)
     except (ValueError, RecursionError):
         return None
-    return Line(record, _DOMAIN + line[:-_SIGNATURE_BYTES], ending[1].decode())
+    return SealedLine(record, _DOMAIN + line[:-_SIGNATURE_BYTES], ending[1].decode())
 
 
 def could_be_torn(fragment: bytes) -> bool:

@@ -9,7 +9,7 @@ from datetime import datetime
 from html import escape
 
 from relay.errors import BadArgument
-from relay.evidence.audit.record import Record, Source
+from relay.evidence.audit.record import AuditedSource, AuditRecord
 from relay.policy.urls import parse_url
 
 _GAVE = {"metadata": "metadata only", "image": "the image", "nothing": "not shown"}
@@ -50,7 +50,7 @@ class Filter:
     since: datetime | None = None
     until: datetime | None = None
 
-    def admits(self, record: Record) -> bool:
+    def includes(self, record: AuditRecord) -> bool:
         if self.identity and record.identity != self.identity:
             return False
         if self.since or self.until:
@@ -68,7 +68,7 @@ class Filter:
         return "Only calls with " + ", ".join(parts) if parts else "All calls"
 
 
-def text_lines(records: Iterable[Record]) -> Iterator[str]:
+def text_lines(records: Iterable[AuditRecord]) -> Iterator[str]:
     for record in records:
         facts = (f"#{record.seq}", record.time, record.identity, record.outcome, record.tool, _asked(record))
         yield _plain("  ".join(filter(None, facts)))
@@ -77,7 +77,7 @@ def text_lines(records: Iterable[Record]) -> Iterator[str]:
         )
 
 
-def html_page(records: Iterable[Record], scope: str, verdict: str, sound: bool) -> Iterator[str]:
+def html_page(records: Iterable[AuditRecord], scope: str, verdict: str, sound: bool) -> Iterator[str]:
     """It loads nothing, runs nothing and links to nothing: its URLs came from hostile pages."""
     rows: list[str] = []
     people: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -125,7 +125,7 @@ def _header(names: list[str]) -> str:
     return f"<thead><tr>{''.join(f'<th>{name}' for name in names)}</thead>"
 
 
-def _row(record: Record) -> str:
+def _row(record: AuditRecord) -> str:
     def cell(*entries: tuple[str, str]) -> str:
         return "<td>" + "".join(
             f"<div>{_html(main)}<small>{_html(note)}</small></div>" for main, note in entries
@@ -139,7 +139,7 @@ def _row(record: Record) -> str:
     )
 
 
-def _asked(record: Record) -> str:
+def _asked(record: AuditRecord) -> str:
     given = {name: value for name, value in record.arguments.items() if value not in (None, "", False)}
     url = [str(given.pop("url"))] if "url" in given else []
     return "  ".join(
@@ -147,7 +147,7 @@ def _asked(record: Record) -> str:
     )
 
 
-def _given(record: Record) -> Iterator[tuple[str, str]]:
+def _given(record: AuditRecord) -> Iterator[tuple[str, str]]:
     if record.error:
         yield record.error, ""
     else:
@@ -169,7 +169,7 @@ def _given(record: Record) -> Iterator[tuple[str, str]]:
         yield "Requests refused meanwhile for lack of a valid token", str(record.anonymous_refusals)
 
 
-def _extent(source: Source) -> str:
+def _extent(source: AuditedSource) -> str:
     if source.error or not source.ranges:
         return source.error or _GAVE.get(source.gave, "no text")
     spans = ", ".join(f"{start}-{stop}" for start, stop in source.ranges[:5])

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from urllib.parse import quote, unquote
 
 from relay.caller import Caller
-from relay.document import Source
+from relay.document import SourceName
 from relay.errors import HttpStatusError, Refused
 from relay.extract.sites.jobs import Composed
 from relay.net.body import Limit
 from relay.policy.urls import DEFAULT_PORTS, Url
 from relay.read.gate import Forbidden
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.parser import Parser
 
 MAX_REPLY_BYTES = 10_000_000
@@ -36,9 +36,9 @@ def joined(parts: Iterable[str]) -> str:
     return "/".join(quote(part, safe="") for part in parts)
 
 
-def selects(wanted: Wanted) -> bool:
+def selects(options: ReadOptions) -> bool:
     """Selectors speak of the site's own HTML."""
-    return bool(wanted.target_selector or wanted.wait_for_selector)
+    return bool(options.target_selector or options.wait_for_selector)
 
 
 def whole(content_type: str, head: bytes) -> Limit:
@@ -59,10 +59,10 @@ def or_miss() -> Iterator[None]:
 
 
 async def markdown_page(
-    parser: Parser, source: Source, url: Url, composed: Composed, wanted: Wanted, caller: Caller
-) -> Page:
+    parser: Parser, source: SourceName, url: Url, composed: Composed, options: ReadOptions, caller: Caller
+) -> FetchedPage:
     body = composed.text.encode()
-    page = await parser.page([str(url)], body, "text/markdown; charset=utf-8", wanted, caller)
+    page = await parser.page([str(url)], body, "text/markdown; charset=utf-8", options, caller)
     page.source = source
     document = page.document
     document.hidden_removed += composed.hidden_removed
@@ -72,7 +72,7 @@ async def markdown_page(
     return page
 
 
-def usable(page: Page) -> bool:
+def usable(page: FetchedPage) -> bool:
     """Whether a stored copy answers the call. Where it does not, the live page may."""
     document = page.document
     return bool(document.text.strip()) and not document.wall and not document.selector_missed

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlencode
 from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.document import Source
+from relay.document import SourceName
 from relay.extract.jobs import Job
 from relay.extract.sites.jobs import Composed, GithubFile, GithubThread, HtmlSource, RenderedMarkdown
 from relay.extract.sniff import sniff
@@ -15,9 +15,9 @@ from relay.net.guarded import Download
 from relay.net.slots import Slots
 from relay.policy.urls import Url
 from relay.read.fast.common import joined, markdown_page, on_host, or_miss, segments, selects
-from relay.read.fast.github_api import HOST, RAW, Access, Api
+from relay.read.fast.github_api import HOST, RAW, Api, GithubAccess
 from relay.read.gate import Gate
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.parser import Parser
 
 MAX_COMMENT_PAGES = 5
@@ -40,7 +40,7 @@ _NOT_OWNERS = frozenset(
 
 
 class Github:
-    name: Source = "github"
+    name: SourceName = "github"
     stored = False
 
     def __init__(self, token: str, gate: Gate, parser: Parser) -> None:
@@ -65,23 +65,23 @@ class Github:
         known = _PAGE.fullmatch("/".join(parts[2:]))
         return bool(known) and not other_tab and parts[0].lower() not in _NOT_OWNERS
 
-    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None:
-        if selects(wanted):
+    async def read(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage | None:
+        if selects(options):
             return None
         parts = segments(url.path)
         repository = "/".join(parts[:2]).removesuffix(".git")
         with or_miss():
             if url.host == HOST:
-                return await self._endpoint(url, parts, wanted, caller)
+                return await self._endpoint(url, parts, options, caller)
             if not segments(repository):
                 return None
             if url.host == _RAW_HOST:
-                return await self._file(url, repository, parts[2:], wanted, caller, view="raw")
+                return await self._file(url, repository, parts[2:], options, caller, view="raw")
             if parts[2:3] in (["blob"], ["raw"]):
                 markdown = parts[-1].lower().endswith((".md", ".markdown"))
                 view: _View = "raw" if parts[2] == "raw" else "rendered" if markdown else "code"
-                return await self._file(url, repository, parts[3:], wanted, caller, view=view)
-            access = await self._api.access(repository, wanted, caller)
+                return await self._file(url, repository, parts[3:], options, caller, view=view)
+            access = await self._api.access(repository, options, caller)
             if parts[2:]:
                 async with self._threads.hold(caller.identity):
                     return await self._thread(url, repository, parts[3], access)
@@ -90,24 +90,26 @@ class Github:
         return None
 
     async def diagnose(self) -> str:
-        async with self._api.get("/rate_limit", Access(Wanted(), Caller(admin=True), token=True)) as got:
+        async with self._api.get(
+            "/rate_limit", GithubAccess(ReadOptions(), Caller(admin=True), token=True)
+        ) as got:
             left = got.headers.get("x-ratelimit-remaining", "")
         return f"the token is accepted, with {left if left.isdecimal() else 'some'} requests left this hour"
 
     async def _file(
-        self, url: Url, repository: str, tail: list[str], wanted: Wanted, caller: Caller, *, view: _View
-    ) -> Page | None:
+        self, url: Url, repository: str, tail: list[str], options: ReadOptions, caller: Caller, *, view: _View
+    ) -> FetchedPage | None:
         """`tail` is a ref and then a path, and either may hold slashes."""
         query = f"?{url.query}" if url.host == _RAW_HOST and url.query else ""
         raw = Url("https", _RAW_HOST, 443, f"/{repository}/{joined(tail)}{query}")
         with or_miss():
             async with self._gate.download(
-                raw, wanted, caller, limit=self._parser.limit, robots=False
+                raw, options, caller, limit=self._parser.limit, robots=False
             ) as got:
-                return await self._page(url, got, Access(wanted, caller), view=view)
+                return await self._page(url, got, GithubAccess(options, caller), view=view)
         if not (caller.admin and self.has_token):
             return None
-        access = Access(wanted, caller, token=True, private=True)
+        access = GithubAccess(options, caller, token=True, private=True)
         for split in range(1, min(len(tail), MAX_REF_SEGMENTS + 1)):
             ref = urlencode({"ref": "/".join(tail[:split])})
             with or_miss():
@@ -116,7 +118,7 @@ class Github:
                     return await self._page(url, got, access, view=view)
         return None
 
-    async def _thread(self, url: Url, repository: str, number: str, access: Access) -> Page:
+    async def _thread(self, url: Url, repository: str, number: str, access: GithubAccess) -> FetchedPage:
         async with self._api.get(f"/repos/{repository}/issues/{number}", access) as got:
             issue = got.body
         pages: list[bytes] = []
@@ -135,22 +137,24 @@ class Github:
                     break
             else:
                 cut = True
-        keep_hidden = self._parser.options(access.wanted).keep_hidden
+        keep_hidden = self._parser.extract_options(access.options).keep_hidden
         job = GithubThread(body=issue, comments=pages, keep_hidden=keep_hidden)
         composed = replace(await self._parser.run(job, access.caller), cut=cut)
-        thread = await markdown_page(self._parser, self.name, url, composed, access.wanted, access.caller)
+        thread = await markdown_page(self._parser, self.name, url, composed, access.options, access.caller)
         return replace(thread, private=access.private)
 
-    async def _endpoint(self, url: Url, parts: list[str], wanted: Wanted, caller: Caller) -> Page:
+    async def _endpoint(
+        self, url: Url, parts: list[str], options: ReadOptions, caller: Caller
+    ) -> FetchedPage:
         """Only a repository's files are asked for with the token: elsewhere it shows what its owner sees."""
         repository = "/".join(parts[1:3])
-        access, target = Access(wanted, caller), url.target
+        access, target = GithubAccess(options, caller), url.target
         if (
             parts[0] == "repos"
             and _REPOSITORY.fullmatch(repository)
             and parts[3:4] in (["readme"], ["contents"])
         ):
-            access = await self._api.access(repository, wanted, caller)
+            access = await self._api.access(repository, options, caller)
             ref = parse_qs(url.query).get("ref")
             target = f"/{joined(parts)}" + (f"?{urlencode({'ref': ref[0]})}" if ref else "")
         async with self._api.get(target, access) as got:
@@ -158,19 +162,19 @@ class Github:
                 got = replace(got, body=file, content_type="text/plain")
             return await self._page(url, got, access, view="raw")
 
-    async def _page(self, url: Url, got: Download, access: Access, *, view: _View) -> Page:
-        wanted, caller = access.wanted, access.caller
+    async def _page(self, url: Url, got: Download, access: GithubAccess, *, view: _View) -> FetchedPage:
+        options, caller = access.options, access.caller
         # The raw media type ends in `json` whatever the file is.
         kind = "text/plain" if "raw" in got.content_type else got.content_type
         job: Job[Composed] | None = None
         match view, sniff(kind, got.body):
-            case "rendered", "plain" if not self._parser.options(wanted).keep_hidden:
+            case "rendered", "plain" if not self._parser.extract_options(options).keep_hidden:
                 job = RenderedMarkdown(body=got.body, cut=got.cut)
             case "code", "html":
                 job = HtmlSource(body=got.body, cut=got.cut)
         if job:
             composed = await self._parser.run(job, caller)
-            page = await markdown_page(self._parser, self.name, url, composed, wanted, caller)
+            page = await markdown_page(self._parser, self.name, url, composed, options, caller)
         else:
-            page = await self._parser.page([str(url)], got.body, kind, wanted, caller, cut=got.cut)
+            page = await self._parser.page([str(url)], got.body, kind, options, caller, cut=got.cut)
         return replace(page, source=self.name, private=access.private)

@@ -9,11 +9,11 @@ from relay.caller import Caller
 from relay.errors import UpstreamError
 from relay.extract.sites.jobs import GithubIsPublic
 from relay.net.guarded import ChooseLimit, Download
-from relay.net.messages import StatusReply
+from relay.net.messages import HttpErrorResponse
 from relay.policy.urls import Url
 from relay.read.fast.common import or_miss, whole
 from relay.read.gate import Gate
-from relay.read.page import Wanted
+from relay.read.page import ReadOptions
 from relay.read.parser import Parser
 
 HOST = "api.github.com"
@@ -23,10 +23,10 @@ _LONGEST_WAIT = 3600
 
 
 @dataclass
-class Access:
+class GithubAccess:
     """How one read stands with one repository."""
 
-    wanted: Wanted
+    options: ReadOptions
     caller: Caller
     token: bool = False
     private: bool = False
@@ -40,21 +40,23 @@ class Api:
         self._limited_until = {True: 0.0, False: 0.0}
         """With the token and without, which GitHub counts apart."""
 
-    async def access(self, repository: str, wanted: Wanted, caller: Caller) -> Access:
+    async def access(self, repository: str, options: ReadOptions, caller: Caller) -> GithubAccess:
         """Others than admins have the token only for a repository that has just been shown to be public."""
         if not self.token:
-            return Access(wanted, caller)
+            return GithubAccess(options, caller)
         with or_miss():
-            probe = Access(wanted, caller, token=True)
+            probe = GithubAccess(options, caller, token=True)
             async with self._request(f"/repos/{repository}", probe, JSON, whole) as got:
                 public = await self._parser.run(GithubIsPublic(body=got.body), caller)
-            return Access(wanted, caller, token=public or caller.admin, private=caller.admin and not public)
+            return GithubAccess(
+                options, caller, token=public or caller.admin, private=caller.admin and not public
+            )
         # To whoever may not see it, a private repository and a missing one take the same course.
-        return Access(wanted, caller)
+        return GithubAccess(options, caller)
 
     @asynccontextmanager
     async def get(
-        self, target: str, access: Access, accept: str = JSON, limit: ChooseLimit = whole
+        self, target: str, access: GithubAccess, accept: str = JSON, limit: ChooseLimit = whole
     ) -> AsyncIterator[Download]:
         async with self._request(target, access, accept, limit) as got:
             # An issue that has moved may now be in a private repository.
@@ -69,7 +71,7 @@ class Api:
 
     @asynccontextmanager
     async def _request(
-        self, target: str, access: Access, accept: str, limit: ChooseLimit
+        self, target: str, access: GithubAccess, accept: str, limit: ChooseLimit
     ) -> AsyncIterator[Download]:
         if (wait := self._limited_until[access.token] - time.time()) > 0:
             raise self._limited(wait)
@@ -79,10 +81,10 @@ class Api:
         url = Url("https", HOST, 443, target)
         try:
             async with self._gate.download(
-                url, access.wanted, access.caller, limit=limit, headers=headers, robots=False
+                url, access.options, access.caller, limit=limit, headers=headers, robots=False
             ) as got:
                 yield got
-        except StatusReply as reply:
+        except HttpErrorResponse as reply:
             if reply.status == 401 and access.token:
                 raise UpstreamError(
                     "unauthorized", "GitHub rejected GITHUB_TOKEN. The operator can renew or unset it."
@@ -97,7 +99,7 @@ class Api:
         return UpstreamError("rate_limited", f"GitHub's rate limit is spent for {wait:.0f} s more.{advice}")
 
 
-def _wait_asked(reply: StatusReply) -> float:
+def _wait_asked(reply: HttpErrorResponse) -> float:
     """Seconds, or 0 if the refusal is not about the rate."""
     if reply.status not in (403, 429):
         return 0

@@ -4,12 +4,12 @@ import msgspec
 from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.document import Source
+from relay.document import SourceName
 from relay.errors import UpstreamError
 from relay.net.services import ServiceClient
 from relay.policy.urls import Url
 from relay.read.fast.common import usable
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.parser import Parser
 
 
@@ -20,7 +20,7 @@ class _Stored(msgspec.Struct):
 
 
 class Hister:
-    name: Source = "hister"
+    name: SourceName = "hister"
     stored = True
 
     def __init__(self, base: str, token: str, services: ServiceClient, parser: Parser) -> None:
@@ -32,16 +32,16 @@ class Hister:
     def claims(self, url: Url, caller: Caller) -> bool:
         return caller.admin and not url.credentials
 
-    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None:
+    async def read(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage | None:
         # Hister stores a URL without its campaign parameters.
         query = "&".join(pair for pair in url.query.split("&") if not pair.startswith("utm_"))
         address = url.origin + url.path + (f"?{query}" if query else "")
-        if wanted.wait_for_selector or not (stored := await self._look_up(address)):
+        if options.wait_for_selector or not (stored := await self._look_up(address)):
             return None
-        if not stored.html and (wanted.target_selector or not stored.text):
+        if not stored.html and (options.target_selector or not stored.text):
             return None
         body, kind = (stored.html, "text/html") if stored.html else (stored.text, "text/plain")
-        page = await self._parser.page([str(url)], body.encode(), f"{kind}; charset=utf-8", wanted, caller)
+        page = await self._parser.page([str(url)], body.encode(), f"{kind}; charset=utf-8", options, caller)
         return replace(page, source=self.name, private=True) if usable(page) else None
 
     async def diagnose(self) -> str:

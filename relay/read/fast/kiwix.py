@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 import trio
 
 from relay.caller import Caller
-from relay.document import Source
+from relay.document import SourceName
 from relay.errors import UpstreamError
 from relay.net.services import ServiceClient, ServiceReply
 from relay.policy.urls import Url
 from relay.read.fast.common import joined, on_host, segments, usable
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.parser import Parser
 
 CATALOG_SECONDS = 300
@@ -40,7 +40,7 @@ _BOOK_LINK = re.compile(r'<link\b(?=[^<>]*\btype="text/html")[^<>]*\bhref="[^"<>
 
 
 class Kiwix:
-    name: Source = "kiwix"
+    name: SourceName = "kiwix"
     stored = True
 
     def __init__(self, base: str, services: ServiceClient, parser: Parser) -> None:
@@ -57,9 +57,9 @@ class Kiwix:
         parts = segments(url.path)
         return len(parts) > 1 and parts[0] == _SITES[url.host].folder
 
-    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None:
+    async def read(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage | None:
         site = _SITES[url.host]
-        if wanted.wait_for_selector or not (book := await self._book(site)):
+        if options.wait_for_selector or not (book := await self._book(site)):
             return None
         parts = [part.replace(" ", "_") for part in segments(url.path)[0 if site.in_zim else 1 :]]
         # Older ZIMs keep their articles under A/.
@@ -67,7 +67,7 @@ class Kiwix:
         kind = reply.headers.get("content-type", "") if reply else ""
         if not reply or not kind.startswith("text/html"):
             return None
-        page = await self._parser.page([str(url)], reply.body, kind, wanted, caller)
+        page = await self._parser.page([str(url)], reply.body, kind, options, caller)
         page.source = self.name
         page.document.cut |= _only_introductions(book)
         return page if usable(page) else None

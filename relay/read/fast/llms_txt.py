@@ -5,7 +5,7 @@ import time
 from msgspec import Struct
 
 from relay.caller import Caller
-from relay.document import Source
+from relay.document import SourceName
 from relay.errors import HttpStatusError
 from relay.events import Emit
 from relay.events.sources import LlmsTxtProbed
@@ -15,7 +15,7 @@ from relay.policy.domains import Domains
 from relay.policy.urls import Url
 from relay.read.fast.common import markdown_page, or_miss, selects
 from relay.read.gate import Gate
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.parser import Parser
 from relay.store.cache import Cache, seconds_since
 
@@ -29,7 +29,7 @@ class _Manual(Struct):
 
 
 class LlmsTxt:
-    name: Source = "llms_txt"
+    name: SourceName = "llms_txt"
     stored = True
 
     def __init__(self, gate: Gate, parser: Parser, cache: Cache, domains: Domains, emit: Emit) -> None:
@@ -43,29 +43,29 @@ class LlmsTxt:
         is_page = not url.query and not url.credentials and not url.path.endswith(".txt")
         return is_page and self._domains.uses_llms_txt(url)
 
-    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None:
-        if selects(wanted):
+    async def read(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage | None:
+        if selects(options):
             return None
         file = Url(url.scheme, url.host, url.port, "/llms-full.txt")
         with or_miss():
-            self._gate.admit(file, wanted, caller)
+            self._gate.authorize(file, options, caller)
             # Even in a shared cache, since what a download may reach depends on who asks.
             key = f"{file} {caller.identity}"
             manual, from_cache = await self._cache.fetch(
-                "llms", key, caller, lambda: self._probe(file, wanted, caller), _Manual
+                "llms", key, caller, lambda: self._probe(file, options, caller), _Manual
             )
             if text := manual.pages.get(page_key(url.path)):
-                page = await markdown_page(self._parser, self.name, url, Composed(text), wanted, caller)
+                page = await markdown_page(self._parser, self.name, url, Composed(text), options, caller)
                 page.fetched_at = manual.fetched_at
                 page.cache_age = seconds_since(manual.fetched_at) if from_cache else None
                 return page
         return None
 
-    async def _probe(self, file: Url, wanted: Wanted, caller: Caller) -> tuple[_Manual, float]:
+    async def _probe(self, file: Url, options: ReadOptions, caller: Caller) -> tuple[_Manual, float]:
         pages: dict[str, str] = {}
         size = 0
         try:
-            async with self._gate.download(file, wanted, caller, limit=self._parser.limit) as got:
+            async with self._gate.download(file, options, caller, limit=self._parser.limit) as got:
                 # Many sites answer every path with their front page.
                 if sniff(got.content_type, got.body) == "plain":
                     size = len(got.body)

@@ -6,13 +6,13 @@ from urllib.parse import parse_qs
 import msgspec
 
 from relay.caller import Caller
-from relay.document import Source
+from relay.document import SourceName
 from relay.errors import BadArgument, UpstreamError
 from relay.extract.sites.jobs import Captions, Composed, FindCaptions, Transcript
 from relay.policy.urls import Url, parse_url
 from relay.read.fast.common import markdown_page, on_host, or_miss, segments, selects, whole
 from relay.read.gate import Gate
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.parser import Parser
 
 _HOST = "www.youtube.com"
@@ -24,7 +24,7 @@ _KEY = re.compile(rb'"INNERTUBE_API_KEY":\s{0,9}"([\w-]{1,100})"')
 
 
 class Youtube:
-    name: Source = "youtube"
+    name: SourceName = "youtube"
     stored = False
 
     def __init__(self, gate: Gate, parser: Parser, *, robots: bool) -> None:
@@ -35,29 +35,29 @@ class Youtube:
     def claims(self, url: Url, caller: Caller) -> bool:
         return on_host(url, _HOSTS) and bool(_VIDEO.fullmatch(_video(url)))
 
-    async def read(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None:
-        if selects(wanted):
+    async def read(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage | None:
+        if selects(options):
             return None
         with or_miss():
-            if not (captions := await self._captions(_video(url), wanted, caller)):
+            if not (captions := await self._captions(_video(url), options, caller)):
                 return None
             async with self._gate.download(
-                _track(captions), wanted, caller, limit=whole, robots=self._robots
+                _track(captions), options, caller, limit=whole, robots=self._robots
             ) as got:
                 spoken = await self._parser.run(Transcript(body=got.body), caller)
             if spoken.text:
                 composed = Composed(f"{captions.introduction}\n\n{spoken.text}")
-                return await markdown_page(self._parser, self.name, url, composed, wanted, caller)
+                return await markdown_page(self._parser, self.name, url, composed, options, caller)
         return None
 
-    async def _captions(self, video: str, wanted: Wanted, caller: Caller) -> Captions | None:
+    async def _captions(self, video: str, options: ReadOptions, caller: Caller) -> Captions | None:
         if self._robots:
             # Asked first, since the watch page is large and of no use without the player.
             player = Url("https", _HOST, 443, _PLAYER)
-            self._gate.admit(player, wanted, caller)
-            await self._gate.obey_robots(player, wanted, caller)
+            self._gate.authorize(player, options, caller)
+            await self._gate.obey_robots(player, options, caller)
         watch = Url("https", _HOST, 443, f"/watch?v={video}")
-        async with self._gate.download(watch, wanted, caller, limit=whole, robots=self._robots) as got:
+        async with self._gate.download(watch, options, caller, limit=whole, robots=self._robots) as got:
             key = _KEY.search(got.body)
         if not key:
             raise UpstreamError(
@@ -65,7 +65,7 @@ class Youtube:
             )
         async with self._gate.download(
             Url("https", _HOST, 443, f"{_PLAYER}?key={key[1].decode()}"),
-            wanted,
+            options,
             caller,
             limit=whole,
             headers={"Content-Type": "application/json"},

@@ -9,12 +9,12 @@ import trio
 
 from relay.errors import BadArgument, RelayError, Unavailable, Unreadable
 from relay.policy.folders import document_url, folder_url, label
-from relay.read.files import Body, Files
-from relay.read.page import Wanted
+from relay.read.files import FileContent, Files
+from relay.read.page import ReadOptions
 from relay.read.parser import Parser
-from relay.research.indexing.walk import KEYS, NO_TEXT, Listing, holds_key, open_inside, walk
-from relay.research.indexing.writer import Tally, Writer
-from relay.store.index.draft import Held, Root
+from relay.research.indexing.walk import KEYS, NO_TEXT, FolderListing, holds_key, open_inside, walk
+from relay.research.indexing.writer import IndexingReport, IndexWriter
+from relay.store.index.draft import Root, StoredPage
 from relay.store.keys import digest
 from relay.threads import in_thread
 
@@ -25,13 +25,13 @@ def place_of(folder: Path) -> str:
 
 
 class Folders:
-    def __init__(self, writer: Writer, parser: Parser, workers: int) -> None:
+    def __init__(self, writer: IndexWriter, parser: Parser, workers: int) -> None:
         self._writer = writer
         self._parser = parser
         self._files = Files(parser)
         self._workers = workers
 
-    async def index(self, folder: Path, *, name: str = "", hidden: bool = False) -> Tally:
+    async def index(self, folder: Path, *, name: str = "", hidden: bool = False) -> IndexingReport:
         """`folder` is a resolved path."""
         writer, real = self._writer, str(folder)
         root = _root(folder, name, await writer.run(writer.draft.roots))
@@ -60,12 +60,14 @@ class Folders:
                 nursery.start_soon(self._work, real, listing, waiting, tally)
         return tally
 
-    async def _work(self, folder: str, listing: Listing, waiting: Iterator[str], tally: Tally) -> None:
+    async def _work(
+        self, folder: str, listing: FolderListing, waiting: Iterator[str], tally: IndexingReport
+    ) -> None:
         for name in waiting:
             url = _url(tally.root, name)
             try:
                 await self._file(
-                    folder, name, Held(url, f"{self._writer.recipe} {listing.files[name]}"), tally
+                    folder, name, StoredPage(url, f"{self._writer.recipe} {listing.files[name]}"), tally
                 )
             except OSError as error:
                 tally.unread[name] = f"{error.strerror}."
@@ -82,24 +84,24 @@ class Folders:
                 # The file has changed, so its old text is no longer true.
                 await self._writer.drop(tally, [url] if url in tally.held else [])
 
-    async def _file(self, folder: str, name: str, now: Held, tally: Tally) -> None:
+    async def _file(self, folder: str, name: str, now: StoredPage, tally: IndexingReport) -> None:
         writer, before = self._writer, tally.held.get(now.page)
         if before and before.stamp == now.stamp:
             await writer.keep(tally, before)
             return
         body, fingerprint = await in_thread(self._load, folder, name, abandon_on_cancel=True)
-        now = Held(now.page, now.stamp, fingerprint)
+        now = StoredPage(now.page, now.stamp, fingerprint)
         if before and before.digest == now.digest:
             await writer.keep(tally, now)
             return
         page = await self._parser.page(
-            [now.page], body.data, body.content_type, Wanted(), writer.caller, cut=body.cut
+            [now.page], body.data, body.content_type, ReadOptions(), writer.caller, cut=body.cut
         )
         if page.image:
             raise Unreadable(NO_TEXT, "")
         await writer.put(tally, now, page.document, await writer.analyse(page))
 
-    def _load(self, folder: str, name: str) -> tuple[Body, str]:
+    def _load(self, folder: str, name: str) -> tuple[FileContent, str]:
         with open_inside(folder, name) as file:
             body = self._files.load(file, name)
         if holds_key(body.data):

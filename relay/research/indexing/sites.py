@@ -9,21 +9,21 @@ import trio
 from relay.caller import Caller
 from relay.errors import BadArgument, HttpStatusError, Refused, RelayError, Unreadable, UpstreamError
 from relay.events import Emit
-from relay.net.messages import StatusReply
+from relay.net.messages import HttpErrorResponse
 from relay.policy.urls import Url, parse_url
 from relay.read.gate import Forbidden, Gate
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.parser import Parser, version_of
 from relay.read.reader import Reader
 from relay.read.tier import ACCEPT_HTML
-from relay.research.crawler import Crawler, Report
-from relay.research.frontier import Plan
-from relay.research.indexing.writer import Tally, Writer
+from relay.research.crawler import Crawler, CrawlReport
+from relay.research.frontier import CrawlPlan
+from relay.research.indexing.writer import IndexingReport, IndexWriter
 from relay.research.pacing import Pacer
 from relay.research.sitemaps import is_sitemap
 from relay.sandbox.pool import Pool
 from relay.settings import Settings
-from relay.store.index.draft import Held, Root
+from relay.store.index.draft import Root, StoredPage
 
 _MAX_DEPTH = 1000
 _GONE = (401, 404, 410)
@@ -37,7 +37,7 @@ class Site:
     def __init__(
         self,
         settings: Settings,
-        writer: Writer,
+        writer: IndexWriter,
         gate: Gate,
         reader: Reader,
         parser: Parser,
@@ -50,20 +50,20 @@ class Site:
         self._reader = reader
         self._parser = parser
         self._crawler = Crawler(settings, self, gate, None, pool, emit)
-        self._tally = Tally("", {})
-        self._got: dict[str, Held] = {}
+        self._tally = IndexingReport("", {})
+        self._got: dict[str, StoredPage] = {}
         """By final URL."""
         self._landed: dict[str, str] = {}
         self._errors: dict[str, RelayError] = {}
         self._taken: set[str] = set()
         self._versions: set[str] = set()
 
-    async def index(self, start: Url, max_pages: int) -> Tally:
+    async def index(self, start: Url, max_pages: int) -> IndexingReport:
         if start.credentials:
             raise BadArgument("login", "Everyone can search the index, so it takes no URL with a login.")
         writer = self._writer
         self._tally = tally = await writer.begin(str(start))
-        plan = Plan(
+        plan = CrawlPlan(
             start=start, max_pages=max_pages, max_depth=_MAX_DEPTH, include=_section(start), refresh=True
         )
         report = await self._crawler.crawl(plan, writer.caller, self._take)
@@ -81,22 +81,24 @@ class Site:
         self._sum_up(report, max_pages)
         return tally
 
-    async def stored(self, url: Url, wanted: Wanted, caller: Caller) -> Page | None:
+    async def stored(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage | None:
         return None
 
-    async def keep(self, url: Url, page: Page, wanted: Wanted, caller: Caller, ttl: float) -> None:
+    async def keep(
+        self, url: Url, page: FetchedPage, options: ReadOptions, caller: Caller, ttl: float
+    ) -> None:
         """The index is all the cache that this crawl needs."""
 
-    async def load(self, url: Url, wanted: Wanted, caller: Caller, ttl: float) -> Page:
+    async def load(self, url: Url, options: ReadOptions, caller: Caller, ttl: float) -> FetchedPage:
         name = str(url)
         # What stands if the crawler stops waiting.
         self._errors[name] = UpstreamError("timeout", "It gave no page in time.")
         try:
-            page, self._got[page.url] = await self._fetch(url, wanted, caller)
+            page, self._got[page.url] = await self._fetch(url, options, caller)
             if page.document.wall:
                 # The usual sources either render it or say why not. Its bytes then say nothing of its text.
-                page = await self._reader.load(url, wanted, caller, 0)
-                self._got[page.url] = Held(page.url)
+                page = await self._reader.load(url, options, caller, 0)
+                self._got[page.url] = StoredPage(page.url)
         except RelayError as error:
             self._errors[name] = error
             raise
@@ -105,17 +107,17 @@ class Site:
         return page
 
     async def _fetch(
-        self, url: Url, wanted: Wanted, caller: Caller, *, conditional: bool = True
-    ) -> tuple[Page, Held]:
+        self, url: Url, options: ReadOptions, caller: Caller, *, conditional: bool = True
+    ) -> tuple[FetchedPage, StoredPage]:
         writer, name, holdings = self._writer, str(url), self._tally.held
-        before = holdings.get(name, Held(name))
+        before = holdings.get(name, StoredPage(name))
         recipe, _, conditions = before.stamp.partition(" ")
         headers = {"Accept": ACCEPT_HTML}
         if conditional and recipe == writer.recipe:
             headers |= msgspec.json.decode(conditions, type=dict[str, str])
         try:
             async with self._gate.download(
-                url, wanted, caller, limit=self._parser.limit, headers=headers
+                url, options, caller, limit=self._parser.limit, headers=headers
             ) as got:
                 if any(hop.credentials for hop in got.chain):
                     raise Unreadable("private", "It redirects to a URL with a login.")
@@ -124,28 +126,28 @@ class Site:
                     ask: got.headers[said] for said, ask in _CONDITIONS.items() if said in got.headers
                 }
                 stamp = f"{writer.recipe} {msgspec.json.encode(validators).decode()}"
-                now = Held(chain[-1], stamp, writer.digest(got.body, got.content_type))
-                if holdings.get(now.page, Held("")).digest == now.digest:
+                now = StoredPage(chain[-1], stamp, writer.digest(got.body, got.content_type))
+                if holdings.get(now.page, StoredPage("")).digest == now.digest:
                     return await self._as_indexed(chain), now
                 return await self._parser.page(
-                    chain, got.body, got.content_type, wanted, caller, cut=got.cut
+                    chain, got.body, got.content_type, options, caller, cut=got.cut
                 ), now
-        except StatusReply as error:
+        except HttpErrorResponse as error:
             if error.status != 304 or len(headers) == 1:
                 raise
             if str(error.url) == name:
                 return await self._as_indexed([name]), before
         # It now redirects, and our validators say nothing of the page that it leads to.
-        return await self._fetch(url, wanted, caller, conditional=False)
+        return await self._fetch(url, options, caller, conditional=False)
 
-    async def _as_indexed(self, chain: list[str]) -> Page:
+    async def _as_indexed(self, chain: list[str]) -> FetchedPage:
         if (document := await self._writer.document(chain[-1])) is None:
             raise UpstreamError("moved", "It moved during the crawl. Run again.")
-        return Page(
+        return FetchedPage(
             chain=chain, document=document, version=version_of(document.text.encode()), from_cache=True
         )
 
-    async def _take(self, page: Page) -> None:
+    async def _take(self, page: FetchedPage) -> None:
         writer, tally, now = self._writer, self._tally, self._got[page.url]
         try:
             analysis = None if page.from_cache else await writer.analyse(page)
@@ -177,12 +179,12 @@ class Site:
                 self._errors.setdefault(name, UpstreamError("other", "It now gives another page."))
 
     async def _revisit(self, url: Url, pacer: Pacer) -> None:
-        wanted, caller = Wanted(crawling=True, refresh=True), self._writer.caller
+        options, caller = ReadOptions(crawling=True, refresh=True), self._writer.caller
         page = None
-        delay = (await self._gate.robots(url, wanted, caller)).delay
+        delay = (await self._gate.robots(url, options, caller)).delay
         async with pacer.request(url.authority, delay, caller.identity):
             with trio.move_on_after(self._settings.calls.timeout):
-                page = await self.load(url, wanted, caller, 0)
+                page = await self.load(url, options, caller, 0)
         if page and page.url == str(url) and (page.from_cache or page.version not in self._versions):
             await self._take(page)
 
@@ -193,7 +195,9 @@ class Site:
         if isinstance(error, Refused) and error.code == "robots":
             # A robots.txt that cannot be had refuses too, but gives no rules.
             with suppress(RelayError):
-                return bool((await self._gate.robots(parse_url(name), Wanted(), self._writer.caller)).rules)
+                return bool(
+                    (await self._gate.robots(parse_url(name), ReadOptions(), self._writer.caller)).rules
+                )
         return isinstance(error, Forbidden) or (error is not None and error.code == "private")
 
     async def _record_redirects(self, sound: bool) -> None:
@@ -203,8 +207,8 @@ class Site:
         for asked, final in self._landed.items():
             is_new = asked not in now or (sound and now[asked].page not in (asked, final))
             if asked != final and final in self._taken and is_new:
-                await writer.run(writer.draft.hold, tally.root, asked, Held(final))
-                now[asked] = Held(final)
+                await writer.run(writer.draft.hold, tally.root, asked, StoredPage(final))
+                now[asked] = StoredPage(final)
         # A redirect must not keep alive a page that has been dropped.
         stale = [url for url, held in now.items() if held.page not in now or now[held.page].page != held.page]
         await writer.run(writer.draft.drop, tally.root, stale)
@@ -217,7 +221,7 @@ class Site:
             return UpstreamError("moved", f"It leads out of its section, to {landed}. Index that instead.")
         return UpstreamError("empty", "It lists no page that can be read.")
 
-    def _sum_up(self, report: Report, max_pages: int) -> None:
+    def _sum_up(self, report: CrawlReport, max_pages: int) -> None:
         tally = self._tally
         tally.unread = {url: error.message for url, error in self._errors.items()}
         if report.refused:

@@ -35,7 +35,7 @@ _PRIVATE_KEY = re.compile(
 
 
 @dataclass
-class Listing:
+class FolderListing:
     """Names are relative to the folder, and those of subfolders end in a slash."""
 
     files: dict[str, str] = field(default_factory=dict)
@@ -47,8 +47,8 @@ class Listing:
     skipped: Counter[str] = field(default_factory=Counter)
 
 
-def walk(folder: str, hidden: bool, is_index: Callable[[str], bool]) -> Listing:
-    listing, waiting = Listing(), [""]
+def walk(folder: str, hidden: bool, is_index: Callable[[str], bool]) -> FolderListing:
+    listing, waiting = FolderListing(), [""]
     while waiting:
         inside = waiting.pop()
         path = Path(folder, inside)

@@ -16,10 +16,10 @@ from relay.document import Analysis, Document
 from relay.errors import Unreadable
 from relay.extract.analysis import Analyse, analyser
 from relay.policy.urls import parse_url
-from relay.read.page import Page, Wanted
+from relay.read.page import FetchedPage, ReadOptions
 from relay.read.parser import Parser
 from relay.store.index import queries
-from relay.store.index.draft import Draft, Held
+from relay.store.index.draft import Draft, StoredPage
 from relay.store.index.file import explained, fact
 from relay.store.keys import digest
 from relay.threads import in_thread
@@ -31,11 +31,11 @@ _DAY = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 
 
 @dataclass
-class Tally:
+class IndexingReport:
     """One run over one site or folder."""
 
     root: str
-    held: dict[str, Held]
+    held: dict[str, StoredPage]
     """As the run found it."""
     total: int | None = None
     indexed: int = 0
@@ -52,13 +52,13 @@ class Tally:
         return self.indexed + self.unchanged + len(self.unread)
 
 
-class Writer:
-    def __init__(self, draft: Draft, parser: Parser, progress: Callable[[Tally], None]) -> None:
+class IndexWriter:
+    def __init__(self, draft: Draft, parser: Parser, progress: Callable[[IndexingReport], None]) -> None:
         self.draft = draft
         self.progress = progress
         # No admin, and no agent's identity: a login that is meant for one must not fill an index for all.
         self.caller = Caller(identity="relay index")
-        self.recipe = digest(__version__, parser.options(Wanted()))[:12]
+        self.recipe = digest(__version__, parser.extract_options(ReadOptions()))[:12]
         """Part of every stamp and digest, since other options or a new release may give another text."""
         self._parser = parser
         self._turn = trio.CapacityLimiter(1)
@@ -77,14 +77,14 @@ class Writer:
     def digest(self, body: bytes, content_type: str) -> str:
         return digest(self.recipe, content_type, hashlib.sha256(body).hexdigest())
 
-    async def begin(self, root: str) -> Tally:
-        return Tally(root, await self.run(self.draft.holdings, root))
+    async def begin(self, root: str) -> IndexingReport:
+        return IndexingReport(root, await self.run(self.draft.holdings, root))
 
     async def document(self, url: str) -> Document | None:
         entry = await self.run(lambda: queries.entry(self.draft.db, url))
         return entry.document if entry else None
 
-    async def analyse(self, page: Page) -> Analysis:
+    async def analyse(self, page: FetchedPage) -> Analysis:
         """Raises for a page that the index must not hold."""
         if page.private:
             raise Unreadable("private", "It was read with a login, and everyone can search the index.")
@@ -92,7 +92,9 @@ class Writer:
             raise Unreadable("empty", "It has no text.")
         return await self._analyse(page.url, page.document)
 
-    async def put(self, tally: Tally, held: Held, document: Document, analysis: Analysis) -> None:
+    async def put(
+        self, tally: IndexingReport, held: StoredPage, document: Document, analysis: Analysis
+    ) -> None:
         document.metadata.title = analysis.title
         day = _DAY.match(document.metadata.date)
         await self.run(self.draft.put, tally.root, held, document, analysis, day[0] if day else "")
@@ -101,13 +103,13 @@ class Writer:
             tally.notes.append(f"{held.page} is over the size limits, so only its start is indexed.")
         self.progress(tally)
 
-    async def keep(self, tally: Tally, held: Held) -> None:
+    async def keep(self, tally: IndexingReport, held: StoredPage) -> None:
         if tally.held.get(held.page) != held:
             await self.run(self.draft.hold, tally.root, held.page, held)
         tally.unchanged += 1
         self.progress(tally)
 
-    async def drop(self, tally: Tally, urls: list[str]) -> None:
+    async def drop(self, tally: IndexingReport, urls: list[str]) -> None:
         await self.run(self.draft.drop, tally.root, urls)
         tally.dropped += sum(tally.held[url].page == url for url in urls)
 

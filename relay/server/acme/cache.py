@@ -18,7 +18,7 @@ FORMAT = "v1"
 _DESCRIPTORS = Path("/proc/self/fd")
 
 
-class Cache:
+class CertificateFolder:
     """Each CA has a folder of its own, so that a staging certificate is never served in production.
 
     A host's key and chain share one file, which is replaced whole.

@@ -17,10 +17,10 @@ from relay.events.serving import (
     CertificateWaiting,
 )
 from relay.net.services import ServiceClient
-from relay.server.acme.cache import Cache
+from relay.server.acme.cache import CertificateFolder
 from relay.server.acme.client import AcmeError, Client
+from relay.server.client_hello import ClientHello
 from relay.server.faults import fault
-from relay.server.hello import Hello
 from relay.server.tls import ACME_PROTOCOL, NoCertificate
 from relay.settings.certificates import Pair, server_context, trusting
 from relay.settings.tls import TlsSettings
@@ -39,14 +39,14 @@ class AcmeCertificates:
         self._settings = settings
         self._user_agent = user_agent
         self._emit = emit
-        self._cache = Cache(settings.cache, settings.directory)
+        self._cache = CertificateFolder(settings.cache, settings.directory)
         self._trust = trusting(settings.roots) if settings.roots else None
         self._pairs = {host: pair for host in settings.domains if (pair := self._cache.load(host))}
         self._proofs: dict[str, ssl.SSLContext] = {}
         # One order at a time, so that the hosts do not race to open the account.
         self._ordering = trio.Lock()
 
-    def __call__(self, greeting: Hello) -> ssl.SSLContext:
+    def __call__(self, greeting: ClientHello) -> ssl.SSLContext:
         host = greeting.server_name
         if host not in self._settings.domains:
             raise NoCertificate("the client asked for no host in MCP_TLS_ACME_DOMAINS")

@@ -25,7 +25,7 @@ _PAUSE_PER_COPY = 20
 """Publishing copies the whole file, and may take up one part in so many of a run."""
 
 
-class Held(Struct, frozen=True):
+class StoredPage(Struct, frozen=True):
     """What a site or folder gave at one URL."""
 
     page: str
@@ -74,13 +74,13 @@ class Draft:
         rows = self.db.execute("SELECT url, place, mounts FROM roots")
         return [Root(url, place, tuple(mounts.split())) for url, place, mounts in rows]
 
-    def holdings(self, root: str) -> dict[str, Held]:
+    def holdings(self, root: str) -> dict[str, StoredPage]:
         rows = self.db.execute(
             "SELECT holdings.url, pages.url, stamp, digest FROM holdings "
             "JOIN pages ON id = page WHERE root = ?",
             [root],
         )
-        return {url: Held(*rest) for url, *rest in rows}
+        return {url: StoredPage(*rest) for url, *rest in rows}
 
     def urls(self) -> list[str]:
         return [url for (url,) in self.db.execute("SELECT url FROM pages")]
@@ -92,7 +92,9 @@ class Draft:
                     "REPLACE INTO roots VALUES (?, ?, ?)", [root.url, root.place, " ".join(root.mounts)]
                 )
 
-    def put(self, root: str, held: Held, document: Document, analysis: Analysis, published: str) -> None:
+    def put(
+        self, root: str, held: StoredPage, document: Document, analysis: Analysis, published: str
+    ) -> None:
         with self._writing() as db:
             [(page,)] = db.execute(
                 "INSERT INTO pages (url, published, indexed) VALUES (?, ?, ?) ON CONFLICT (url) "
@@ -102,7 +104,7 @@ class Draft:
             self._put_text(page, document, analysis)
             self._hold(root, held.page, held)
 
-    def hold(self, root: str, url: str, held: Held) -> None:
+    def hold(self, root: str, url: str, held: StoredPage) -> None:
         """Record that `url` gives a page that is already there."""
         with self._writing():
             self._hold(root, url, held)
@@ -222,7 +224,7 @@ class Draft:
             os.fsync(file)
         self._next.replace(self.path)
 
-    def _hold(self, root: str, url: str, held: Held) -> None:
+    def _hold(self, root: str, url: str, held: StoredPage) -> None:
         before = self.db.execute(
             "SELECT page FROM holdings WHERE url = ? AND root = ?", [url, root]
         ).fetchone()

@@ -17,7 +17,7 @@ _CANDIDATES = 2000
 _SCORE = "bm25(words, 4, 2, 1) + bm25(words, 2, 0.2, 0)"
 
 
-class Entry(Struct, frozen=True):
+class IndexedPage(Struct, frozen=True):
     url: str
     document: Document
     indexed: int
@@ -34,22 +34,22 @@ class Hit(Struct, frozen=True):
 
 class Scope(Struct, frozen=True, kw_only=True):
     hosts: Sequence[str] = ()
-    """If any are given, a URL must hold one. This only spares `admits` most of its work."""
-    admits: Callable[[str], bool]
+    """If any are given, a URL must hold one. This only spares `includes` most of its work."""
+    includes: Callable[[str], bool]
     since: str = ""
     """The earliest date of publication."""
     skip: int = 0
     count: int
 
 
-def entry(db: sqlite3.Connection, url: str) -> Entry | None:
+def entry(db: sqlite3.Connection, url: str) -> IndexedPage | None:
     """The page at `url`, or the one that `url` led to."""
     row = db.execute(
         "SELECT url, document, indexed FROM pages JOIN texts ON page = id "
         "WHERE url = :url OR id IN (SELECT page FROM holdings WHERE url = :url) ORDER BY url != :url",
         {"url": url},
     ).fetchone()
-    return Entry(row[0], unpack(row[1], Document), row[2]) if row else None
+    return IndexedPage(row[0], unpack(row[1], Document), row[2]) if row else None
 
 
 def roots(db: sqlite3.Connection) -> dict[str, int]:
@@ -82,9 +82,9 @@ def search(db: sqlite3.Connection, spreads: Mapping[str, int], scope: Scope) -> 
     pages = (
         db.execute("SELECT id, url, published FROM pages WHERE id = ?", row).fetchone() for row in ranked
     )
-    admitted = (page for page in pages if scope.admits(page[1]))
+    included = (page for page in pages if scope.includes(page[1]))
     weights = {term: math.log(1 + total / count) for term, count in spreads.items()}
-    shown = islice(admitted, scope.skip, scope.skip + scope.count)
+    shown = islice(included, scope.skip, scope.skip + scope.count)
     return [_hit(db, page, url, published, weights) for page, url, published in shown]
 
 

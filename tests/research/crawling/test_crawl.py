@@ -13,7 +13,7 @@ from relay.caller import Caller
 from relay.errors import HttpStatusError
 from relay.events.reading import FetchCompleted
 from relay.policy.urls import parse_url
-from relay.research.frontier import Plan
+from relay.research.frontier import CrawlPlan
 from relay.research.pacing import Pacer
 from tests.support.app import running
 from tests.support.origin import Exchange, Origin
@@ -221,7 +221,9 @@ async def test_the_core_streams_a_site_beyond_the_tools_limit(origin):
         titles.add(page.document.metadata.title)
 
     async with running(origin) as relay:
-        report = await relay.app.crawler.crawl(Plan(start=parse_url(start), max_pages=10**5), Caller(), take)
+        report = await relay.app.crawler.crawl(
+            CrawlPlan(start=parse_url(start), max_pages=10**5), Caller(), take
+        )
     assert len(titles) == report.pages == 150
 
 

@@ -1,4 +1,4 @@
-"""The clean parent: imports every parser once, then forks, demotes, kills and reaps workers.
+"""The fork server: imports every parser once, then forks, demotes, kills and reaps workers.
 
 It never sees a job or an identity, so a new worker inherits nothing of an earlier one. It starts no
 thread, which is what makes forking safe. Only it signals workers, since only it knows that a process id

@@ -5,7 +5,7 @@ import ssl
 import httpcore
 import trio
 
-from relay.net.dialing import Failure
+from relay.net.dialing import PeerFailure
 
 IDLE_SECONDS = 10.0
 MIN_BYTES_PER_SECOND = 4096
@@ -19,7 +19,7 @@ _CERTIFICATE_FAULTS = {
 """By OpenSSL's X509_V_ERR number. Its own words may quote an address."""
 
 
-class Wire(httpcore.AsyncNetworkStream):
+class PacedStream(httpcore.AsyncNetworkStream):
     """Waiting spends the peer's allowance of time, and bytes earn it back at MIN_BYTES_PER_SECOND.
 
     So one rule ends both silence and a drip, and time in which we were not reading is not held against it.
@@ -32,14 +32,14 @@ class Wire(httpcore.AsyncNetworkStream):
         self.hung_up = False
         self.expect(None)
 
-    def expect(self, patience: float | None) -> None:
+    def expect(self, idle_seconds: float | None) -> None:
         """Start counting afresh. None waits for ever."""
-        self._patience = patience
+        self._idle_seconds = idle_seconds
         self.received = 0
         self.renew()
 
     def renew(self) -> None:
-        self._allowance = self._patience or 0.0
+        self._allowance = self._idle_seconds or 0.0
 
     @property
     def quiet(self) -> bool:
@@ -49,19 +49,25 @@ class Wire(httpcore.AsyncNetworkStream):
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:  # noqa: ASYNC109
         if self.ended:
             return b""
-        if self._patience is None:
+        if self._idle_seconds is None:
             return await self._receive(max_bytes)
         started = trio.current_time()
         with trio.move_on_at(started + self._allowance):
             data = await self._receive(max_bytes)
             earned = len(data) / MIN_BYTES_PER_SECOND - (trio.current_time() - started)
-            self._allowance = min(self._patience, self._allowance + earned)
+            self._allowance = min(self._idle_seconds, self._allowance + earned)
             return data
-        if self._allowance > self._patience * 0.9 and self.received:
-            raise Failure("stalled", f"went silent for {self._patience:.0f} s in the middle of its reply")
+        if self._allowance > self._idle_seconds * 0.9 and self.received:
+            raise PeerFailure(
+                "stalled", f"went silent for {self._idle_seconds:.0f} s in the middle of its reply"
+            )
         if self.received:
-            raise Failure("stalled", f"is sending too slowly, under {MIN_BYTES_PER_SECOND} bytes a second")
-        raise Failure("stalled", f"accepted the connection, then sent nothing for {self._patience:.0f} s")
+            raise PeerFailure(
+                "stalled", f"is sending too slowly, under {MIN_BYTES_PER_SECOND} bytes a second"
+            )
+        raise PeerFailure(
+            "stalled", f"accepted the connection, then sent nothing for {self._idle_seconds:.0f} s"
+        )
 
     async def _receive(self, max_bytes: int) -> bytes:
         try:
@@ -87,8 +93,10 @@ class Wire(httpcore.AsyncNetworkStream):
         except trio.BrokenResourceError as error:
             if isinstance(error.__cause__, ssl.SSLCertVerificationError):
                 fault = _CERTIFICATE_FAULTS.get(error.__cause__.verify_code, "an untrusted certificate")
-                raise Failure("tls", f"presented {fault}") from None
-            raise Failure("tls", "failed the TLS handshake, and may not speak https on that port") from None
+                raise PeerFailure("tls", f"presented {fault}") from None
+            raise PeerFailure(
+                "tls", "failed the TLS handshake, and may not speak https on that port"
+            ) from None
         self._stream = stream
 
     def close(self) -> None:

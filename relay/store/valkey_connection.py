@@ -61,13 +61,13 @@ _CAUSES: tuple[tuple[type[Exception], str], ...] = (
 )
 
 
-class Down(Unavailable):
+class ValkeyDown(Unavailable):
     def __init__(self, reason: str) -> None:
         super().__init__("valkey", f"Valkey is unavailable: {reason}.")
         self.reason = reason
 
 
-class Link:
+class ValkeyConnection:
     """One multiplexed connection, so that no drop goes unseen. Only `serve` connects or probes."""
 
     def __init__(self, settings: ValkeySettings, timeout: float, emit: Emit) -> None:
@@ -95,8 +95,8 @@ class Link:
         await self._settled.wait()
 
     @contextmanager
-    def patience(self) -> Iterator[None]:
-        """Raises Down if the block outlasts the timeout, or as soon as the breaker opens."""
+    def time_limit(self) -> Iterator[None]:
+        """Raises ValkeyDown if the block outlasts the timeout, or as soon as the breaker opens."""
         with trio.move_on_after(self._timeout) as scope:
             self._waiting.add(scope)
             try:
@@ -104,16 +104,16 @@ class Link:
             finally:
                 self._waiting.remove(scope)
         if scope.cancelled_caught:
-            raise self._trip(_SLOW) if trio.current_time() >= scope.deadline else Down(self.failure)
+            raise self._trip(_SLOW) if trio.current_time() >= scope.deadline else ValkeyDown(self.failure)
 
     async def call(self, kind: type[T], command: bytes, *words: Word) -> T:
-        """Raises Down for every kind of failure, a reply that is not of `kind` included."""
+        """Raises ValkeyDown for every kind of failure, a reply that is not of `kind` included."""
         retries = self._settings.retries
-        with self.patience():
+        with self.time_limit():
             while True:
                 while (connection := self._connection) is None:
                     if self._settled.is_set():
-                        raise Down(self.failure)
+                        raise ValkeyDown(self.failure)
                     await self._settled.wait()
                 sent = trio.current_time()
                 try:
@@ -146,7 +146,7 @@ class Link:
                 try:
                     async with trio.open_nursery() as nursery:
                         await self._attend(nursery)
-                except* Down:
+                except* ValkeyDown:
                     pass
                 except* Exception as errors:
                     self._trip(_cause(errors))
@@ -211,7 +211,7 @@ class Link:
             else:
                 self._trip(_cause(exceptions.ConnectionError()))
 
-    def _trip(self, reason: str) -> Down:
+    def _trip(self, reason: str) -> ValkeyDown:
         if not self.failure:
             self._lost_at = trio.current_time()
             self._emit(ValkeyLost(reason), None)
@@ -220,7 +220,7 @@ class Link:
         self._session.cancel()
         for scope in self._waiting:
             scope.cancel()
-        return Down(reason)
+        return ValkeyDown(reason)
 
 
 def _cause(error: BaseException | None) -> str:
@@ -231,4 +231,4 @@ def _cause(error: BaseException | None) -> str:
         error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
     if any(map(at_process_limit, chain)):
         return "no thread could be started to look it up. Raise the relay's pids limit"
-    return next(words for kind, words in _CAUSES if any(isinstance(link, kind) for link in chain))
+    return next(words for kind, words in _CAUSES if any(isinstance(cause, kind) for cause in chain))

@@ -18,7 +18,7 @@ class _Flight:
     error: Exception | None = None
 
 
-class Flights:
+class SingleFlight:
     """Work belongs to no one call, so it runs in the root nursery until its last waiter leaves."""
 
     def __init__(self, nursery: trio.Nursery) -> None:

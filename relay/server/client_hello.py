@@ -14,16 +14,16 @@ _HANDSHAKE, _CLIENT_HELLO = 22, 1
 _SERVER_NAME, _ALPN = 0, 16
 
 
-class BadHello(Exception):
+class BadClientHello(Exception):
     """The peer's fault."""
 
 
-class NotTls(BadHello):
+class NotTls(BadClientHello):
     pass
 
 
 @dataclass(frozen=True)
-class Hello:
+class ClientHello:
     server_name: str
     """In lower case; empty if the client named none."""
     protocols: tuple[bytes, ...]
@@ -31,7 +31,7 @@ class Hello:
     """All that was read from the connection."""
 
 
-async def read(stream: trio.abc.ReceiveStream) -> Hello | None:
+async def read(stream: trio.abc.ReceiveStream) -> ClientHello | None:
     """None if the peer leaves without a word, as a TCP probe does. The caller sets the deadline."""
     raw = bytearray(await stream.receive_some(MAX_BYTES))
     if not raw:
@@ -41,10 +41,10 @@ async def read(stream: trio.abc.ReceiveStream) -> Hello | None:
 
     async def fill(size: int) -> None:
         if size > MAX_BYTES:
-            raise BadHello(f"the ClientHello is over {MAX_BYTES} bytes")
+            raise BadClientHello(f"the ClientHello is over {MAX_BYTES} bytes")
         while len(raw) < size:
             if not (data := await stream.receive_some(MAX_BYTES - len(raw))):
-                raise BadHello("the client left within its ClientHello")
+                raise BadClientHello("the client left within its ClientHello")
             raw.extend(data)
 
     message = bytearray()
@@ -53,11 +53,11 @@ async def read(stream: trio.abc.ReceiveStream) -> Hello | None:
         await fill(at + 5)
         start, end = at + 5, at + 5 + int.from_bytes(raw[at + 3 : at + 5])
         if raw[at] != _HANDSHAKE or end == start:
-            raise BadHello("the ClientHello is malformed")
+            raise BadClientHello("the ClientHello is malformed")
         await fill(end)
         message += raw[start:end]
         at = end
-    return Hello(*_parse(_Fields(bytes(message))), bytes(raw))
+    return ClientHello(*_parse(_Fields(bytes(message))), bytes(raw))
 
 
 class _Fields:
@@ -71,7 +71,7 @@ class _Fields:
     def take(self, size: int) -> bytes:
         self._at += size
         if self._at > len(self._data):
-            raise BadHello("the ClientHello is malformed")
+            raise BadClientHello("the ClientHello is malformed")
         return self._data[self._at - size : self._at]
 
     def number(self, size: int) -> int:
@@ -83,7 +83,7 @@ class _Fields:
 
 def _parse(message: _Fields) -> tuple[str, tuple[bytes, ...]]:
     if message.number(1) != _CLIENT_HELLO:
-        raise BadHello("the first message is not a ClientHello")
+        raise BadClientHello("the first message is not a ClientHello")
     body = _Fields(message.vector(3))
     body.take(2 + 32)  # Version and random.
     for length_size in (1, 2, 1):  # Session id, cipher suites and compression methods.

@@ -2,11 +2,11 @@ import pytest
 import trio
 import trio.testing
 
-from relay.store.flights import Flights
+from relay.store.single_flight import SingleFlight
 
 
 async def test_work_lives_until_its_last_waiter_leaves(nursery):
-    flights, log = Flights(nursery), []
+    single_flight, log = SingleFlight(nursery), []
 
     async def work():
         log.append("started")
@@ -17,7 +17,7 @@ async def test_work_lives_until_its_last_waiter_leaves(nursery):
 
     async def wait(scope):
         with scope:
-            await flights.join("key", work)
+            await single_flight.join("key", work)
         log.append("left")
 
     scopes = [trio.CancelScope(), trio.CancelScope()]
@@ -31,7 +31,7 @@ async def test_work_lives_until_its_last_waiter_leaves(nursery):
 
 
 async def test_a_failure_is_not_remembered(nursery):
-    flights, outcomes = Flights(nursery), [KeyError("first"), "second"]
+    single_flight, outcomes = SingleFlight(nursery), [KeyError("first"), "second"]
 
     async def work():
         if isinstance(outcome := outcomes.pop(0), Exception):
@@ -39,5 +39,5 @@ async def test_a_failure_is_not_remembered(nursery):
         return outcome
 
     with pytest.raises(KeyError):
-        await flights.join("key", work)
-    assert await flights.join("key", work) == "second"
+        await single_flight.join("key", work)
+    assert await single_flight.join("key", work) == "second"

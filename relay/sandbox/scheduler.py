@@ -31,7 +31,7 @@ class Turn:
     """Run the job in this. It is cancelled if the place goes to another identity."""
 
 
-class Lanes:
+class Scheduler:
     def __init__(self, size: int) -> None:
         self._size = size
         self._each = 2 * size + 1

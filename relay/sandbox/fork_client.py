@@ -1,4 +1,4 @@
-"""The relay's side of the clean parent: starts it, gives it orders and replaces it when it dies."""
+"""The relay's side of the fork server: starts it, gives it orders and replaces it when it dies."""
 
 import itertools
 import os
@@ -22,12 +22,14 @@ from relay.sandbox import wire
 from relay.sandbox.wire import Order
 from relay.threads import needing_thread
 
-_BOOT = "import sys; sys.path[:] = sys.argv[2:]; from relay.sandbox.parent import main; main(sys.argv[1])"
+_BOOT = (
+    "import sys; sys.path[:] = sys.argv[2:]; from relay.sandbox.fork_server import main; main(sys.argv[1])"
+)
 _EXIT_SECONDS = 2
 
 
 def command(setup: wire.Setup) -> list[str]:
-    """The parent's command line. `-I` ignores PYTHONPATH, so our own import path is passed on."""
+    """The fork server's command line. `-I` ignores PYTHONPATH, so our own import path is passed on."""
     path = [str(Path(entry).absolute()) for entry in sys.path]
     return [sys.executable, "-I", "-X", "utf8", "-c", _BOOT, json.encode(setup).decode(), *path]
 
@@ -38,7 +40,7 @@ def _environment() -> dict[str, str]:
 
 
 def _sink() -> BinaryIO:
-    """Where the parent's output goes: nowhere."""
+    """Where the fork server's output goes: nowhere."""
     try:
         return os.fdopen(os.open(os.devnull, os.O_RDWR), "rb")
     except OSError:
@@ -59,10 +61,10 @@ class Child:
         self.killed = False
         self.ended = trio.Event()
         self.exit_code: int | None = None
-        """None once it has ended means that the parent died."""
+        """None once it has ended means that the fork server died."""
 
 
-class Keeper:
+class ForkServerClient:
     def __init__(self, setup: wire.Setup, emit: Emit) -> None:
         self._setup = setup
         self._emit = emit
@@ -110,7 +112,7 @@ class Keeper:
             self._forget_all()
 
     async def _keep_one(self) -> str:
-        """Run one parent until it dies, and say what is known of why."""
+        """Run one fork server until it dies, and say what is known of why."""
         near, far = trio.socket.socketpair()
         with near, far, _sink() as sink:
             start = partial(
@@ -146,7 +148,7 @@ class Keeper:
         return last_line or f"exit code {process.returncode}"
 
     async def _stop(self, process: trio.Process, *, patient: bool) -> None:
-        """A parent that is serving kills and reaps its workers when its socket closes."""
+        """A fork server that is serving kills and reaps its workers when its socket closes."""
         self.pid = None
         with trio.CancelScope(shield=True):
             with trio.move_on_after(_EXIT_SECONDS if patient else 0):
@@ -173,7 +175,7 @@ class Keeper:
                     descriptor = child.far.fileno().to_bytes(4, sys.byteorder)
                     passed.append((socket.SOL_SOCKET, socket.SCM_RIGHTS, descriptor))
                 await line.sendmsg([wire.ORDER.pack(order, child.serial)], passed)
-        # A parent that has missed an order cannot be relied on; this makes it leave.
+        # A fork server that has missed an order cannot be relied on; this makes it leave.
         with suppress(OSError):
             line.shutdown(socket.SHUT_WR)
 

@@ -9,32 +9,32 @@ import trio
 from relay.caller import Caller
 from relay.errors import Refused, RelayError, Unavailable, UpstreamError
 from relay.evidence.audit.log import MAX_URL_CHARS, MAX_URLS, AuditLog, new_record
-from relay.evidence.audit.record import Record, Source
+from relay.evidence.audit.record import AuditedSource, AuditRecord
+from relay.evidence.exfiltration import ExfiltrationGuard
 from relay.evidence.fence import Signer, fitting, notice
 from relay.evidence.ledger import Ledger
-from relay.evidence.provenance import Provenance
 from relay.policy.urls import redact
 from relay.tools.arguments import UrlArguments
-from relay.tools.tool import Reply
+from relay.tools.tool import ToolReply
 
 MAX_MESSAGE_CHARS = 2_000
 _MAX_RECORDED_CHARS = 40_000
 
 
-def failure(error: RelayError) -> Reply:
+def failure(error: RelayError) -> ToolReply:
     message = redact(error.message)[:MAX_MESSAGE_CHARS]
-    return Reply(
+    return ToolReply(
         content=message[: fitting(message)], notices=[notice("The call failed; the fence says why.")]
     )
 
 
-class Witness:
+class CallRecorder:
     def __init__(
-        self, signer: Signer, ledger: Ledger, provenance: Provenance, audit: AuditLog | None
+        self, signer: Signer, ledger: Ledger, exfiltration: ExfiltrationGuard, audit: AuditLog | None
     ) -> None:
         self._signer = signer
         self._ledger = ledger
-        self._provenance = provenance
+        self._exfiltration = exfiltration
         self._audit = audit
 
     async def begin(self, caller: Caller) -> None:
@@ -42,14 +42,14 @@ class Witness:
         if self._audit:
             await self._audit.begin(caller)
 
-    async def admit(self, arguments: UrlArguments, caller: Caller) -> None:
-        await self._provenance.admit(arguments.url, arguments.extras(), caller)
+    async def check_url(self, arguments: UrlArguments, caller: Caller) -> None:
+        await self._exfiltration.check_url(arguments.url, arguments.extras(), caller)
 
     async def answered(
         self,
         tool: str,
         arguments: Mapping[str, object],
-        reply: Reply,
+        reply: ToolReply,
         error: RelayError | None,
         caller: Caller,
         *,
@@ -77,9 +77,9 @@ class Witness:
                 _require_present(caller)
             await self._ledger.record(caller, tool, reply.visits, reply.seen)
             if outside and error and _may_quote_the_site(error):
-                await self._provenance.observe(caller, f"{reply.content} {reply.failed_url}", reply.visits)
+                await self._exfiltration.observe(caller, f"{reply.content} {reply.failed_url}", reply.visits)
             elif outside:
-                await self._provenance.observe(caller, reply.content, reply.visits, echoed=reply.failed_url)
+                await self._exfiltration.observe(caller, reply.content, reply.visits, echoed=reply.failed_url)
         return text
 
     async def unanswered(
@@ -93,7 +93,7 @@ class Witness:
                 # There is no reply to withhold, and the log keeps the record for its next attempt.
                 return
 
-    def fence(self, reply: Reply) -> tuple[str, str]:
+    def fence(self, reply: ToolReply) -> tuple[str, str]:
         return self._signer.wrap(reply.content, kind=reply.kind, source=reply.source, notices=reply.notices)
 
 
@@ -107,7 +107,9 @@ def _may_quote_the_site(error: RelayError) -> bool:
     return "\n" in error.message or not isinstance(error, Refused | Unavailable | UpstreamError)
 
 
-def _record(tool: str, arguments: Mapping[str, object], error: RelayError | None, caller: Caller) -> Record:
+def _record(
+    tool: str, arguments: Mapping[str, object], error: RelayError | None, caller: Caller
+) -> AuditRecord:
     record = new_record(
         caller, recordable_text(tool, 100), "ok", arguments=_recordable(arguments, [_MAX_RECORDED_CHARS])
     )
@@ -118,12 +120,12 @@ def _record(tool: str, arguments: Mapping[str, object], error: RelayError | None
     return record
 
 
-def _describe(record: Record, reply: Reply) -> None:
+def _describe(record: AuditRecord, reply: ToolReply) -> None:
     record.url = reply.visits[0].url if len(reply.visits) == 1 else ""
     record.listed = [url[:MAX_URL_CHARS] for url in reply.seen[:MAX_URLS]]
     record.cache_age_seconds = reply.cache_age
     record.sources = [
-        Source(
+        AuditedSource(
             url=visit.url,
             requested_url="" if visit.requested_url == visit.url else visit.requested_url,
             gave=visit.gave,

@@ -21,7 +21,7 @@ ANSWER_SECONDS = 5
 _MAX_LINE_BYTES = 65_536
 
 
-class Info(msgspec.Struct):
+class NatsServerInfo(msgspec.Struct):
     max_payload: int
     version: str = ""
     nonce: str = ""
@@ -29,14 +29,14 @@ class Info(msgspec.Struct):
     tls_available: bool = False
 
 
-class Link:
+class NatsConnection:
     """Every failure is an UpstreamError."""
 
     def __init__(self, stream: trio.abc.Stream) -> None:
         self._stream = stream
         self._buffer = b""
         self._sending = trio.Lock()
-        self.info = Info(0)
+        self.info = NatsServerInfo(0)
 
     async def send(self, data: bytes) -> None:
         async with self._sending:
@@ -60,7 +60,7 @@ class Link:
 
     async def greet(self, address: SplitResult, settings: TelemetrySettings) -> None:
         try:
-            self.info = msgspec.json.decode((await self._line()).removeprefix(b"INFO "), type=Info)
+            self.info = msgspec.json.decode((await self._line()).removeprefix(b"INFO "), type=NatsServerInfo)
         except (ValueError, RecursionError):
             raise _not_nats() from None
         if address.scheme == "tls" or self.info.tls_required:
@@ -100,22 +100,22 @@ class Link:
 
 
 @asynccontextmanager
-async def connect(url: str, settings: TelemetrySettings) -> AsyncIterator[Link]:
+async def connect(url: str, settings: TelemetrySettings) -> AsyncIterator[NatsConnection]:
     address = urlsplit(url)
     stream = None
     try:
-        with trio.move_on_after(ANSWER_SECONDS) as patience:
+        with trio.move_on_after(ANSWER_SECONDS) as timeout:
             try:
                 stream = await needing_thread(
                     partial(trio.open_tcp_stream, address.hostname or "", address.port or 4222)
                 )
             except (OSError, UnicodeError):
                 raise UpstreamError("connect", "NATS could not be reached. Check NATS_URL.") from None
-            link = Link(stream)
-            await link.greet(address, settings)
-        if patience.cancelled_caught:
+            connection = NatsConnection(stream)
+            await connection.greet(address, settings)
+        if timeout.cancelled_caught:
             raise silent()
-        yield link
+        yield connection
     finally:
         if stream:
             stream.socket.close()

@@ -12,9 +12,9 @@ import trio
 from msgspec import DecodeError, msgpack
 
 from relay.sandbox import wire
-from relay.sandbox.keeper import Keeper
+from relay.sandbox.fork_client import ForkServerClient
 from relay.sandbox.limits import MIB
-from relay.sandbox.wire import Order, Reply
+from relay.sandbox.wire import MessageKind, Order
 
 _FIRST_READ = 65536
 _DEATH_SECONDS = 1
@@ -23,39 +23,43 @@ _DEATHS = {None: "parent_died", wire.EXIT_MEMORY: "memory", -signal.SIGXCPU: "cp
 Alarm = tuple[float, Callable[[], None]]
 
 
-class Lost(Exception):
+class ChannelLost(Exception):
     """The worker is of no further use. `reason` is a fixed word."""
 
     def __init__(self, reason: str) -> None:
         self.reason = reason
 
 
-class Link:
-    def __init__(self, keeper: Keeper, identity: str | None, max_reply: int) -> None:
+class WorkerChannel:
+    def __init__(self, fork_client: ForkServerClient, identity: str | None, max_reply: int) -> None:
         self.identity = identity
         self.spent = False
-        self._keeper = keeper
+        self._fork_client = fork_client
         self._max_reply = max_reply
         self._alarms: deque[Alarm] = deque()
-        self._child = keeper.fork()
+        self._child = fork_client.fork()
         self._socket = self._child.near
         self._socket.setblocking(False)
         # An ordinary page then goes out in one call.
         with suppress(OSError):
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MIB)
 
-    async def greet(self) -> wire.Hello:
-        hello: wire.Hello = await self._receive({Reply.HELLO: wire.Hello})
+    async def greet(self) -> wire.WorkerGreeting:
+        greeting: wire.WorkerGreeting = await self._receive({MessageKind.GREETING: wire.WorkerGreeting})
         self._child.far.close()
-        self._child.pid = hello.pid
-        return hello
+        self._child.pid = greeting.pid
+        return greeting
 
     async def ask(self, request: list[bytes], result: Any, alarms: Iterable[Alarm]) -> Any:
-        """Returns a `result`, a `Failure` or a `Fault`. Each alarm rings at its time while we wait."""
+        """Returns a `result`, a `JobRefusal` or a `JobCrash`. Each alarm rings at its time while we wait."""
         self._alarms = deque(alarms)
         await self._send(request)
         return await self._receive(
-            {Reply.RESULT: result, Reply.FAILURE: wire.Failure, Reply.FAULT: wire.Fault}
+            {
+                MessageKind.RESULT: result,
+                MessageKind.FAILURE: wire.JobRefusal,
+                MessageKind.FAULT: wire.JobCrash,
+            }
         )
 
     def is_sound(self) -> bool:
@@ -68,10 +72,10 @@ class Link:
 
     def demote(self) -> None:
         self.spent = True
-        self._keeper.order(Order.DEMOTE, self._child)
+        self._fork_client.order(Order.DEMOTE, self._child)
 
     def kill(self) -> None:
-        self._keeper.order(Order.KILL, self._child)
+        self._fork_client.order(Order.KILL, self._child)
         self._socket.close()
 
     async def _send(self, pieces: list[bytes]) -> None:
@@ -90,16 +94,16 @@ class Link:
             views[0] = views[0][sent:]
             await self._wait(trio.lowlevel.wait_writable)
 
-    async def _receive(self, expected: dict[Reply, Any]) -> Any:
+    async def _receive(self, expected: dict[MessageKind, Any]) -> Any:
         first = memoryview(bytearray(_FIRST_READ))
         have = await self._fill(first, 0, wire.REPLY.size)
         kind, spent, length = wire.REPLY.unpack_from(first)
         self.spent |= spent
         total = wire.REPLY.size + length
         if kind not in expected or have > total:
-            raise Lost("bad_reply")
+            raise ChannelLost("bad_reply")
         if length > self._max_reply:
-            raise Lost("large_reply")
+            raise ChannelLost("large_reply")
         whole = first[:total]
         if total > len(first):
             whole = memoryview(bytearray(total))
@@ -108,7 +112,7 @@ class Link:
         try:
             return msgpack.decode(whole[wire.REPLY.size :], type=expected[kind])
         except (DecodeError, ValueError, RecursionError):
-            raise Lost("bad_reply") from None
+            raise ChannelLost("bad_reply") from None
 
     async def _fill(self, buffer: memoryview, have: int, need: int) -> int:
         while have < need:
@@ -131,9 +135,9 @@ class Link:
                 return await until_ready(self._socket)
             self._alarms.popleft()[1]()
 
-    async def _death(self) -> Lost:
+    async def _death(self) -> ChannelLost:
         with trio.move_on_after(_DEATH_SECONDS):
             await self._child.ended.wait()
-            return Lost(_DEATHS.get(self._child.exit_code, "crashed"))
+            return ChannelLost(_DEATHS.get(self._child.exit_code, "crashed"))
         # It hung up and lives on.
-        return Lost("bad_reply")
+        return ChannelLost("bad_reply")

@@ -11,9 +11,9 @@ from relay.caller import Caller
 from relay.errors import Refused
 from relay.events import Emit
 from relay.events.calls import ExfiltrationSuspected
-from relay.evidence.conversation import Marks, idle_seconds, key
+from relay.evidence.conversation import RecentUrls, idle_seconds, key
 from relay.evidence.ledger import Ledger
-from relay.evidence.rows import Row, Visit
+from relay.evidence.rows import LedgerRow, Visit
 from relay.policy.payload import is_listed, is_safe, onward_sites, opaque, payload, site_of, sites_by_batch
 from relay.policy.urls import Url, parse_url
 from relay.settings.evidence import EvidenceSettings
@@ -34,7 +34,7 @@ _LINK = re.compile(r"https?://(?:[^\s<>()\]\"`]++|\](?!\()|\([^\s()]*+\))++")
 _AFTER_LINK = re.compile(r"[\]|\u2013-\u2026\u3000-\u301f\uff01-\uff1f«»]")
 
 
-class Provenance:
+class ExfiltrationGuard:
     """A conversation's record is a Bloom filter of the sites that outside text has named, then one byte of
     spending for each of _SLOTS groups of sites. Both have a fixed size and can only err towards caution,
     so no page can make the guard forget a site by naming many others.
@@ -44,7 +44,7 @@ class Provenance:
         self._mode = settings.provenance
         self._trusted = settings.trusted_hosts
         self._store = store
-        self._links = Marks(store, "links")
+        self._links = RecentUrls(store, "links")
         self._ledger = ledger
         self._emit = emit
 
@@ -78,7 +78,7 @@ class Provenance:
 
         await self._store.update(key("sites", caller), introduce, idle_seconds(caller))
 
-    async def admit(self, address: str, extras: Sequence[str], caller: Caller) -> None:
+    async def check_url(self, address: str, extras: Sequence[str], caller: Caller) -> None:
         """Raises Refused unless the URL is as shown, within its sites' budgets, or approved by the user.
 
         `extras` are the parts of other arguments that the URL's site could come to see.
@@ -123,7 +123,7 @@ class Provenance:
             return True
         return not url.credentials and await self._ledger.was_listed(caller, str(url))
 
-    async def _read_on(self, host: str, caller: Caller) -> list[Row]:
+    async def _read_on(self, host: str, caller: Caller) -> list[LedgerRow]:
         """The latest pages from the host itself. Its neighbours on a site may have other owners."""
         host = host.removeprefix("www.")
         urls = [
@@ -132,7 +132,7 @@ class Provenance:
         rows = await self._ledger.rows(caller, urls[-2 * _RECENT_TEXTS :])
         return [row for row in rows if row.versions][-_RECENT_TEXTS:]
 
-    async def _text_of(self, rows: list[Row], caller: Caller) -> str:
+    async def _text_of(self, rows: list[LedgerRow], caller: Caller) -> str:
         parts = []
         for row in rows:
             version = row.versions[-1]
