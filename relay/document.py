@@ -58,6 +58,8 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     """The text stops short of the document's end, at a size limit."""
     hidden_removed: int = 0
     """Passages left out because a person looking at the page would not see them."""
+    pictures_unread: int = 0
+    """Pictures in an Office file, of which the text has at most a description."""
     unfolded: int = 0
     """Passages in the text that the page hides until a click or a script shows them, such as closed tabs."""
     invisible_removed: int = 0

@@ -84,6 +84,10 @@ def caveats(page: FetchedPage) -> list[Notice]:
             document.unfolded,
             notice("Passages that the page shows only after a click: {n}.", n=document.unfolded),
         ),
+        (
+            document.pictures_unread,
+            notice("Pictures in the document that were not read: {n}.", n=document.pictures_unread),
+        ),
         (document.hidden_removed, notice("Hidden passages removed: {n}.", n=document.hidden_removed)),
         (
             document.invisible_removed,

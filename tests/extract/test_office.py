@@ -6,8 +6,20 @@ from contextlib import suppress
 import pytest
 
 from relay.errors import Unreadable
-from relay.extract.office import archive, ole
-from tests.extract.files import docx, epub, odf, paragraph, pptx, run, samples, zipped
+from relay.extract.office import archive
+from tests.extract.binary_files import (
+    biff,
+    compound,
+    doc,
+    ppt,
+    ppt_shape,
+    ppt_table,
+    sprm,
+    xls,
+    xls_number,
+    xlsb,
+)
+from tests.extract.files import docx, epub, odf, paragraph, pptx, run, samples, shape, zipped
 from tests.extract.support import read
 
 MERGED = "| A | B | C |\n| --- | --- | --- |\n| wide | wide | tall |\n| 1 | 2 | tall |"
@@ -36,10 +48,95 @@ def test_merged_cells_on_a_slide():
     rows += row(("wide", 'gridSpan="2"'), ("", 'hMerge="1"'), ("tall", 'rowSpan="2"'))
     rows += row(("1", ""), ("2", ""), ("", 'vMerge="1"'))
     frame = (
-        '<p:graphicFrame><a:graphic><a:graphicData uri="http://schemas.openxmlformats.org/drawingml/2006/table">'
+        "<p:graphicFrame><a:graphic>"
+        '<a:graphicData uri="http://schemas.openxmlformats.org/drawingml/2006/table">'
         f"<a:tbl>{rows}</a:tbl></a:graphicData></a:graphic></p:graphicFrame>"
     )
     assert read(pptx(frame)).text == f"## Slide 1\n\n{MERGED}"
+
+
+def test_merged_cells_on_an_old_slide():
+    boxes = {"A": (0, 0, 1, 1), "B": (1, 0, 2, 1), "C": (2, 0, 3, 1), "tall": (2, 1, 3, 3)}
+    boxes |= {"2": (1, 2, 2, 3), "1": (0, 2, 1, 3), "wide": (0, 1, 2, 2), "": (0, 1, 3, 1)}
+    cells = (ppt_shape(text, [300 * each for each in box]) for text, box in boxes.items())
+    assert read(ppt(ppt_table(*cells), ppt_shape("Locks", kind=0))).text == f"## Slide 1: Locks\n\n{MERGED}"
+
+
+def test_merged_cells_in_old_word():
+    def row(*cells):
+        edges = struct.pack(f"<B{len(cells) + 1}h", len(cells), 0, *(edge for _, edge, _ in cells))
+        defined = edges + b"".join(struct.pack("<H18x", flags) for _, _, flags in cells)
+        ending = sprm(0x2417, b"\1") + struct.pack("<HH", 0xD608, len(defined) + 1) + defined
+        return "".join(text + "\x07" for text, _, _ in cells), ("\x07", b"", ending)
+
+    body = doc(
+        *row(("A", 900, 0), ("B", 1800, 0), ("C", 2700, 0)),
+        *row(("wide", 1800, 0), ("tall", 2700, 0x60)),
+        *row(("1", 900, 0), ("2", 1800, 0), ("", 2700, 0x20)),
+    )
+    assert read(body).text == MERGED
+
+
+def test_old_word_headings_links_and_notes():
+    body = doc(
+        ("Tides\r", b"", sprm(0x2640, b"\1")),
+        '\x13 HYPERLINK "https://example.org/a" \x14See\x15 ',
+        ("this", sprm(0x0835, b"\1")),
+        "\x02 co\x1fop\x1eerate\r",
+        footnote="\x02 Foot\r",
+    )
+    assert read(body).text == "## Tides\n\n[See](https://example.org/a) **this**[^1] coop-erate\n\n[^1]: Foot"
+
+
+def test_a_slide_is_read_from_the_top_but_a_layouts_columns_stay_whole():
+    columns = "".join(
+        shape(text, (x, y, 400, 100), placeholder=f'<p:ph idx="{x + y}"/>')
+        for text, x, y in (("For", 0, 200), ("cheap", 0, 400), ("Against", 500, 200), ("slow", 500, 400))
+    )
+    shapes = (
+        shape("right", (500, 795, 100, 100)) + shape("left", (0, 800, 100, 100)) + columns + shape("first")
+    )
+    body = pptx(
+        shapes + shape("Locks", placeholder='<p:ph type="title"/>'),
+        master=shape("Trust") + shape("Click to edit", placeholder='<p:ph type="title"/>'),
+        master_styles='<p:bodyStyle><a:lvl1pPr><a:buChar char="x"/></a:lvl1pPr></p:bodyStyle>',
+    )
+    assert read(body).text == (
+        "## Slide 1: Locks\n\nfirst\n\n- For\n- cheap\n- Against\n- slow\n\n"
+        "left\n\nright\n\nSlide master: Trust"
+    )
+
+
+def test_an_opendocument_presentation():
+    def frame(role, content):
+        return (
+            f'<draw:frame presentation:class="{role}"><draw:text-box>{content}</draw:text-box></draw:frame>'
+        )
+
+    bullets = "<text:list><text:list-item><text:p>Drain</text:p></text:list-item></text:list>"
+    page = frame("outline", bullets) + frame("title", "<text:p>Locks</text:p>")
+    page += frame("page-number", "<text:p>1</text:p>")
+    page += f"<presentation:notes>{frame('notes', '<text:p>Slowly</text:p>')}</presentation:notes>"
+    page += "<office:annotation><creator>Ann</creator><text:p>Why?</text:p></office:annotation>"
+    hidden = '<style:style style:name="h"><p presentation:visibility="hidden"/></style:style>'
+    body = odf("presentation", f'<draw:page>{page}</draw:page><draw:page draw:style-name="h"/>', hidden)
+    assert read(body).text == (
+        "## Slide 1: Locks\n\n- Drain\n\nComment by Ann: Why?\n\n"
+        "Speaker notes: Slowly\n\n## Slide 2 (hidden slide)"
+    )
+
+
+@pytest.mark.parametrize(
+    "starred", [r"{Before \*\cs7 after}", r"Before {\*\cs7 after}", r"{Before \*\odd1 after}"]
+)
+def test_a_star_in_rtf_does_not_take_the_sentence(starred):
+    styles = r"{\stylesheet{\*\cs7 heading 1 Char;}}{\*\unknown no}"
+    assert read(rf"{{\rtf1{styles}{starred}}}").text == "Before after"
+
+
+def test_rtf_headers_and_symbols():
+    body = r"{\rtf1{\fonttbl{\f1\fcharset2 Symbol;}}{\header Draft}{\footer 2}5 {\f1 m}g}"
+    assert read(body).text == "5 μg\n\nPage header: Draft"
 
 
 def test_merged_cells_in_rtf():
@@ -61,7 +158,8 @@ def test_merged_cells_in_rtf():
         ),
         odf(
             "text",
-            "<text:tracked-changes><text:deletion><text:p>gone</text:p></text:deletion></text:tracked-changes>"
+            "<text:tracked-changes><text:deletion><text:p>gone</text:p>"
+            "</text:deletion></text:tracked-changes>"
             '<text:p>Seen<text:span text:style-name="h">secret</text:span></text:p>',
             '<style:style style:name="h"><style:text-properties text:display="none"/></style:style>',
         ),
@@ -138,42 +236,20 @@ def test_reading_stops_at_the_limit():
     assert (len(document.text), document.cut) == (500, True)
 
 
-def compound(name, nested=""):
-    """A compound file with one entry at the top, which may hold another."""
-
-    def entry(text, child):
-        return struct.pack("<64sH2xiii48x", text.encode("utf-16-le"), 2 * len(text) + 2, -1, -1, child)
-
-    header = ole.MAGIC + struct.pack("<22xH16xi16xi4x109i", 9, 1, -2, 0, *[-1] * 108)
-    directory = entry("Root Entry", 1) + entry(name, 2) + entry(nested, -1)
-    return header + struct.pack("<128i", -3, -2, *[-1] * 126) + directory.ljust(512, b"\0")
-
-
-def workbook(*records):
-    """An XLS file: a start record, then these, each a type and its data."""
-    start = 0x809, struct.pack("<HH12x", 0x600, 5)
-    data = b"".join(struct.pack("<HH", kind, len(each)) + each for kind, each in (start, *records, (10, b"")))
-    body = bytearray(compound("Workbook") + data.ljust(4096, b"\0"))
-    struct.pack_into("<HHHH", body, 24, 0x3E, 3, 0xFFFE, 9)
-    struct.pack_into("<H10xI8xIi", body, 32, 6, 1, 4096, -2)
-    struct.pack_into("<i", body, 48, 1)
-    struct.pack_into("<8i", body, 512 + 8, *range(3, 10), -2)
-    for entry, kind, first, size in (1024, 5, -2, 0), (1152, 2, 2, 4096):
-        body[entry + 66] = kind
-        struct.pack_into("<iI", body, entry + 116, first, size)
-    struct.pack_into("<i", body, 1152 + 76, -1)
-    return bytes(body)
-
-
 @pytest.mark.parametrize(
     ("body", "code", "words"),
     [
-        (workbook((0x2F, struct.pack("<HHH48x", 1, 1, 1))), "password", "password"),
+        (xls(b"", book=biff(0x2F, bytes(54))), "password", "password"),
         (zipped({"a.txt": "a"}), "unsupported", "ZIP archive"),
         (zipped({}), "unsupported", "ZIP archive"),
-        (compound("EncryptedPackage"), "password", "password"),
-        (compound("Attachment", "WordDocument"), "unsupported", "compound file"),
-        (compound("WordDocument"), "damaged", "damaged"),
+        (compound({"EncryptedPackage": b"x"}), "password", "password"),
+        (compound({"Attachment": {"WordDocument": b"x"}}), "unsupported", "compound file"),
+        (compound({"WordDocument": b"x"}), "damaged", "damaged"),
+        (
+            compound({"PowerPoint Document": b"x", "Current User": b"95"}),
+            "unsupported",
+            "before PowerPoint 97",
+        ),
         (odf("text", "", **{"META-INF/manifest.xml": "<m><encryption-data/></m>"}), "password", "password"),
         (
             epub("a", **{"META-INF/encryption.xml": '<e><CipherReference URI="book/c%200.xhtml"/></e>'}),
@@ -211,7 +287,13 @@ def test_a_false_size_is_not_believed():
 
 def test_damage_is_never_our_fault():
     chance = random.Random(1)
-    for sample in samples() * 40:
+    old = [
+        doc("One\x02\r", footnote="a"),
+        ppt(ppt_table(ppt_shape("a"))),
+        xls(xls_number(0, 0, 1)),
+        xlsb([[(1, 1)]]),
+    ]
+    for sample in (samples() + old * 5) * 40:
         body = bytearray(sample)
         body[chance.randrange(len(body))] = chance.randrange(256)
         with suppress(Unreadable):

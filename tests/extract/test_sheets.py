@@ -1,5 +1,8 @@
+import struct
+
 import pytest
 
+from tests.extract.binary_files import biff, wide, xls, xls_number, xlsb
 from tests.extract.files import odf, xlsx
 from tests.extract.support import read
 
@@ -46,6 +49,39 @@ def test_a_title_and_merged_headings():
     assert read(xlsx(rows, f"<mergeCells>{merges}</mergeCells>")).text == (
         "## S\n\nSales\n\n| Town | Year / 2023 | Year / 2024 |\n| --- | --- | --- |\n| Bern |  | 7 |"
     )
+
+
+def test_percentages_in_binary_workbooks():
+    assert read(xlsb([[(0.0731, 1), (0.5, 0)]])).text == "## S\n\n| 7.31% | 0.5 |\n| --- | --- |"
+    # The size of a file once decided whether its formats were read.
+    assert read(xls(xls_number(0, 0, 0.0731, 1) + biff(0xFFF, bytes(8000)) * 700)).text == "## S\n\n7.31%"
+
+
+def test_each_kind_of_cell_in_xls():
+    # The second string goes on in the next record, where its characters are wider.
+    strings = biff(0xFC, struct.pack("<8xHB1sHB2s", 1, 0, b"a", 4, 0, b"Zu")) + biff(
+        0x3C, b"\1" + wide("東京")
+    )
+    cells = [
+        biff(0xFD, struct.pack("<3HI", 0, 0, 0, 1)),
+        biff(0xBD, struct.pack("<HHHiHIH", 0, 1, 0, -150 << 2 | 3, 0, 0x3FF80000, 2)),
+        biff(0x205, struct.pack("<3HBB", 0, 3, 0, 7, 1)),
+        biff(6, struct.pack("<3H6xH8x", 0, 4, 0, 0xFFFF)) + biff(0x207, b"\2\0\0ok"),
+        biff(6, struct.pack("<3HBxB3xH8x", 0, 5, 0, 1, 1, 0xFFFF)),
+    ]
+    assert "| Zu東京 | -1.5 | 1.5 | #DIV/0! | ok | TRUE |" in read(xls(b"".join(cells), strings)).text
+
+
+@pytest.mark.parametrize(
+    ("filled", "line"),
+    [(lambda row: 0, "| v |"), (lambda row: row % 188, "- H187: v")],
+    ids=["after", "between"],
+)
+def test_empty_cells_use_none_of_the_limit(filled, line):
+    lines = [[f"H{column}" for column in range(188)]]
+    lines += (["v" * (column == filled(row)) for column in range(188)] for row in range(1000))
+    document = read("\n".join(map(",".join, [*lines, ["last"]])), "text/csv", max_chars=15_000)
+    assert (document.cut, line in document.text.split("\n"), "last" in document.text) == (False, True, True)
 
 
 def test_far_cells_cost_nothing():

@@ -1,71 +1,61 @@
 """Office files, OpenDocument, EPUB and RTF. What is inside the file tells which one it is."""
 
-import struct
-import zipfile
-import zlib
 from collections.abc import Iterator
-
-import msgspec
-from lxml import etree
-from office_oxide import OfficeOxideError
-from python_calamine import CalamineError, PasswordError
 
 from relay.document import Document
 from relay.errors import Unreadable
 from relay.extract.jobs import Extract
 from relay.extract.office import ole
-from relay.extract.office.archive import Archive, password, read_properties
+from relay.extract.office.archive import DAMAGE, MIB, Archive, password, read_properties
+from relay.extract.office.doc import BinaryWord
 from relay.extract.office.docx import Word
+from relay.extract.office.drawings import Part
 from relay.extract.office.epub import read_epub
-from relay.extract.office.equations import spell_equations
-from relay.extract.office.flow import Block, Flow
-from relay.extract.office.odf import OpenDocument
-from relay.extract.office.oxide import read_tree
+from relay.extract.office.flow import Block, Flow, InnerFile
+from relay.extract.office.odf import OpenText
+from relay.extract.office.odf_figures import read_figure
+from relay.extract.office.odf_sheets import OpenSheets
+from relay.extract.office.odf_slides import OpenSlides
+from relay.extract.office.ppt import BinaryPresentation
+from relay.extract.office.pptx import Presentation
 from relay.extract.office.rtf import RichText
 from relay.extract.office.xls import read_xls
-from relay.extract.office.xlsx import Workbook
+from relay.extract.office.xlsb import BinaryWorkbook
+from relay.extract.office.xlsx import XmlWorkbook
 
-# What a broken structure raises, in the libraries or where a part or a value that must be there is not.
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, struct.error, etree.XMLSyntaxError, msgspec.DecodeError),
-    *(
-        OfficeOxideError,
-        CalamineError,
-        LookupError,
-        ValueError,
-        EOFError,
-        NotImplementedError,
-        RecursionError,
-    ),
-)
+MAX_OPEN_DOCUMENT_BYTES = 64 * MIB
 
 
 def read_office(job: Extract) -> Document:
-    flow = Flow(job)
+    flow = Flow(job, _read_file)
     try:
-        if job.body.startswith(ole.MAGIC):
-            document = flow.write(_compound(job.body, flow))
-        elif job.body.startswith(b"PK"):
-            archive = Archive(job.body)
-            document = flow.write(_package(archive, flow))
-            document.cut = document.cut or archive.cut
-        else:
-            document = flow.write(RichText(job.body, flow).read())
-    except _DAMAGE as error:
-        if isinstance(error, PasswordError) or (
-            isinstance(error, OfficeOxideError) and "encrypted" in str(error)
-        ):
-            raise password() from None
+        document = flow.write(_read_file(job.body, flow))
+    except DAMAGE:
         raise Unreadable(
             "damaged", "The document or ZIP archive is damaged or incomplete. Look for another copy."
         ) from None
     if not document.text and not document.hidden_removed:
         raise Unreadable(
             "scanned",
-            "The document has no text: it is empty or holds only pictures, and the relay does no OCR. "
-            "Look for a version with text.",
+            "The document has no text: it is empty or holds only pictures. Look for a version with text.",
         )
     return document
+
+
+def _read_file(source: InnerFile, flow: Flow) -> Iterator[Block]:
+    if isinstance(source, bytes):
+        if source.startswith(ole.MAGIC):
+            source = ole.open_compound(source, flow.shared.budget)
+        elif source.startswith(b"PK"):
+            source = Archive(source, flow.shared.budget)
+        elif b"{\\rtf" in source[:2048]:
+            yield from RichText(source, flow).read()
+    if isinstance(source, ole.Storage):
+        flow.document.metadata = ole.read_summary(source)
+        yield from _compound(source, flow)
+    elif isinstance(source, Archive):
+        yield from _package(source, flow)
+        flow.document.cut = flow.document.cut or source.cut
 
 
 def _unsupported(what: str) -> Unreadable:
@@ -74,17 +64,30 @@ def _unsupported(what: str) -> Unreadable:
     )
 
 
-def _compound(body: bytes, flow: Flow) -> Iterator[Block]:
-    names = ole.top_names(body)
-    if names & {"encryptedpackage", "encryptedsummary"}:
+def _compound(storage: ole.Storage, flow: Flow) -> Iterator[Block]:
+    if "encryptedpackage" in storage or "encryptedsummary" in storage:
         raise password()
-    if "worddocument" in names:
-        return read_tree(body, "doc", flow)
-    if "powerpoint document" in names:
-        return read_tree(body, "ppt", flow)
-    if names & {"workbook", "book"}:
-        return read_xls(body, flow)
+    if "worddocument" in storage:
+        return BinaryWord(storage, flow).read()
+    # A file saved for PowerPoint 95 as well has the newer form in a folder.
+    slides = storage.folder("pp97_dualstorage") or storage
+    if "powerpoint document" in slides:
+        return BinaryPresentation(slides, flow).read()
+    if "workbook" in storage or "book" in storage:
+        return read_xls(storage, flow)
     raise _unsupported("a Microsoft compound file other than a Word, Excel or PowerPoint document")
+
+
+def _open_document(archive: Archive, flow: Flow) -> Iterator[Block]:
+    if archive.xml("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
+        raise password()
+    root = archive.xml("content.xml", MAX_OPEN_DOCUMENT_BYTES)
+    flow.document.metadata = read_properties(archive.xml("meta.xml"))
+    if (blocks := read_figure(root)) is not None:
+        return iter(blocks)
+    if root.find("{*}body/{*}spreadsheet") is not None:
+        return OpenSheets(archive, root, flow).read()
+    return (OpenText if root.find("{*}body/*/{*}page") is None else OpenSlides)(archive, root, flow).read()
 
 
 def _package(archive: Archive, flow: Flow) -> Iterator[Block]:
@@ -92,19 +95,19 @@ def _package(archive: Archive, flow: Flow) -> Iterator[Block]:
         return read_epub(archive, flow)
     if "mimetype" in archive and "encrypted-package" in archive:
         raise password()
-    if "content.xml" in archive and ("mimetype" in archive or "META-INF/manifest.xml" in archive):
-        reader = OpenDocument(archive, flow)
-        flow.document.metadata = read_properties(archive.xml("meta.xml"))
-        return reader.read()
+    if "content.xml" in archive and (
+        flow.depth or "mimetype" in archive or "META-INF/manifest.xml" in archive
+    ):
+        return _open_document(archive, flow)
     related = archive.related("")
-    part = related.get("officeDocument", "")
+    part = Part(archive, related.get("officeDocument", ""), flow)
     flow.document.metadata = read_properties(archive.xml(related.get("core-properties", "")))
-    if part.endswith("workbook.bin"):
-        return read_xls(archive.repacked(".bin", ".xml", ".rels"), flow)
-    if part.endswith("workbook.xml"):
-        return Workbook(archive, part, flow).read()
-    if part.endswith("presentation.xml"):
-        return read_tree(archive.repacked(".xml", ".rels", change=spell_equations), "pptx", flow)
-    if part.startswith("word/") or part == "document.xml":
-        return Word(archive, part, flow).read()
-    raise _unsupported("an Office file of another kind" if part else "a ZIP archive")
+    if part.name.endswith("workbook.bin"):
+        return BinaryWorkbook(part).read()
+    if part.name.endswith("workbook.xml"):
+        return XmlWorkbook(part).read()
+    if part.name.endswith("presentation.xml"):
+        return Presentation(part).read()
+    if part.name.startswith("word/") or part.name == "document.xml":
+        return Word(part).read()
+    raise _unsupported("an Office file of another kind" if part.name else "a ZIP archive")

@@ -1,9 +1,12 @@
 """The parts of a ZIP package, inflated within bounds and parsed without entities."""
 
+import copy
 import io
 import posixpath
+import struct
 import zipfile
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Iterator
 from typing import TypeAlias
 from urllib.parse import unquote
 
@@ -22,6 +25,14 @@ MAX_STREAM_BYTES = 128 * MIB
 MAX_INFLATED_BYTES = 256 * MIB
 MAX_PARTS = 20_000
 _CHUNK = 1 << 16
+TRUE = ("1", "true")
+DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, struct.error, etree.XMLSyntaxError),
+    *(LookupError, ValueError, OverflowError, EOFError, NotImplementedError, RecursionError),
+)
+"""What a broken structure raises, in the libraries or where a part or a value that must be there is not."""
+Relations = dict[str, tuple[str, str]]
+"""By id: the last word of its type, and a part's name or a URL."""
 
 
 def name_of(element: Element) -> str:
@@ -37,6 +48,14 @@ def attributes(element: Element | None) -> dict[str, str]:
     )
 
 
+def chosen(alternatives: Element) -> Element:
+    """Of an `AlternateContent`, whose children say the same, the one to read: the newest that we know."""
+    for choice in alternatives[:-1]:
+        if choice.find(".//{*}contentPart") is None and choice.find(".//{*}model3d") is None:
+            return choice
+    return alternatives[-1] if len(alternatives) else alternatives
+
+
 def _too_large(what: str) -> Unreadable:
     return Unreadable("too_large", f"The document {what}. Look for a smaller version or a PDF.")
 
@@ -49,17 +68,37 @@ def _refuse_entities(data: bytes) -> bytes:
     return data
 
 
+class Budget:
+    """The bytes that a document may still inflate to, with all that is embedded in it."""
+
+    def __init__(self) -> None:
+        self.room = MAX_INFLATED_BYTES
+
+    def spend(self, size: int) -> None:
+        self.room -= size
+        if self.room < 0:
+            raise _too_large(f"inflates to more than {MAX_INFLATED_BYTES // MIB} MiB")
+
+
 class Archive:
-    def __init__(self, body: bytes) -> None:
+    def __init__(self, body: bytes, budget: Budget) -> None:
         if body.count(b"PK\x01\x02") > MAX_PARTS:
             raise _too_large(f"is a ZIP archive of more than {MAX_PARTS:,} files")
         self._zip = zipfile.ZipFile(io.BytesIO(body))
         self._parts = {part.filename.replace("\\", "/").lower(): part for part in self._zip.infolist()}
-        self._room = MAX_INFLATED_BYTES
+        self._budget = budget
         self.cut = False
 
     def __contains__(self, name: str) -> bool:
         return name.lower() in self._parts
+
+    def folder(self, name: str) -> "Archive":
+        """The parts below `name` as an archive of their own, which is how OpenDocument embeds a document."""
+        inner, prefix = copy.copy(self), name.lower() + "/"
+        inner._parts = {
+            key.removeprefix(prefix): part for key, part in self._parts.items() if key.startswith(prefix)
+        }
+        return inner
 
     def _inflate(self, name: str, most: int) -> bytes:
         part = self._parts[name.lower()]
@@ -68,15 +107,13 @@ class Archive:
         # Python inflates only these two with a bound, and the formats allow no others.
         if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise zipfile.BadZipFile(name)
-        inflated, wanted = io.BytesIO(), min(most, self._room) + 1
+        inflated, wanted = io.BytesIO(), min(most, max(self._budget.room, 0)) + 1
         with self._zip.open(part) as file:
             # In one read, zipfile would hold the part up to three times.
             while piece := file.read(min(MIB, wanted - inflated.tell())):
                 inflated.write(piece)
         data = inflated.getvalue()
-        self._room -= len(data)
-        if self._room < 0:
-            raise _too_large(f"inflates to more than {MAX_INFLATED_BYTES // MIB} MiB")
+        self._budget.spend(len(data))
         return data
 
     def read(self, name: str, most: int = MAX_TREE_BYTES) -> bytes:
@@ -97,8 +134,7 @@ class Archive:
             return etree.Element("missing")
         return parse(self.read(name, most))
 
-    def relations(self, name: str) -> dict[str, tuple[str, str]]:
-        """By id: the last word of its type, and a part's name or a URL."""
+    def relations(self, name: str) -> Relations:
         folder, file = posixpath.split(name)
         found = {}
         for each in self.xml(posixpath.join(folder, "_rels", file + ".rels")):
@@ -111,17 +147,6 @@ class Archive:
     def related(self, name: str) -> dict[str, str]:
         """A part of each type that `name` refers to."""
         return dict(self.relations(name).values())
-
-    def repacked(self, *endings: str, change: Callable[[bytes], bytes] = bytes) -> bytes:
-        """Only these parts, stored, for a library that would inflate them without our bounds."""
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w") as archive:
-            for name, part in self._parts.items():
-                if name.endswith(endings):
-                    archive.writestr(
-                        zipfile.ZipInfo(part.filename), change(_refuse_entities(self.read(name)))
-                    )
-        return packed.getvalue()
 
 
 def parse(data: bytes) -> Element:

@@ -1,8 +1,6 @@
 """Office's equations in TeX notation. Their bare text would turn one half into 12."""
 
-from lxml import etree
-
-from relay.extract.office.archive import Element, attributes, name_of, parse
+from relay.extract.office.archive import Element, attributes, name_of
 
 _FORMS = {
     "f": r"\frac{{{num}}}{{{den}}}",
@@ -38,25 +36,3 @@ def tex(element: Element) -> str:
         inner = signs.get("sepChr", "|")[:1].join(text for _, text in parts)
         return signs.get("begChr", "(") + inner + signs.get("endChr", ")")
     return _SEPARATORS.get(name, "").join(text for _, text in parts)
-
-
-def spell_equations(slide: bytes) -> bytes:
-    """The slide with each equation as a run of text, for a library that would drop it."""
-    if b"oMath" not in slide:
-        return slide
-    root = parse(slide)
-    for equation in root.findall(".//{*}m/{*}oMathPara") + root.findall(".//{*}m/{*}oMath"):
-        holder, paragraph = equation.getparent(), next(equation.iterancestors("{*}p"), None)
-        if holder is None or paragraph is None:
-            continue
-        drawing = str(paragraph.tag).removesuffix("p")
-        text = f"${tex(equation)}$"
-        holder.clear()
-        holder.tag = drawing + "r"
-        etree.SubElement(holder, drawing + "t").text = text
-        # The other alternative is a picture of it.
-        for choice in list(holder.iterancestors("{*}Choice")):
-            if (wrapper := choice.getparent()) is not None and (parent := wrapper.getparent()) is not None:
-                at = parent.index(wrapper)
-                parent[at : at + 1] = list(choice)
-    return etree.tostring(root, encoding="utf-8")

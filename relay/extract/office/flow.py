@@ -1,15 +1,19 @@
 """What the readers of documents produce, and its way to the Markdown writer."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from relay.document import Document, Metadata
 from relay.extract import markdown
 from relay.extract.html.inline import absolute
 from relay.extract.jobs import Extract
+from relay.extract.office.archive import Archive, Budget
+from relay.extract.office.binary import paired
+from relay.extract.office.ole import Storage
 
 MAX_SPAN = 16_384
 _HYPERLINK = re.compile(r'\s*HYPERLINK\s+"([^"]+)"')
@@ -45,14 +49,47 @@ class Block(Struct):
     """`inline` is whole blocks of Markdown."""
 
 
+class Shared(Struct):
+    """What a document has in common with the files inside it, so that they add nothing to its limits."""
+
+    budget: Budget
+    room: int
+    """The characters that embedded files may still give."""
+    objects: int = 0
+    notes: list[Block] = []
+
+
+InnerFile = bytes | Storage | Archive
+FileReader = Callable[[InnerFile, "Flow"], Iterator[Block]]
+
+
 class Flow:
     """The state of one reading."""
 
-    def __init__(self, job: Extract) -> None:
+    def __init__(self, job: Extract, read_file: "FileReader | None" = None) -> None:
+        """`read_file` is for the files inside this one."""
+        self.read_file = read_file
         self.options = job.options
         self.document = Document(kind="office", metadata=Metadata())
         self.writer = markdown.Writer(job.options.max_chars)
-        self._notes: list[Block] = []
+        self.shared = Shared(Budget(), job.options.max_chars)
+        self.depth = 0
+        """How many files this one is inside."""
+        self.appendix: list[Block] = []
+        self._margins: dict[str, str] = {}
+        self._hiding = False
+
+    def inner(self) -> "Flow":
+        """For a file inside this one."""
+        options = replace(self.options, max_chars=max(self.shared.room, 1))
+        inner = Flow(Extract(body=b"", options=options), self.read_file)
+        inner.shared, inner.depth = self.shared, self.depth + 1
+        return inner
+
+    def absorb(self, inner: "Flow") -> None:
+        self.document.hidden_removed += inner.document.hidden_removed
+        self.document.pictures_unread += inner.document.pictures_unread
+        self.document.cut = self.document.cut or inner.document.cut or inner.writer.room < 0
 
     def omits(self, hidden: bool) -> bool:
         """Whether to leave a passage out, which is then counted."""
@@ -60,13 +97,30 @@ class Flow:
         self.document.hidden_removed += omitted
         return omitted
 
+    def omits_run(self, hidden: bool, text: str) -> bool:
+        """The same for part of a paragraph. Editors split one passage into many runs, which count once."""
+        if not text or text.isspace():
+            return False
+        self._hiding = hidden and (self._hiding or self.omits(True))
+        return self._hiding
+
+    def picture(self, description: str | None = "") -> Run:
+        self.document.pictures_unread += 1
+        return image(description)
+
+    def margin(self, name: str, blocks: Iterable[Block]) -> None:
+        """Keep for the end, once, a text that repeats on pages or slides. A bare page number is dropped."""
+        text = flatten(blocks)
+        if any(map(str.isalpha, text)):
+            self._margins.setdefault(text, name)
+
     def note(self, blocks: Iterable[Block], lead: str = "") -> Run:
         """Keep a footnote or comment for the end, and give the mark that refers to it."""
         text = lead + " ".join(flatten(blocks).split())
         if not text:
             return "", READY
-        mark = f"[^{len(self._notes) + 1}]"
-        self._notes.append(Block(f"{mark}: {text}"))
+        mark = f"[^{len(self.shared.notes) + 1}]"
+        self.shared.notes.append(Block(f"{mark}: {text}"))
         return mark, READY
 
     def link(self, label: str, url: str) -> str:
@@ -75,9 +129,10 @@ class Flow:
 
     def inline(self, runs: Iterable[Run], *, emphasis: bool = True) -> str:
         merged = [
-            ("".join(text for text, _ in group), style)
+            (paired("".join(text for text, _ in group)), style)
             for style, group in groupby((run for run in runs if run[0]), lambda run: run[1])
         ]
+        self._hiding = False
         parts = []
         for url, indexes in groupby(range(len(merged)), lambda index: merged[index][1].url):
             text = "".join(_styled(merged, index, emphasis) for index in indexes)
@@ -88,7 +143,9 @@ class Flow:
 
     def write(self, blocks: Iterable[Block]) -> Document:
         self._add(blocks)
-        self._add(self._notes)
+        self._add(Block(f"{name}: {text}") for text, name in self._margins.items())
+        self._add(() if self.depth else self.shared.notes)
+        self._add(self.appendix)
         self.document.text = self.writer.text()
         return self.document
 
@@ -96,7 +153,8 @@ class Flow:
         items: list[tuple[int, markdown.Container]] = []
         for block in blocks:
             if block.rows:
-                self.writer.add(markdown.table(block.rows, self.options.max_chars))
+                if any(cell.inline for row in block.rows for cell in row):
+                    self.writer.add(markdown.table(block.rows, self.options.max_chars))
             elif block.level and block.inline:
                 self.writer.add(markdown.heading(min(block.level, 6), block.inline))
             elif block.marker and block.inline:
@@ -153,13 +211,53 @@ def table(rows: list[list[markdown.Cell]]) -> Block:
     return Block(rows=[*rows, []] if len(rows) == 1 else rows)
 
 
+class EdgedCell(Struct):
+    """A cell as Word's older formats give it: by where it ends."""
+
+    inline: str
+    edge: int
+    joins_left: bool = False
+    joins_above: bool = False
+
+
+def edged_table(source: list[list[EdgedCell]]) -> Block:
+    """A cell spans the columns up to its right edge."""
+    edges = {
+        edge: index for index, edge in enumerate(sorted({each.edge for row in source for each in row}), 1)
+    }
+    rows = []
+    above: dict[int, markdown.Cell] = {}
+    for row in source:
+        cells: list[markdown.Cell] = []
+        column = 0
+        for each in row:
+            width = max(edges[each.edge] - column, 1)
+            if each.joins_above and column in above:
+                above[column].rows += 1
+            elif each.joins_left and cells:
+                cells[-1].columns += width
+            else:
+                above[column] = markdown.Cell(each.inline, False, width)
+                cells.append(above[column])
+            column += width
+        rows.append(cells)
+    return table(rows)
+
+
 def comment_by(author: str | None) -> str:
-    return f"Comment by {markdown.escape(' '.join(author.split()))}: " if author else "Comment: "
+    name = " ".join((author or "").split())
+    return f"Comment by {markdown.escape(name)}: " if name else "Comment: "
 
 
 def image(description: str | None) -> Run:
     text = " ".join((description or "").split())
     return f" [Image: {markdown.escape(text)}] " if text else "", READY
+
+
+def unread(what: str, name: str = "") -> Block:
+    """Stands where the document has something that we cannot read."""
+    name = markdown.escape(" ".join(name.split())[:200])
+    return Block(f"[Not read: {what}{', ' if name else ''}{name}]")
 
 
 def field_url(instruction: str) -> str:

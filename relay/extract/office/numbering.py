@@ -3,6 +3,7 @@
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from relay.extract.markdown import escape
 from relay.extract.office.flow import Block
@@ -54,3 +55,40 @@ def item(inline: str, label: str, depth: int, level: int = 0) -> Block:
         return Block(inline, marker=label + " ", depth=depth)
     text = f"{escape(label)} {inline}" if label and inline else inline
     return Block(text, level, "" if level else "- ", depth)
+
+
+def automatic_level(scheme: str, depth: int, start: int) -> Level:
+    """PowerPoint's numbering, whose `scheme` is like arabicPeriod or alphaLcParenR."""
+    digits = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}.get(scheme[:7], "1")
+    form = "({})" if scheme.endswith("ParenBoth") else "{})" if scheme.endswith("ParenR") else "{}."
+    return Level(digits, form.format(f"%{depth + 1}"), start)
+
+
+class Lists:
+    """Word's lists.
+
+    Several can share one definition, and then count on from each other unless they restart.
+    """
+
+    def __init__(self) -> None:
+        self._shared: dict[object, tuple[dict[int, Level], dict[int, int]]] = {}
+        self._lists: dict[object, tuple[dict[int, Level], dict[int, int]]] = {}
+        self._restarts: dict[object, list[int]] = {}
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._lists
+
+    def define(self, key: object, levels: dict[int, Level]) -> None:
+        self._shared[key] = levels, {}
+
+    def add(self, key: object, definition: object, levels: dict[int, Level], starts: dict[int, int]) -> None:
+        inherited, counts = self._shared.get(definition, ({}, {}))
+        own = inherited | levels
+        own |= {depth: replace(own[depth], start=start) for depth, start in starts.items() if depth in own}
+        self._lists[key], self._restarts[key] = (own, counts), list(starts)
+
+    def item(self, key: object, inline: str, depth: int, level: int) -> Block:
+        levels, counts = self._lists[key]
+        for restarted in self._restarts.pop(key, ()):
+            counts.pop(restarted, None)
+        return item(inline, next_label(levels, counts, depth), depth, level)

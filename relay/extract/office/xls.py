@@ -1,94 +1,282 @@
-"""Excel's binary workbooks, through calamine."""
+"""Excel's workbooks from version 5 to 2003 ([MS-XLS]).
 
-import io
-from collections.abc import Iterator, Sequence
+One stream holds a part for the whole book, with its strings and styles, and then a part for each sheet. A
+sheet's merges and links follow its cells, so a first pass notes where the cells are, and they are decoded
+only as far as the text limit.
+"""
+
+import struct
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
+from itertools import islice
 
-import office_oxide
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    CellError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
+from relay.extract.office import biff
+from relay.extract.office.archive import DAMAGE, password
+from relay.extract.office.biff import Strings, pieces, records, string
+from relay.extract.office.binary import codec, f64, paired, u16, u32, utf16
+from relay.extract.office.charts import Points
+from relay.extract.office.flow import Block, Flow, unread
+from relay.extract.office.legibility import UNKNOWN, WHITE, Box, rgb
+from relay.extract.office.objects import read_object
+from relay.extract.office.officeart import all_shapes
+from relay.extract.office.ole import Storage
+from relay.extract.office.sheets import value
+from relay.extract.office.symbols import tick
+from relay.extract.office.workbook import (
+    ERRORS,
+    EVERYWHERE,
+    MAX_RANGES,
+    PALETTE,
+    USUAL,
+    Content,
+    Font,
+    Look,
+    Sheet,
+    Workbook,
+    packed_number,
+    remark,
 )
+from relay.extract.office.xls_charts import GRAPH_VERSION, Areas, read_graph, read_xls_chart
 
-from relay.document import Metadata
-from relay.extract.markdown import Cell
-from relay.extract.office import ole
-from relay.extract.office.flow import Block, Flow
-from relay.extract.office.number_formats import duration, moment
-from relay.extract.office.oxide import shown_percentages
-from relay.extract.office.sheets import Row, number, sheet, sheet_heading, value
-
-MAX_FORMATTED_BYTES = 4 << 20
-
-
-def read_xls(body: bytes, flow: Flow) -> Iterator[Block]:
-    with _open(body) as book:
-        found = book.workbook_properties
-        date = found.created.date().isoformat() if found.created else ""
-        flow.document.metadata = Metadata(title=found.title or "", author=found.creator or "", date=date)
-        percentages = _percentages(body)
-        for index, entry in enumerate(book.sheets_metadata):
-            yield sheet_heading(entry.name, entry.visible != SheetVisibleEnum.Visible)
-            if entry.typ == SheetTypeEnum.WorkSheet:
-                source = book.get_sheet_by_index(index, load_merged_cells=True)
-                yield from sheet(_rows(source, percentages.get(index, [])), flow)
-
-
-def _open(body: bytes) -> CalamineWorkbook:
-    try:
-        return CalamineWorkbook.from_filelike(io.BytesIO(body))
-    except CalamineError:
-        # Calamine reports a password as an unknown format. This raises an error that names it.
-        office_oxide.Document.from_bytes(body, "xls")
-        raise
+_EXCEL_97 = 0x600
+_PASSWORD, _CODE_PAGE, _FROM_1904, _FONT, _LOOK, _PALETTE = 0x2F, 0x42, 0x22, 0x31, 0xE0, 0x92
+_SHEET, _STRINGS, _OTHER_BOOK, _REFERENCES = 0x85, 0xFC, 0x1AE, 0x17
+_SHARED, _PACKED, _PACKED_RUN, _FORMULA, _RESULT, _TRUTH, _OLD_RICH = (
+    0xFD,
+    0x27E,
+    0xBD,
+    0x06,
+    0x207,
+    0x205,
+    0xD6,
+)
+_CELLS = frozenset((_SHARED, _PACKED, _PACKED_RUN, _FORMULA, _TRUTH, _OLD_RICH, biff.NUMBER, biff.LABEL))
+_ROW, _COLUMNS, _MERGED, _LINK, _CONDITIONAL = 0x208, 0x7D, 0xE5, 0x1B8, 0x1B0
+_NOTE, _OBJECT, _OBJECT_TEXT, _DRAWING = 0x1C, 0x5D, 0x1B6, 0xEC
+_MARGINS = {0x14: "Page header", 0x15: "Page footer"}
+# A background picture, a pivot table, a table and Excel 2007's conditional formats.
+_RESTYLING = (0xE9, 0xB0, 0x872, 0x878, 0x879)
+_CHART_PART, _MACRO_MODULE = 0x20, 6
+_PICTURE_OBJECT, _TICKED_OBJECTS, _NOTE_OBJECT = 8, (11, 12), 25
+_URL_MARK = bytes.fromhex("e0c9ea79f9bace118c8200aa004ba90b")
 
 
-def _percentages(body: bytes) -> dict[int, list[list[float | None]]]:
-    """Calamine gives no number formats, and office-oxide only rounded values, so it takes both."""
-    if body.startswith(ole.MAGIC) and len(body) <= MAX_FORMATTED_BYTES:
-        with suppress(office_oxide.OfficeOxideError):
-            return dict(enumerate(shown_percentages(body)))
-    return {}
+def read_xls(storage: Storage, flow: Flow) -> Iterator[Block]:
+    data = storage.read("workbook") or storage.read("book")
+    return read_graph(data, flow) if u16(data, 4) == GRAPH_VERSION else _Book(data, storage, flow).read()
 
 
-def _rows(source: CalamineSheet, percentages: list[list[float | None]]) -> Iterator[Row]:
-    if source.start is None or source.end is None:
-        return
-    merged = dict(source.merged_cell_ranges)
-    rows: Iterator[Sequence[object]] = source.iter_rows(preserve_errors=True)
-    for row, values in enumerate(rows):
-        if values.count("") == len(values):
-            continue
-        first = source.end[1] + 1 - len(values)
-        held = [(column, each) for column, each in enumerate(values, first) if str(each).strip()]
-        shown = percentages[row] if row < len(percentages) else []
-        cells = {}
-        for index, (column, each) in enumerate(held):
-            percent = shown[index] if len(shown) == len(held) else None
-            text = _text(each)
-            # A percent sign that is only a label in the format does not scale the value.
-            if percent is not None and isinstance(each, int | float) and abs(each * 100 - percent) <= 0.5:
-                text = number(each * 100.0) + "%"
-            last_row, last_column = merged.get((row, column), (row, column))
-            cells[column] = Cell(text, False, last_column - column + 1, last_row - row + 1)
-        yield row, cells
+class _Book(Workbook):
+    def __init__(self, data: bytes, storage: Storage, flow: Flow) -> None:
+        super().__init__(flow)
+        self._data, self._storage = data, storage
+        self._encoding = "" if u16(data, 4) >= _EXCEL_97 else "cp1252"
+        found: dict[int, list[int]] = defaultdict(list)
+        for kind, start, _ in records(data):
+            if kind == _PASSWORD:
+                raise password()
+            found[kind].append(start)
+
+        def each_of(kind: int) -> list[bytes]:
+            return [data[start : start + u16(data, start - 2)] for start in found[kind]]
+
+        if self._encoding and found[_CODE_PAGE]:
+            self._encoding = codec(u16(data, found[_CODE_PAGE][0]))
+        self.from_1904 = any(map(u16, each_of(_FROM_1904)))
+        for each in each_of(biff.FORMAT):
+            self.codes[u16(each)] = string(each, 2, self._encoding, short=bool(self._encoding))
+        fonts = self._read_looks(each_of(_PALETTE), each_of(_FONT), each_of(_LOOK))
+        entries = each_of(_SHEET)
+        if not entries:
+            raise EOFError
+        self.sheets = [(string(each, 6, self._encoding, short=True), bool(each[4] & 3)) for each in entries]
+        self._starts = [None if each[5] == _MACRO_MODULE else u32(each) for each in entries]
+        self._unread = (
+            each for start in found[_STRINGS][:1] for each in Strings(pieces(data, start), 8).shared(fonts)
+        )
+        self._strings: list[Content] = []
+        own = {index for index, each in enumerate(each_of(_OTHER_BOOK)) if each[2:4] == b"\x01\x04"}
+        table = b"".join(each[2 : 2 + (len(each) - 2) // 6 * 6] for each in each_of(_REFERENCES) if own)
+        self._referred = dict(
+            enumerate(at if book in own else -1 for book, at, _ in struct.iter_unpack("<3H", table))
+        )
+
+    def _read_looks(
+        self, palettes: list[bytes], typefaces: list[bytes], looks: list[bytes]
+    ) -> dict[int, Font]:
+        palette = dict(PALETTE)
+        for each in palettes:
+            palette |= {8 + index: rgb(each[2 + 4 * index :]) for index in range(min(u16(each), 56))}
+        # There is no font number 4.
+        fonts = {
+            index + (index >= 4): Font(palette.get(u16(each, 4), UNKNOWN), u16(each) / 20 or None)
+            for index, each in enumerate(typefaces)
+        }
+        self._looks: dict[int, Look] = {}
+        for index, each in enumerate(looks):
+            pattern, fill = (each[10] & 0x3F, each[8]) if self._encoding else (each[17] >> 2, each[18])
+            paper = {0: WHITE, 1: palette.get(fill & 0x7F, UNKNOWN)}.get(pattern, UNKNOWN)
+            self._looks[index] = self.look(u16(each, 2), fonts.get(u16(each), Font()), paper)
+        return fonts
+
+    def open_sheet(self, index: int) -> Sheet:
+        data, at = self._data, self._starts[index]
+        if at is None:
+            return Sheet()
+        if u16(data, at) != biff.BEGIN:
+            raise EOFError
+        if u16(data, at + 6) == _CHART_PART:
+            return Sheet(extras=self._extras([(biff.BEGIN, at + 4)]))
+        sheet = Sheet()
+        cells: dict[int, array[int]] = defaultdict(lambda: array("I"))
+        extras = []
+        depth, end = 0, at
+        for kind, start, end in records(data, at):
+            if kind in _CELLS and depth == 1:
+                cells[data[start] | data[start + 1] << 8].append(start)
+                continue
+            depth += (kind == biff.BEGIN) - (kind == biff.END)
+            if kind in (_NOTE, _OBJECT, _OBJECT_TEXT, _DRAWING) or (kind == biff.BEGIN and depth == 2):
+                extras.append((kind, start))
+            elif depth == 1:
+                self._setting(kind, data[start:end], sheet)
+        # Sheets can be made to share their records.
+        self.flow.shared.budget.spend(end - at)
+        sheet.rows = (
+            (row, [each for start in cells[row] for each in self._stored(start)]) for row in sorted(cells)
+        )
+        sheet.extras = self._extras(extras)
+        return sheet
+
+    def _setting(self, kind: int, record: bytes, sheet: Sheet) -> None:
+        if kind == _ROW and len(record) > 12 and record[12] & 0x20:
+            sheet.hidden_rows.add(u16(record))
+        elif kind == _COLUMNS and (record[8] & 1 or not u16(record, 4)):
+            sheet.hide_columns(u16(record), min(u16(record, 2), 255))
+        elif kind == _MERGED and len(sheet.merged) < MAX_RANGES:
+            for top, bottom, left, right in struct.iter_unpack(
+                "<4H", record[2 : 2 + (len(record) - 2) // 8 * 8]
+            ):
+                sheet.merged[top, left] = bottom, right
+        elif kind == _LINK and (at := record.find(_URL_MARK)) > 0:
+            url = utf16(record[at + 20 : at + 20 + u32(record, at + 16)]).partition("\0")[0]
+            sheet.links[u16(record), u16(record, 4)] = url
+        elif kind == _CONDITIONAL:
+            top, bottom, left, right = struct.unpack_from("<4H", record, 4)
+            sheet.restyled.append(Box(left, top, right, bottom))
+        elif kind in _RESTYLING:
+            sheet.restyled.append(EVERYWHERE)
+        elif kind in _MARGINS and len(record) > 2:
+            self.margin(_MARGINS[kind], string(record, 0, self._encoding, short=bool(self._encoding)))
+
+    def _stored(self, start: int) -> list[tuple[int, Content, Look]]:
+        data = self._data
+        kind, size, _, column, style = struct.unpack_from("<5H", data, start - 4)
+        content: Content
+        if kind == _PACKED_RUN:
+            run = struct.iter_unpack("<HI", data[start + 4 : start + 4 + (size - 6) // 6 * 6])
+            return [
+                (at, packed_number(bits), self._looks.get(style, USUAL))
+                for at, (style, bits) in enumerate(run, column)
+            ]
+        if kind == _SHARED:
+            index = u32(data, start + 6)
+            self._strings += islice(self._unread, max(index + 1 - len(self._strings), 0))
+            content = self._strings[index]
+        elif kind == _PACKED:
+            content = packed_number(u32(data, start + 6))
+        elif kind == biff.NUMBER or (kind == _FORMULA and u16(data, start + 12) != 0xFFFF):
+            content = f64(data, start + 6)
+        elif kind == _TRUTH:
+            content = _truth(data[start + 6], is_error=bool(data[start + 7]))
+        elif kind != _FORMULA:
+            content = self._long_string(start, 6)
+        elif data[start + 6] in (1, 2):
+            content = _truth(data[start + 8], is_error=data[start + 6] == 2)
+        else:
+            # A text is in a record of its own, after at most one that describes the formula further.
+            following = islice(records(data, start + size), 3 * (data[start + 6] == 0))
+            content = next((self._long_string(at, 0) for each, at, _ in following if each == _RESULT), "")
+        return [(column, content, self._looks.get(style, USUAL))]
+
+    def _long_string(self, start: int, offset: int) -> str:
+        parts = pieces(self._data, start)
+        if self._encoding:
+            return string(parts[0], offset, self._encoding)
+        return paired(Strings(parts, offset + 2).characters(u16(parts[0], offset)))
+
+    def _extras(self, found: list[tuple[int, int]]) -> Iterator[Block]:
+        """A shape is several records: its drawing, then what kind of object it is, then its text."""
+        notes: dict[int, str] = {}
+        drawing: list[bytes] = []
+        object_kind = key = 0
+        lead = ""
+        for kind, start in found:
+            parts = pieces(self._data, start)
+            record = parts[0]
+            if kind == biff.BEGIN:
+                yield from self._chart(start - 4)
+            elif kind == _NOTE and self._encoding:
+                yield remark(u16(record), u16(record, 2) & 0xFF, None, string(record, 4, self._encoding))
+            elif kind == _NOTE:
+                yield remark(u16(record), u16(record, 2), string(record, 8), notes.pop(u16(record, 6), ""))
+            elif kind == _DRAWING:
+                drawing += parts
+            elif kind == _OBJECT and not self._encoding and len(record) >= 8:
+                object_kind, key = u16(record, 4), u16(record, 6)
+                fields = _fields(record)
+                lead = (
+                    f"{tick(fields.get(0x12, b'')[:1] == bytes([1]))} "
+                    if object_kind in _TICKED_OBJECTS
+                    else ""
+                )
+                if object_kind == _PICTURE_OBJECT and 9 in fields:
+                    yield from self._object(fields[9])
+            elif kind == _OBJECT_TEXT and len(record) >= 12:
+                text = paired(Strings(parts, len(record)).characters(u16(record, 10)))
+                if object_kind == _NOTE_OBJECT:
+                    notes[key] = text
+                else:
+                    yield Block(lead + value(text))
+        with suppress(*DAMAGE):
+            for shape in all_shapes(memoryview(b"".join(drawing))):
+                yield from shape.diagram(self.flow)
+                yield Block(value(shape.word_art))
+                if shape.is_picture:
+                    self.flow.picture()
+
+    def _chart(self, at: int) -> list[Block]:
+        def lookup(areas: Areas) -> Points:
+            return self.values((self._referred.get(index, -1), box) for index, box in areas)
+
+        def show(style: int, figure: float) -> str:
+            return self._looks.get(style, USUAL).show(figure)
+
+        try:
+            return read_xls_chart(self._data, at, self._encoding, show, lookup)
+        except DAMAGE:
+            return [unread("a chart", "which is damaged")]
+
+    def _object(self, formula: bytes) -> list[Block]:
+        """The formula is followed by the number in the name of the object's folder."""
+        folder = formula[2 + int.from_bytes(formula[:2], "little") :][:4]
+        name = f"mbd{folder[::-1].hex()}"
+        if name not in self._storage:
+            return [unread("a form control or a linked object")]
+        return read_object(lambda: self._storage.folder(name), "", self.flow)
 
 
-def _text(content: object) -> str:
-    match content:
-        case bool():
-            return str(content).upper()
-        case float():
-            return number(content)
-        case datetime():
-            return moment(content)
-        case timedelta():
-            return duration(content / timedelta(days=1))
-        case CellError():
-            return content.value
-    return value(str(content))
+def _fields(record: bytes) -> dict[int, bytes]:
+    found = {}
+    at = 0
+    while at + 4 <= len(record):
+        kind, size = struct.unpack_from("<HH", record, at)
+        at += 4 + size
+        found[kind] = record[at - size : at]
+    return found
+
+
+def _truth(code: int, *, is_error: bool) -> str:
+    return ERRORS.get(code, "#N/A") if is_error else "TRUE" if code else "FALSE"

@@ -1,109 +1,196 @@
-"""Excel workbooks.
+"""Excel workbooks in XML. A sheet is read piece by piece, and no further than the text limit."""
 
-Read here, not by calamine, which allocates the whole rectangle around a sheet's cells, cannot stop early, and
-gives neither number formats nor comments.
-"""
-
+import html
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from relay.extract.markdown import Cell
-from relay.extract.office.archive import Archive, Element, attributes, stream
-from relay.extract.office.flow import Block, Flow, comment_by, count
-from relay.extract.office.number_formats import BUILT_IN, formatter
-from relay.extract.office.sheets import Row, number, sheet, sheet_heading, value
+from relay.extract.office.archive import TRUE, Element, attributes, stream
+from relay.extract.office.drawings import Part, Theme
+from relay.extract.office.flow import Block, count
+from relay.extract.office.legibility import UNKNOWN, WHITE, Colour, colour, lightened
+from relay.extract.office.sheet_drawings import read_drawings, read_threads
+from relay.extract.office.sheets import number
+from relay.extract.office.workbook import (
+    EVERYWHERE,
+    MAX_RANGES,
+    MAX_RESTYLED_RANGES,
+    PALETTE,
+    USUAL,
+    Content,
+    Font,
+    Look,
+    Sheet,
+    StoredRow,
+    Workbook,
+    area,
+    place,
+    remark,
+)
 
-MAX_RANGES = 200_000
-_PLACE = re.compile(r"\$?([A-Z]{1,3})\$?(\d{1,7})")
-# These follow the rows, which we may not read to their end.
-_MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z0-9]{2,10}):([A-Z0-9]{2,10})""")
-_LINK = re.compile(rb"hyperlink\s([^<>]{1,4000})>")
-_ATTRIBUTE = re.compile(rb'\b(ref|id)="([^"]*)"')
+# Most of these follow the rows, which we may not read to their end.
+_SETTING = re.compile(rb"<(?:\w+:)?(mergeCell|hyperlink|col|conditionalFormatting)\s([^<>]{1,9000})>")
+_ATTRIBUTE = re.compile(r"""(\w+)=(?:"([^"]*)"|'([^']*)')""")
+_MARGIN = re.compile(rb"<(?:\w+:)?(?:odd|even|first)(Header|Footer)\b[^<>]{0,99}>([^<]{1,2000})<")
+_NEWER_RANGES = re.compile(rb"<xm:sqref>([^<]{1,9000})<")
 _ESCAPE = re.compile("_x(00[0-9A-Fa-f]{2})_")
-_TRUE = ("1", "true")
+_THEME_ORDER = ("lt1", "dk1", "lt2", "dk2", *(f"accent{each}" for each in range(1, 7)), "hlink", "folHlink")
 
 
-def _place(reference: str) -> tuple[int, int]:
-    """Row and column, from one."""
-    match = _PLACE.match(reference)
-    column = 0
-    for letter in match[1] if match else "":
-        column = column * 26 + ord(letter) - 64
-    return int(match[2]) if match else 0, column
-
-
-def _string(element: Element) -> str:
-    # A phonetic guide repeats the text.
-    parts = element if len(element) == 1 and element[0].text else element.iter("{*}t")
-    text = "".join(each.text or "" for each in parts if not str(each.getparent().tag).endswith("rPh"))  # type: ignore[union-attr]
+def _unescaped(text: str) -> str:
     return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text) if "_x" in text else text
 
 
-class Workbook:
-    def __init__(self, archive: Archive, part: str, flow: Flow) -> None:
-        self._archive, self._flow = archive, flow
-        self._root = archive.xml(part)
-        self._relations = archive.relations(part)
-        related = dict(self._relations.values())
-        shared = related.get("sharedStrings", "")
-        self._unread = map(_string, stream(archive.head(shared), "si") if shared in archive else ())
-        self._strings: list[str] = []
+class PackagedWorkbook(Workbook):
+    """XLSX and XLSB have the same parts, and only the drawings and the theme are XML in both."""
+
+    def __init__(self, part: Part) -> None:
+        super().__init__(part.flow)
+        self.part = part
+        self.theme = Theme(part.one_of("theme").root)
+        self.palette = PALETTE
+        self.keys: list[str] = []
+        """For each sheet, the id of its part. A module of macros has none."""
+        self._people = {each.get("id"): each.get("displayName") for each in part.one_of("person").root}
+
+    def themed(self, index: int, tint: float) -> Colour:
+        base = self.theme.named(_THEME_ORDER[index]) if index < len(_THEME_ORDER) else UNKNOWN
+        return lightened(base, 1 - abs(tint), max(tint, 0)) if tint else base
+
+    def extras(self, part: Part, comments: Iterator[tuple[int, int, str | None, str]]) -> Iterator[Block]:
+        threads = read_threads(part, self._people)
+        yield from (remark(*each) for each in comments if each[:2] not in threads)
+        yield from (each for thread in threads.values() for each in thread)
+        yield from read_drawings(part, self.theme, self.lookup)
+
+
+class XmlWorkbook(PackagedWorkbook):
+    def __init__(self, part: Part) -> None:
+        super().__init__(part)
+        for entry in map(attributes, part.root.iterfind("{*}sheets/{*}sheet")):
+            self.sheets.append(
+                (_unescaped(entry.get("name", "")), entry.get("state", "visible") != "visible")
+            )
+            self.keys.append(entry.get("id", ""))
+        self.from_1904 = attributes(part.root.find("{*}workbookPr")).get("date1904") in TRUE
+        shared = part.one_of("sharedStrings").name
+        self._unread = map(
+            self._string, stream(part.archive.head(shared), "si") if shared in part.archive else ()
+        )
+        self._strings: list[Content] = []
         self._columns: dict[str, int] = {}
-        from_1904 = attributes(self._root.find("{*}workbookPr")).get("date1904") in _TRUE
-        styles = archive.xml(related.get("styles", ""))
-        codes = {str(key): code for key, code in BUILT_IN.items()}
+        self._looks = self._read_looks(part.one_of("styles").root)
+
+    def _read_looks(self, styles: Element) -> dict[str, Look]:
         for each in styles.iterfind("{*}numFmts/{*}numFmt"):
-            codes[each.get("numFmtId", "")] = each.get("formatCode", "")
-        formats = {key: formatter(code, from_1904) for key, code in codes.items()}
-        self._formats = {
-            str(index): formats.get(each.get("numFmtId", ""), number)
+            self.codes[count(each.get("numFmtId"), 0, 1 << 16)] = each.get("formatCode", "")
+        if own := styles.findall("{*}colors/{*}indexedColors/*"):
+            self.palette = dict(enumerate(colour(each.get("rgb")) for each in own[:64]))
+        fonts = {
+            str(index): self._font(each) for index, each in enumerate(styles.iterfind("{*}fonts/{*}font"))
+        }
+        fills = {
+            str(index): self._fill(each) for index, each in enumerate(styles.iterfind("{*}fills/{*}fill"))
+        }
+        return {
+            str(index): self.look(
+                count(each.get("numFmtId"), 0, 1 << 16),
+                fonts.get(each.get("fontId", "0"), Font()),
+                fills.get(each.get("fillId", "0"), WHITE),
+            )
             for index, each in enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
         }
 
-    def read(self) -> Iterator[Block]:
-        for entry in map(attributes, self._root.iterfind("{*}sheets/{*}sheet")):
-            yield sheet_heading(entry.get("name", ""), entry.get("state", "visible") != "visible")
-            # A module of macros is listed as a sheet without a part.
-            if not entry.get("id"):
-                continue
-            _, part = self._relations[entry["id"]]
-            relations = self._archive.relations(part)
-            data = self._archive.head(part)
-            yield from sheet(self._rows(data, self._links(data, relations)), self._flow)
-            yield from self._remarks(dict(relations.values()))
+    def _colour(self, element: Element | None) -> Colour:
+        found = attributes(element)
+        if "theme" in found:
+            return self.themed(count(found["theme"]), float(found.get("tint", 0)))
+        return colour(found.get("rgb")) or self.palette.get(count(found.get("indexed"), -1), UNKNOWN)
 
-    def _links(self, data: bytes, relations: dict[str, tuple[str, str]]) -> dict[str, str]:
-        links = {}
-        for match in _LINK.finditer(data) if relations and self._flow.options.links else ():
-            found = {key: text.decode(errors="replace") for key, text in _ATTRIBUTE.findall(match[1])}
-            links[found.get(b"ref", "").partition(":")[0]] = relations.get(found.get(b"id", ""), ("", ""))[1]
-        return links
+    def _font(self, element: Element) -> Font:
+        size = attributes(element.find("{*}sz")).get("val")
+        return Font(self._colour(element.find("{*}color")), float(size) or None if size else None)
 
-    def _rows(self, data: bytes, links: dict[str, str]) -> Iterator[Row]:
-        merged = {match[1].decode(): match[2] for match in islice(_MERGE.finditer(data), MAX_RANGES)}
-        row = 0
+    def _fill(self, element: Element) -> Colour:
+        pattern = element.find("{*}patternFill")
+        kind = "gradient" if pattern is None else pattern.get("patternType", "none")
+        return (
+            WHITE
+            if kind == "none"
+            else self._colour(element.find("*/{*}fgColor"))
+            if kind == "solid"
+            else UNKNOWN
+        )
+
+    def _string(self, element: Element) -> Content:
+        if len(element) == 1 and not len(element[0]):
+            return _unescaped(element[0].text or "")
+        # This leaves out the phonetic guide, which repeats the text.
+        runs = (element, *element.iterfind("{*}r"))
+        return [
+            (
+                _unescaped(run.findtext("{*}t", "")),
+                None if (font := run.find("{*}rPr")) is None else self._font(font),
+            )
+            for run in runs
+        ]
+
+    def open_sheet(self, index: int) -> Sheet:
+        if not self.keys[index]:
+            return Sheet()
+        part = self.part.part(self.keys[index])
+        data = part.archive.head(part.name)
+        sheet = Sheet(extras=self.extras(part, self._comments(part)))
+        sheet.rows = self._stored(data, sheet.hidden_rows)
+        first, last = data.find(b"sheetData"), data.rfind(b"sheetData>")
+        outside = data[:first] + data[last:] if 0 <= first < last else data
+        ranges = [each.decode(errors="replace") for each in _NEWER_RANGES.findall(outside)]
+        for match in islice(_SETTING.finditer(outside), 2 * MAX_RANGES):
+            found = {
+                key: one or other for key, one, other in _ATTRIBUTE.findall(match[2].decode(errors="replace"))
+            }
+            first_cell, _, last_cell = found.get("ref", "").partition(":")
+            if match[1] == b"mergeCell":
+                sheet.merged[place(first_cell)] = place(last_cell or first_cell)
+            elif match[1] == b"hyperlink":
+                sheet.links[place(first_cell)] = part.target(found.get("id"))
+            elif match[1] == b"conditionalFormatting":
+                ranges.append(found.get("sqref", ""))
+            elif found.get("hidden") in TRUE or found.get("width") == "0":
+                sheet.hide_columns(count(found.get("min")) - 1, count(found.get("max")) - 1)
+        ranges += (each.root.get("ref", "") for each in part.all_of("table"))
+        cells = (each for several in ranges for each in several.split())
+        sheet.restyled = [
+            box if (box := area(each)).top >= 0 else EVERYWHERE
+            for each in islice(cells, MAX_RESTYLED_RANGES + 1)
+        ]
+        sheet.restyled += [EVERYWHERE] * bool(part.all_of("image", "pivotTable"))
+        for kind, text in _MARGIN.findall(outside)[:6]:
+            self.margin(
+                f"Page {kind.decode().lower()}", _unescaped(html.unescape(text.decode(errors="replace")))
+            )
+        return sheet
+
+    def _stored(self, data: bytes, hidden: set[int]) -> Iterator[StoredRow]:
+        row = -1
         for element in stream(data, "row"):
-            row = count(element.get("r"), row + 1, 1 << 24)
-            cells = {}
-            column = 0
+            row = count(element.get("r"), row + 2, 1 << 24) - 1
+            if element.get("hidden") in TRUE or element.get("ht") == "0":
+                hidden.add(row)
+            cells = []
+            column = -1
             for each in element:
-                reference = each.get("r", "")
-                letters = reference.rstrip("0123456789")
+                letters = each.get("r", "").rstrip("0123456789")
                 if letters not in self._columns:
-                    self._columns[letters] = _place(letters + "1")[1]
-                column = self._columns[letters] or column + 1
-                if len(each) and (text := self._value(each)):
-                    cell = cells[column] = Cell(
-                        self._flow.link(text, links[reference]) if reference in links else text
-                    )
-                    if reference in merged:
-                        last_row, last_column = _place(merged[reference].decode())
-                        cell.rows, cell.columns = last_row - row + 1, last_column - column + 1
+                    self._columns[letters] = place(letters + "1")[1]
+                column = self._columns[letters] if letters else column + 1
+                if len(each):
+                    look = self._looks.get(each.get("s", "0"), USUAL)
+                    cells.append((column, self._content(each, look), look))
             yield row, cells
 
-    def _value(self, cell: Element) -> str:
+    def _content(self, cell: Element, look: Look) -> Content:
         kind = cell.get("t", "n")
         text = formula = ""
         for child in cell:
@@ -111,42 +198,29 @@ class Workbook:
             if tag.endswith("}v"):
                 text = child.text or ""
             elif tag.endswith("}is"):
-                return value(_string(child))
+                return self._string(child)
             elif tag.endswith("}f"):
                 formula = child.text or ""
         if not text:
             # A workbook that a program wrote has formulas that nothing has calculated yet.
-            return value(f"={formula}") if formula and kind != "str" else ""
+            return f"={formula}" if formula and kind != "str" else ""
         if kind == "s":
             index = int(text)
             if index >= len(self._strings):
                 self._strings += islice(self._unread, index + 1 - len(self._strings))
-            return value(self._strings[index])
+            return self._strings[index]
         if kind == "b":
-            return "TRUE" if text in _TRUE else "FALSE"
-        if kind == "n":
-            with suppress(ValueError, OverflowError):
-                shown = self._formats.get(cell.get("s", "0"), number)
-                # Past 15 digits, a float would change an identifier.
-                return text if shown is number and text.isdecimal() else value(shown(float(text)))
-        return value(text)
+            return "TRUE" if text in TRUE else "FALSE"
+        # Past 15 digits, a float would change an identifier.
+        if kind == "n" and not (look.show is number and text.isdecimal()):
+            with suppress(ValueError):
+                return float(text)
+        return _unescaped(text)
 
-    def _remarks(self, related: dict[str, str]) -> Iterator[Block]:
-        comments = self._archive.xml(related.get("comments", ""))
-        authors = {str(index): each.text for index, each in enumerate(comments.iter("{*}author"))}
-        threads = self._archive.xml(related.get("threadedComment", "")).findall("{*}threadedComment")
-        # Each thread has a stand-in among the plain comments, for old versions of Excel.
-        threaded = {each.get("ref") for each in threads}
-        remarks = [
-            (each, authors.get(each.get("authorId", "")), _string(each))
-            for each in comments.iter("{*}comment")
-            if each.get("ref") not in threaded
-        ]
-        remarks += [(each, None, each.findtext("{*}text", "")) for each in threads]
-        for each, author, text in remarks:
-            yield Block(
-                f"{value(each.get('ref', ''))}: {comment_by(author)}{value(' '.join(text.split()))}",
-                marker="- ",
-            )
-        for paragraph in self._archive.xml(related.get("drawing", "")).iterfind(".//{*}txBody/{*}p"):
-            yield Block(value("".join(each.text or "" for each in paragraph.iter("{*}t"))))
+    def _comments(self, sheet: Part) -> Iterator[tuple[int, int, str | None, str]]:
+        root = sheet.one_of("comments").root
+        authors = {str(index): each.text for index, each in enumerate(root.iter("{*}author"))}
+        for each in root.iter("{*}comment"):
+            pieces = (*each.iterfind("{*}text/{*}t"), *each.iterfind("{*}text/{*}r/{*}t"))
+            text = _unescaped("".join(piece.text or "" for piece in pieces))
+            yield *place(each.get("ref", "")), authors.get(each.get("authorId", "")), text
