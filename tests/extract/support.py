@@ -3,6 +3,14 @@ from relay.extract.jobs import Extract, Options
 
 URL = "https://example.org/docs/page.html"
 ARTICLE = "The tide comes in twice a day, and the harbour master keeps a record of each. " * 4
+# Bold; typewriter; and one that does not say which characters its glyphs are.
+_MORE_FONTS = (
+    "/F2<</Type/Font/Subtype/Type1/BaseFont/Helvetica-Bold>>"
+    "/F3<</Type/Font/Subtype/Type1/BaseFont/Courier>>"
+    "/F4<</Type/Font/Subtype/Type0/BaseFont/Sub/Encoding/Identity-H/DescendantFonts[<</Type/Font/DW 500"
+    "/Subtype/CIDFontType2/BaseFont/Sub"
+    "/CIDSystemInfo<</Registry(Adobe)/Ordering(Identity)/Supplement 0>>>>]>>"
+)
 
 
 def read(body, content_type="text/html", *, cut=False, url=URL, **options):
@@ -26,10 +34,10 @@ def pdf(*pages, catalog="", page="", more=()):
         "<</Title(Tides)/CreationDate(D:20240305120000Z)>>",
     ]
     for text in pages:
-        stream = text if text.startswith("BT ") else shown(text)
+        stream = text if "BT " in text else shown(text)
         objects += [
             f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents {len(objects) + 2} 0 R"
-            f"/Resources<</Font<</F1 3 0 R>>>>{page}>>",
+            f"/Resources<</Font<</F1 3 0 R{_MORE_FONTS}>>>>{page}>>",
             f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream",
         ]
     objects += more

@@ -1,34 +1,40 @@
-"""The text of a PDF, with a marker before each page."""
+"""The text of a PDF, with a marker before each page.
+
+A PDF says where each glyph is drawn and little else, so reading one has three steps:
+
+1. `page` turns a page into plain data (`model.Page`): positioned text, rules and pictures.
+2. `layout` turns that into paragraphs and tables in reading order. It knows nothing of the file.
+3. With all pages in view, `margins` drops what repeats, `headings` finds titles and `writing` gives Markdown.
+"""
 
 import re
 from contextlib import closing
 
 import pypdfium2
-from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY
+from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY, FPDFAttachment_GetName, FPDFDoc_GetAttachment
 
 from relay.document import Document, Metadata
 from relay.errors import Unreadable
-from relay.extract.invisible import strip_invisible
-from relay.extract.jobs import Extract, Options
-from relay.extract.markdown import Container, Writer
+from relay.extract import markdown
+from relay.extract.jobs import Extract
 from relay.extract.page_markers import marker
-from relay.extract.pdf.annotations import read_annotations
-from relay.extract.pdf.headings import by_size, place, read_outline
-from relay.extract.pdf.layout import blocks, mend_hyphens
-from relay.extract.pdf.line import Line
-from relay.extract.pdf.text_layer import read_lines
+from relay.extract.pdf.annotations import read_string
+from relay.extract.pdf.headings import mark_headings
+from relay.extract.pdf.layout import lay_out
+from relay.extract.pdf.margins import drop_repeats
+from relay.extract.pdf.model import Block, Page
+from relay.extract.pdf.outline import place_entries, read_outline
+from relay.extract.pdf.page import read_page
+from relay.extract.pdf.writing import write_pages
 
 _DATE = re.compile(r"(?:D:)?(\d{4})(\d\d)?(\d\d)?")
-# All white space in a file's own text has become plain spaces by the time that this is written.
-_PAGE_BREAK = "\f"
-_DASHED = re.compile(r"\n([^\n-]*+-[^\n\[]*+\[.*)")
-_LIKE_MARKER = re.compile(r"[\s-]*--\s*\[")
+_MAX_LISTED = 200
 
 
 def read_pdf(job: Extract) -> Document:
     try:
         with closing(pypdfium2.PdfDocument(job.body)) as pdf:
-            return _read(pdf, job.options)
+            return _read(pdf, job)
     except pypdfium2.PdfiumError as error:
         if error.err_code in (FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY):
             raise Unreadable(
@@ -40,60 +46,68 @@ def read_pdf(job: Extract) -> Document:
         raise Unreadable("damaged", f"The PDF {cause}. Look for another copy or an HTML version.") from None
 
 
-def _read(pdf: pypdfium2.PdfDocument, options: Options) -> Document:
+def _read(pdf: pypdfium2.PdfDocument, job: Extract) -> Document:
     pdf.init_forms()
-    count = len(pdf)
-    document = Document(kind="pdf", metadata=_metadata(pdf))
-    pages: list[list[Line]] = []
-    notes: list[list[str]] = []
+    count, outline = len(pdf), read_outline(pdf)
+    pages: list[Page] = []
+    layouts: list[list[Block]] = []
     size = 0
-    while len(pages) < count and size <= options.max_chars:
-        lines, annotations = _page(pdf, len(pages))
-        pages.append(lines)
-        notes.append([text for text, hidden in annotations if options.keep_hidden or not hidden])
-        document.hidden_removed += len(annotations) - len(notes[-1])
-        size += len(marker(count, count)) + sum(len(line.text) for line in lines) + sum(map(len, notes[-1]))
-    document.cut = len(pages) < count
-    if not document.cut and not any(pages) and not any(notes):
-        raise Unreadable(
-            "scanned",
-            "The PDF has no text: its pages are scanned images or blank, and the relay does no OCR. "
-            "Look for a version with text.",
+    while len(pages) < count and size <= job.options.max_chars:
+        page, top = _page(pdf, len(pages), job)
+        size += (
+            len(marker(count, count))
+            + sum([len(span.text) for span in page.spans])
+            + sum(map(len, page.notes))
         )
-    blank = [not lines for lines in pages]
-    outline = read_outline(pdf)
-    # A lone entry only names the document.
-    if sum(map(len, outline.values())) > 1:
-        pages = [place(lines, outline.get(index, [])) for index, lines in enumerate(pages)]
-    else:
-        pages = by_size(pages)
-    writer = Writer(options.max_chars)
-    for index, lines in enumerate(pages):
-        writer.add(_PAGE_BREAK)
-        for block in blocks(lines, options.max_chars):
-            writer.add(block)
-        if blank[index]:
-            writer.add("[This page has no text: it is a scan, a picture or blank.]")
-        for note in notes[index]:
-            writer.add(note, Container("- ", None))
-    texts = mend_hyphens(writer.text()).split(_PAGE_BREAK)[1:]
-    document.text = "".join(
-        marker(number, count) + _DASHED.sub(_disarm, text) for number, text in enumerate(texts, 1)
+        layouts.append(place_entries(lay_out(page), outline.get(len(pages), []), top))
+        pages.append(page)
+    attachments = _attachments(pdf)
+    if len(pages) == count and not attachments and not any(page.spans or page.notes for page in pages):
+        raise _no_text(pages)
+    running = drop_repeats(layouts)
+    mark_headings(layouts, pages)
+    remarks = [
+        _listing("At the top or bottom of several pages", running),
+        _listing("Attached files, not read", attachments),
+    ]
+    return Document(
+        kind="pdf",
+        text=write_pages(pages, layouts, remarks, count, job.options.max_chars),
+        metadata=_metadata(pdf),
+        cut=len(pages) < count,
+        hidden_removed=sum(page.hidden for page in pages),
     )
-    return document
 
 
-def _page(pdf: pypdfium2.PdfDocument, index: int) -> tuple[list[Line], list[tuple[str, bool]]]:
+def _page(pdf: pypdfium2.PdfDocument, index: int, job: Extract) -> tuple[Page, float]:
+    """With the height of its top edge in the file's coordinates."""
     try:
         with closing(pdf[index]) as page:
-            return read_lines(page), list(read_annotations(page, pdf.formenv))
+            return read_page(page, job), page.get_bbox()[3]
     except pypdfium2.PdfiumError:
-        return [], []
+        return Page(width=0, height=0, unreadable="scan"), 0
 
 
-def _disarm(line: re.Match[str]) -> str:
-    """Escape a line that is like a marker, or would be once invisible characters or its end are cut."""
-    return "\n\\" + line[1] if _LIKE_MARKER.match(strip_invisible(line[1])[0]) else line[0]
+def _no_text(pages: list[Page]) -> Unreadable:
+    if any(page.unreadable == "gibberish" for page in pages):
+        cause = "its fonts do not say which characters they draw, so it is as good as a scan"
+    elif any(page.hidden for page in pages):
+        cause = "all that it holds is hidden from view"
+    else:
+        cause = "its pages are scanned images or blank"
+    return Unreadable(
+        "scanned", f"The PDF has no text: {cause}, and the relay does no OCR. Look for a version with text."
+    )
+
+
+def _attachments(pdf: pypdfium2.PdfDocument) -> list[str]:
+    count = min(pdf.count_attachments(), _MAX_LISTED + 1)
+    return [read_string(FPDFAttachment_GetName, FPDFDoc_GetAttachment(pdf, index)) for index in range(count)]
+
+
+def _listing(title: str, texts: list[str]) -> str:
+    listed = "; ".join(markdown.escape(text) for text in texts[:_MAX_LISTED])
+    return f"[{title}: {listed}{'; and more' * (len(texts) > _MAX_LISTED)}]" if texts else ""
 
 
 def _metadata(pdf: pypdfium2.PdfDocument) -> Metadata:

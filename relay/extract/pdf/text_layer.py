@@ -1,205 +1,189 @@
-"""A page's lines of text and where they stand, turned so that reading goes rightwards and downwards."""
+"""From a page's characters to spans: stretches that are drawn in a row, on one baseline and in one size."""
 
 import re
-from bisect import bisect_left
-from contextlib import closing
-from itertools import groupby, pairwise
 
-import pypdfium2
+import numpy as np
+from msgspec import Struct
 from pypdfium2 import raw
 
-from relay.extract.pdf.line import Line, Span
-from relay.extract.pdf.regroup import regroup
+from relay.extract.pdf import inline
+from relay.extract.pdf.batch import Flags, Floats, Integers
+from relay.extract.pdf.frame import Frame
+from relay.extract.pdf.glyphs import Glyphs, text_of
+from relay.extract.pdf.model import Rule, Span
+from relay.extract.pdf.phrases import FIGURE_GAP, WORD_GAP
+from relay.extract.pdf.spelling import RIGHT_TO_LEFT
 
-SPLIT = "\ufffe"
-"""PDFium's mark for a hyphen at the end of a line."""
-
-_LINE = re.compile(f"[^\r\n{SPLIT}]+{SPLIT}?")
-_WORD = re.compile(r"\S+")
-_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
-_RIGHT_TO_LEFT = re.compile("[\u05d0-\u05ea\u0621-\u064a\u0671-\u06d3]{2,}")
-UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef]")
-"""Chinese and Japanese, which put no space where a line breaks."""
-ITEM = re.compile(r"[•◦▪■●○‣∙\uf000-\uf8ff]|(?:[-–*]|\(?(?:\d{1,3}|[a-z]|[ivx]{2,4})[.)]) ")
-_DIGITS = re.compile(r"\S?(?:[\d.,−–-]{0,20}(?:\r\n)?[−–-]?\d)(?:\r\n\d{1,3}\b)?")
-_FIGURE = re.compile(r"(?<!\S)[-−+$€£(]?\d[\d.,]*[%)]?(?!\S)")
-# In line heights: prose advances less for each character, and leaves less between its words.
-_PROSE_ADVANCE = 0.56
-_CELL_GAP = 0.7
-
-Box = tuple[float, float, float, float]
-"""Left, bottom, right, top."""
+_MAX_STRIKES = 2000
+_SPACED_OUT = re.compile(r"(?<!\S)(?:[^\W\d] ){3}[^\W\d](?!\S)")
+_LIGATURES = {
+    0xFB00 + index: letters for index, letters in enumerate(("ff", "fi", "fl", "ffi", "ffl", "st", "st"))
+}
 
 
-class _Layer:
-    def __init__(self, layer: pypdfium2.PdfTextPage, turn: int) -> None:
-        self.text: str = layer.get_text_range(errors="replace").replace("\x02", SPLIT)
-        self.turn = turn
-        self._handle = layer.raw
-        self._rect = raw.FS_RECTF()
-        self._shifted = len(self.text) != layer.count_chars()
-        # PDFium counts UTF-16 units.
-        self._astral = [match.start() for match in _ASTRAL.finditer(self.text)]
+class Marks(Struct):
+    """What lies on the text and bears on how it reads."""
 
-    def box(self, index: int) -> Box:
-        if self._shifted or self._astral:
-            index = raw.FPDFText_GetCharIndexFromTextIndex(
-                self._handle, index + bisect_left(self._astral, index)
+    walls: list[Rule]
+    strokes: Floats
+    links: list[tuple[list[float], str]]
+    levels: list[int]
+    """For each run, the level of the heading that it is tagged as. Empty without tags."""
+
+
+def is_vertical(glyphs: Glyphs) -> bool:
+    """Whether Chinese or Japanese characters mostly stand each below the last."""
+    wide = glyphs.codes[1:] >= 0x3000
+    if 2 * wide.sum() < len(wide) or glyphs.runs.turns.mean() > 0.5:
+        return False
+    steps = (glyphs.boxes[1:] - glyphs.boxes[:-1])[wide]
+    return bool(2 * (-steps[:, 1] > 2 * np.abs(steps[:, 0])).sum() > len(steps))
+
+
+def read_spans(glyphs: Glyphs, frame: Frame, marks: Marks, vertical: bool) -> list[Span]:
+    runs, run, codes = glyphs.runs, glyphs.run, glyphs.codes
+    placed = frame.place(glyphs.boxes)
+    turns = np.full(len(runs.turns), frame.turn) if vertical else runs.turns
+    turned = (turns != frame.turn) | runs.slanted
+    left, right, baseline = _along_text(glyphs, frame, placed, turns, vertical)
+    size = np.maximum(runs.sizes, 1)[run]
+    em = size[1:]
+    gap = np.maximum(left[1:] - right[:-1], left[:-1] - right[1:])
+    spaced = glyphs.spaced.copy()
+    digit = (codes >= ord("0")) & (codes <= ord("9"))
+    # PDFium leaves out the space between one-letter cells. Letters that are all set wide are still a word.
+    spaced[1:] |= gap > np.where(digit[1:] & digit[:-1], 2 * WORD_GAP, FIGURE_GAP) * em
+
+    opens = np.ones(len(codes), bool)
+    other_run = run[1:] != run[:-1]
+    breaks = (gap > FIGURE_GAP * em) | (
+        np.abs(baseline[1:] - baseline[:-1]) > (0.5 if vertical else 0.12) * em
+    )
+    breaks |= np.abs(size[1:] - size[:-1]) > 0.12 * em
+    # Text that overflows its cell runs under that of the next.
+    breaks |= other_run & (gap < -0.3 * em) & (left[1:] != left[:-1])
+    if codes.max() >= 0x5D0:
+        # Where the direction of writing changes, places tell order and spaces better than PDFium does.
+        backwards, forwards = (codes >= 0x5D0) & (codes < 0x700), (codes < 0x250) & ((codes > 0x40) | digit)
+        changes = (backwards[1:] & forwards[:-1]) | (forwards[1:] & backwards[:-1])
+        breaks |= changes
+        spaced[1:] |= changes
+    if marks.walls:
+        walls = np.array([wall.at for wall in marks.walls])
+        crosses = walls.searchsorted(left[1:] + 1) > walls.searchsorted(right[:-1] - 1)
+        breaks |= crosses & (other_run | (gap > 0.05 * em))
+    slanted = runs.slanted[run]
+    opens[1:] = (breaks & ~(slanted[1:] & slanted[:-1])) | (turns[run[1:]] != turns[run[:-1]])
+    link, struck = _marked(placed, baseline, size, marks)
+    if marks.links or struck.any():
+        opens[1:] |= (link[1:] != link[:-1]) | (struck[1:] != struck[:-1])
+
+    first = np.flatnonzero(opens)
+    last = np.append(first[1:], len(codes)) - 1
+    words = np.flatnonzero(opens | spaced)
+    edges = np.column_stack((np.minimum.reduceat(left, words), np.maximum.reduceat(right, words)))
+    texts = text_of(np.insert(codes, words, np.where(opens[words], ord("\n"), ord(" ")))).split("\n")[1:]
+    middle = run[(first + last) // 2]
+    boxes = np.hstack((np.minimum.reduceat(placed[:, :2], first), np.maximum.reduceat(placed[:, 2:], first)))
+    level = ~turned[middle]
+    boxes[level, 1] = (baseline[first] - 0.8 * size[first])[level]
+    boxes[level, 3] = (baseline[first] + 0.2 * size[first])[level]
+    heavy = np.array([font.bold for font in runs.fonts]) | (runs.modes == raw.FPDF_TEXTRENDERMODE_FILL_STROKE)
+    bold = np.add.reduceat(heavy[run], first, dtype=np.int64) > 0.85 * (last + 1 - first)
+    fonts = [runs.fonts[each] for each in middle.tolist()]
+    flat, bounds = tuple(edges.ravel().tolist()), (2 * words.searchsorted(first)).tolist()
+    spans = list(
+        map(
+            Span,
+            *boxes.T.tolist(),
+            texts,
+            size[first].round(1).tolist(),
+            bold.tolist(),
+            [font.name for font in fonts],
+            (runs.colours[middle, :3] @ [65536, 256, 1]).astype(int).tolist(),
+            [font.fixed_pitch for font in fonts],
+            [flat[start:end] for start, end in zip(bounds, [*bounds[1:], len(flat)], strict=True)],
+            [""] * len(first),
+            (~spaced[first]).tolist(),
+            (~level).tolist(),
+            [marks.levels[each] for each in middle.tolist()] if marks.levels else [0] * len(first),
+            range(len(first)),
+        )
+    )
+    if codes.max() > 0x5CF or not level.all():
+        for span in spans:
+            if span.turned or (not span.text.isascii() and RIGHT_TO_LEFT.search(span.text)):
+                span.edges = ()
+            if not span.text.isascii() and max(span.text) >= "\ufb00":
+                span.text = span.text.translate(_LIGATURES)
+    if (words[4:] - words[:-4] == 4).any():
+        for span in spans:
+            _close_up(span)
+    for index in np.flatnonzero(((link >= 0) | struck)[first]).tolist():
+        at = first[index]
+        url = marks.links[link[at]][1] if link[at] >= 0 else ""
+        spans[index].marked = inline.mark(spans[index].text, url, bool(struck[at]))
+    return spans
+
+
+def _close_up(span: Span) -> None:
+    """PDFium takes letters that are set wide for words."""
+    if span.edges and _SPACED_OUT.search(span.text):
+        gaps = [left - right for right, left in zip(span.edges[1::2], span.edges[2::2], strict=False)]
+        usual = sorted(gaps)[len(gaps) // 2]
+        if usual > 0 and (usual < 0.2 * span.size or (span.text.isupper() and max(gaps) > 1.7 * usual)):
+            spaces = [" " * (gap > max(1.5 * usual, 0.2 * span.size)) for gap in gaps]
+            span.text = "".join(map(str.__add__, span.text.split(" "), [*spaces, ""]))
+            span.edges = ()
+
+
+def _along_text(
+    glyphs: Glyphs, frame: Frame, placed: Floats, turns: Integers, vertical: bool
+) -> tuple[Floats, Floats, Floats]:
+    """Each character's left edge, right edge and baseline, with the page turned to suit that character."""
+    if vertical:
+        return (
+            placed[:, 0],
+            placed[:, 2],
+            (placed[:, 1] + placed[:, 3]) / 2 + 0.3 * glyphs.runs.sizes[glyphs.run],
+        )
+    origins = glyphs.runs.origins[:, [0, 1, 0, 1]]
+    baselines = frame.place(origins)[:, 1]
+    for turn in set(turns.tolist()) - {frame.turn}:
+        own, chosen = Frame(frame.crop, turn), turns == turn
+        placed = np.where(chosen[glyphs.run, None], own.place(glyphs.boxes), placed)
+        baselines[chosen] = own.place(origins[chosen])[:, 1]
+    return placed[:, 0], placed[:, 2], baselines[glyphs.run]
+
+
+def _marked(placed: Floats, baseline: Floats, size: Floats, marks: Marks) -> tuple[Integers, Flags]:
+    """For each character, the index of its link or -1, and whether a line runs through it."""
+    link, struck = np.full(len(placed), -1), np.zeros(len(placed), bool)
+    strokes = marks.strokes
+    strokes = strokes[strokes[:, 2] - strokes[:, 0] > np.maximum(3, 2 * (strokes[:, 3] - strokes[:, 1]))]
+    if not marks.links and not len(strokes):
+        return link, struck
+    x, y = (placed[:, 0] + placed[:, 2]) / 2, baseline - 0.3 * size
+    order = np.argsort(y, kind="stable")
+    heights = y[order]
+
+    def within(left: float, top: float, right: float, bottom: float) -> Integers:
+        near = order[heights.searchsorted(top) : heights.searchsorted(bottom)]
+        return near[(x[near] > left) & (x[near] < right)]
+
+    for index, (box, _) in enumerate(marks.links):
+        link[within(*box)] = index
+    at, reach = (strokes[:, 1] + strokes[:, 3]) / 2, 0.2 * size[len(size) // 2]
+    through = heights.searchsorted(at + reach) > heights.searchsorted(at - reach)
+    for left, top, right, bottom in strokes[through][:_MAX_STRIKES].tolist():
+        height = (top + bottom) / 2
+        hit = within(left, height - reach, right, height + reach)
+        if len(hit):
+            em = size[hit[0]]
+            # A strike ends with its text. A rule or a chart's grid runs on, and a fraction's bar has no text.
+            fits = (
+                abs(placed[hit, 0].min() - left) < 0.7 * em and abs(placed[hit, 2].max() - right) < 0.7 * em
             )
-        rect = self._rect
-        raw.FPDFText_GetLooseCharBox(self._handle, index, rect)
-        box = rect.left, rect.bottom, rect.right, rect.top
-        for _ in range(self.turn):
-            box = box[1], -box[2], box[3], -box[0]
-        return box
-
-    def spans(self) -> list[tuple[int, int]]:
-        return [
-            (match.end() - len(match[0].lstrip()), match.start() + len(match[0].rstrip()))
-            for match in _LINE.finditer(self.text)
-            if not match[0].isspace()
-        ]
-
-    def rows(self) -> list[tuple[int, int]]:
-        """The spans, joined where PDFium parts them only because something is raised or lowered."""
-        rows: list[tuple[int, int]] = []
-        for start, end in self.spans():
-            if rows and self.text[rows[-1][1] - 1] != SPLIT:
-                before, after = self.box(rows[-1][1] - 1), self.box(start)
-                if after[0] > before[0] and min(before[3], after[3]) - max(before[1], after[1]) > 0.3 * min(
-                    before[3] - before[1], after[3] - after[1]
-                ):
-                    start = rows.pop()[0]
-            rows.append((start, end))
-        return rows
-
-    def columns(self) -> list[tuple[int, int]]:
-        """Of vertical text, which PDFium does not always part."""
-        spans: list[tuple[int, int]] = []
-        last = (0.0, 0.0, 0.0, 0.0)
-        for index, letter in enumerate(self.text):
-            if not letter.isspace():
-                box = self.box(index)
-                follows = spans and abs(box[1] - last[1]) <= (last[3] - last[1]) / 2
-                spans.append((spans.pop()[0] if follows else index, index + 1))
-                last = box
-        return spans
-
-    def is_vertical(self) -> bool:
-        if self.turn or not UNSPACED.search(self.text):
-            return False
-        votes = 0
-        for start, end in self.spans():
-            first, last = self.box(start), self.box(end - 1)
-            votes += (end - start) * (1 if first[1] - last[1] > 2 * abs(first[0] - last[0]) else -1)
-        return votes > 0
-
-    def lines(self, spans: list[tuple[int, int]]) -> list[Line]:
-        lines = [self._line(*span) for span in spans]
-        # Next to a row of a table, a line as dense as prose may be another.
-        order = list(pairwise(range(len(lines))))
-        for known, other in (*order, *((below, above) for above, below in reversed(order))):
-            if len(lines[known].cells) > 2 and not lines[other].cells:
-                lines[other].cells = self._cells(*spans[other], lines[other])
-
-        def cells_of(index: int) -> list[Span]:
-            line = lines[index]
-            return self._cells(*spans[index], line) or [Span(line.text, line.left, line.right)]
-
-        grouped = regroup(lines, cells_of)
-        # A justified line can have wide gaps too, but its neighbours do not.
-        divided = [False, *(bool(line.cells) for line in grouped), False]
-        for index, line in enumerate(grouped):
-            if not divided[index] and not divided[index + 2]:
-                line.cells = []
-        return grouped
-
-    def _line(self, start: int, end: int) -> Line:
-        text = self.text[start:end]
-        first, last = self.box(start), self.box(end - 1)
-        # The middle letter outvotes a raised note mark, a bullet or a tall initial.
-        middle = self.box(start + len(text[: len(text) // 2 + 1].rstrip()) - 1)
-        bottom = sorted((first[1], middle[1], last[1]))[1]
-        height = max(sorted((first[3] - first[1], middle[3] - middle[1], last[3] - last[1]))[1], 1.0)
-        line = Line("", min(first[0], last[0]), max(first[2], last[2]), bottom, height, [])
-        line.text = self._words(start, end)
-        if line.right - line.left > _PROSE_ADVANCE * height * len(text) or len(_FIGURE.findall(text)) > 1:
-            line.cells = self._cells(start, end, line)
-        return line
-
-    def _words(self, start: int, end: int) -> str:
-        text = self.text[start:end]
-        if not text.isascii():
-            text = _RIGHT_TO_LEFT.sub(lambda match: self._ligatures(match[0], start + match.start()), text)
-        return " ".join(_DIGITS.sub(lambda match: self._raised(match, start), text).split())
-
-    def _raised(self, match: re.Match[str], offset: int) -> str:
-        """Mark an exponent or a note's number, so that ten cubed does not read as 103."""
-        text, start = match[0], offset + match.start()
-        if len(text) == 1:
-            return text
-        base = self.box(start)
-        height = base[3] - base[1]
-        at = len(text)
-        while at > 1:
-            if not text[at - 1].isspace():
-                box = self.box(start + at - 1)
-                if box[1] - base[1] < 0.2 * height or box[3] - box[1] > 0.9 * height or box[1] > base[3]:
-                    break
-            at -= 1
-        return f"{text[:at]}^{text[at:].strip()}" if text[at:].strip() else text
-
-    def _ligatures(self, word: str, start: int) -> str:
-        """PDFium reverses right-to-left text letter by letter, also within one glyph such as lam-alef."""
-        glyphs = groupby(enumerate(word, start), lambda letter: self.box(letter[0]))
-        return "".join("".join(letter for _, letter in glyph)[::-1] for _, glyph in glyphs)
-
-    def _cells(self, start: int, end: int, line: Line) -> list[Span]:
-        if _RIGHT_TO_LEFT.search(line.text):
-            return []
-        cells: list[Span] = []
-        bounds: list[tuple[int, int]] = []
-        for word in _WORD.finditer(self.text, start, end):
-            first = self.box(word.start())
-            right = (self.box(word.end() - 1) if len(word[0]) > 1 else first)[2]
-            if cells and first[0] - cells[-1].right < _CELL_GAP * line.height:
-                bounds[-1] = bounds[-1][0], word.end()
-                cells[-1].right = max(right, cells[-1].right)
-            else:
-                cells.append(Span("", first[0], right))
-                bounds.append(word.span())
-        if len(cells) < 2 or (len(cells) == 2 and ITEM.match(line.text)):
-            return []
-        for cell, span in zip(cells, bounds, strict=True):
-            cell.text = self._words(*span)
-        return cells
-
-
-def read_lines(page: pypdfium2.PdfPage) -> list[Line]:
-    """In the order in which the file draws them, which follows columns better than any guess from places."""
-    with closing(page.get_textpage()) as text_page:
-        layer = _Layer(text_page, page.get_rotation() // 90)
-        if not layer.is_vertical():
-            return layer.lines(layer.rows())
-    return _vertical_lines(page)
-
-
-def _vertical_lines(page: pypdfium2.PdfPage) -> list[Line]:
-    # PDFium skips text of no width, as a column is when its font is not embedded. A slant gives it some.
-    for column in page.get_objects([raw.FPDF_PAGEOBJ_TEXT]):
-        left, bottom, right, _ = column.get_bounds()
-        if right - left < 0.1:
-            column.transform(pypdfium2.PdfMatrix(1, 0, 0.005, 1, -0.005 * bottom, 0))
-    with closing(page.get_textpage()) as text_page:
-        layer = _Layer(text_page, 3)
-        lines = layer.lines(layer.columns())
-    # It also sorts columns from the left. They are read from the right, in tiers from the top.
-    tiers: list[list[Line]] = []
-    edge = float("-inf")
-    for line in sorted(lines, key=lambda line: line.left):
-        if line.left > edge or not tiers:
-            tiers.append([])
-        line.cells = []
-        tiers[-1].append(line)
-        edge = max(edge, line.right)
-    return [line for tier in tiers for line in sorted(tier, key=lambda line: -line.bottom)]
+            dense = (placed[hit, 2] - placed[hit, 0]).sum() > 0.6 * (right - left)
+            struck[hit] |= fits and dense and abs(y[hit[0]] - height) < 0.18 * em and bottom - top < 0.3 * em
+    return link, struck

@@ -1,0 +1,80 @@
+"""Calls a PDFium function once for each of many characters or objects.
+
+A page takes several thousand such calls, and a Python loop over pypdfium2's typed bindings would cost more
+than all the layout. So here `map` does the looping, ctypes is spared converting each argument, and results
+land in an array. To callers, a handle is a plain integer.
+"""
+
+import ctypes
+from collections import deque
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+_SLOTS = 4096
+_pointer = ctypes.c_void_p.from_param
+
+
+def address(handle: Any) -> int:
+    """A pypdfium2 handle as an integer."""
+    return ctypes.cast(handle, ctypes.c_void_p).value or 0
+
+
+@cache
+def _scratch() -> tuple[Any, list[Any]]:
+    """Room for results, with a ready pointer to each 32 bits of it. Like PDFium, it is for one thread."""
+    room = (ctypes.c_float * _SLOTS)()
+    return room, [ctypes.byref(room, 4 * slot) for slot in range(_SLOTS)]
+
+
+class Batch:
+    """A function from `pypdfium2.raw` whose first parameter is a handle, and whose second may be an index."""
+
+    def __init__(self, function: Any) -> None:
+        result = ctypes.c_size_t if hasattr(function.restype, "contents") else function.restype
+        call: Any = ctypes.PYFUNCTYPE(result)(address(function))
+        call.argtypes = None
+        self._call = call
+
+    def of(self, handles: Iterable[int], *indexes: Iterable[int]) -> list[Any]:
+        return list(map(self._call, map(_pointer, handles), *indexes))
+
+    def at(self, handle: int, indexes: Iterable[int]) -> list[Any]:
+        return list(map(self._call, repeat(_pointer(handle)), indexes))
+
+    def structs_of(self, handles: Sequence[int], width: int) -> Floats:
+        """A row for each handle, where the last parameter points to a struct of `width` floats."""
+        return self._rows([], list(map(_pointer, handles)), width, 1, np.float32)
+
+    def structs_at(self, handle: int, indexes: Sequence[int], width: int) -> Floats:
+        return self._rows([repeat(_pointer(handle))], indexes, width, 1, np.float32)
+
+    def outputs_of(self, handles: Sequence[int], width: int, kind: type = np.float32) -> Floats:
+        """A row for each handle, where the last `width` parameters each point to one number."""
+        return self._rows([], list(map(_pointer, handles)), width, width, kind)
+
+    def _rows(
+        self, fixed: list[Any], varying: Sequence[Any], width: int, pointers: int, kind: type
+    ) -> Floats:
+        room, slots = _scratch()
+        written: NDArray[Any] = np.frombuffer(room, kind)
+        rows = np.empty(len(varying) * width)
+        step = _SLOTS // width
+        for start in range(0, len(varying), step):
+            part = varying[start : start + step]
+            size = len(part) * width
+            # A call that fails writes nothing.
+            written[:size] = 0
+            deque(map(self._call, *fixed, part, *[slots[each:size:width] for each in range(pointers)]), 0)
+            rows[start * width : start * width + size] = written[:size]
+        if kind is np.float32:
+            rows[~np.isfinite(rows)] = 0
+        return rows.reshape(-1, width)

@@ -1,0 +1,233 @@
+"""What a page draws besides text: rules, shaded areas, pictures and shapes."""
+
+from itertools import pairwise, repeat
+
+import numpy as np
+import pypdfium2
+from msgspec import Struct
+from pypdfium2 import raw
+
+from relay.extract.pdf.batch import Batch, Flags, Floats, Integers, address
+from relay.extract.pdf.frame import Frame
+from relay.extract.pdf.model import Box, Drawing, Rule
+
+MAX_OBJECTS = 200_000
+MAX_SEGMENTS = 20_000
+MAX_RULES = 1000
+_MIN_OBJECTS = 4000
+_OBJECTS_A_CHARACTER = 20
+_MAX_NESTING = 12
+_FORM = raw.FPDF_PAGEOBJ_FORM
+_IDENTITY = np.eye(3)
+_MAX_SHADES = 1500
+# In points.
+_THIN = 3.5
+_SAME_PLACE = 2.0
+_BREAK = 3.0
+_JUST_OUTSIDE = np.array([[0, -0.2], [0, 0.2], [-0.2, 0], [0.2, 0]])
+
+_page_object = Batch(raw.FPDFPage_GetObject)
+_form_count = Batch(raw.FPDFFormObj_CountObjects)
+_form_object = Batch(raw.FPDFFormObj_GetObject)
+_kind = Batch(raw.FPDFPageObj_GetType)
+_bounds = Batch(raw.FPDFPageObj_GetBounds)
+_matrix = Batch(raw.FPDFPageObj_GetMatrix)
+_colour = Batch(raw.FPDFPageObj_GetFillColor)
+_draw_mode = Batch(raw.FPDFPath_GetDrawMode)
+_segment_count = Batch(raw.FPDFPath_CountSegments)
+_segment = Batch(raw.FPDFPath_GetPathSegment)
+_segment_kind = Batch(raw.FPDFPathSegment_GetType)
+_point = Batch(raw.FPDFPathSegment_GetPoint)
+
+
+class Paint(Struct):
+    """A row for each object that is not text, in the order of drawing and the file's coordinates."""
+
+    handles: Integers
+    kinds: Integers
+    boxes: Floats
+    matrices: Floats
+    """From the form that holds it to the page."""
+    colours: Floats
+    filled: Flags
+    stroked: Flags
+    depths: Integers
+    """Its place in `objects`."""
+    objects: list[int]
+    """Every object, text included."""
+
+
+def read_paint(page: pypdfium2.PdfPage, characters: int) -> Paint:
+    count = raw.FPDFPage_CountObjects(page)
+    # So many objects with so little text are a map or an illustration, and as good as one picture.
+    budget = min(_MIN_OBJECTS + _OBJECTS_A_CHARACTER * characters, MAX_OBJECTS)
+    objects: list[int] = []
+    kinds: list[int] = []
+    owners: list[int] = []
+    forms = [_IDENTITY]
+
+    def walk(handles: list[int], owner: int, nesting: int) -> None:
+        nonlocal count
+        found = _kind.of(handles)
+        nested = [at for at, kind in enumerate(found) if kind == _FORM] if _FORM in found else []
+        for start, end in pairwise([-1, *nested, len(found)]):
+            objects.extend(handles[start + 1 : end])
+            kinds.extend(found[start + 1 : end])
+            owners.extend(repeat(owner, end - start - 1))
+            if end < len(found) and nesting < _MAX_NESTING:
+                form = handles[end]
+                [size] = _form_count.of([form])
+                count += size
+                if count > budget:
+                    return
+                forms.append(_matrices([form])[0] @ forms[owner])
+                walk(_form_object.at(form, range(size)), len(forms) - 1, nesting + 1)
+
+    if count <= budget:
+        walk(_page_object.at(address(page.raw), range(count)), 0, 0)
+    if count > budget:
+        objects, kinds, owners, forms = [0], [raw.FPDF_PAGEOBJ_IMAGE], [0], forms[:1]
+    all_kinds = np.array(kinds, np.int64)
+    depths = np.flatnonzero(all_kinds != raw.FPDF_PAGEOBJ_TEXT)
+    places = depths.tolist()
+    handles = [objects[each] for each in places]
+    matrices = np.array(forms)[[owners[each] for each in places]]
+    boxes = _bounds.outputs_of(handles, 4) if count <= budget else np.array([page.get_bbox()])
+    if len(forms) > 1:
+        corners = _apply(boxes[:, :2], matrices), _apply(boxes[:, 2:], matrices)
+        boxes = np.hstack((np.minimum(*corners), np.maximum(*corners)))
+    modes = _draw_mode.outputs_of(handles, 2, np.int32) > 0
+    colours = _colour.outputs_of(handles, 4, np.uint32)
+    filled = modes[:, 0] & (colours[:, 3] > 0)
+    return Paint(
+        np.array(handles, np.int64),
+        all_kinds[depths],
+        boxes,
+        matrices,
+        colours,
+        filled,
+        modes[:, 1],
+        depths,
+        objects,
+    )
+
+
+def _matrices(handles: list[int]) -> Floats:
+    matrices = np.zeros((len(handles), 3, 3))
+    matrices[:, :, :2] = _matrix.structs_of(handles, 6).reshape(-1, 3, 2)
+    matrices[:, 2, 2] = 1
+    return matrices
+
+
+def _apply(points: Floats, matrices: Floats) -> Floats:
+    return points[:, :1] * matrices[:, 0, :2] + points[:, 1:] * matrices[:, 1, :2] + matrices[:, 2, :2]
+
+
+def read_drawing(paint: Paint, frame: Frame) -> tuple[Drawing, Floats]:
+    """Also the boxes of the lines that are really drawn, which may strike text."""
+    if not len(paint.handles):
+        return Drawing(), paint.boxes
+    boxes = frame.place(paint.boxes)
+    width, height = frame.size
+    seen = (boxes[:, 2] > 0) & (boxes[:, 0] < width) & (boxes[:, 3] > 0) & (boxes[:, 1] < height)
+    pictures = [Box(*box) for box in boxes[seen & (paint.kinds == raw.FPDF_PAGEOBJ_IMAGE)].tolist()]
+    paths = seen & (paint.filled | paint.stroked)
+    if not paths.any():
+        return Drawing(pictures=pictures), boxes[:0]
+    extents = boxes[:, 2:] - boxes[:, :2]
+    thin = extents.min(1) <= _THIN
+    drawn = rules = boxes[paths & thin]
+    shapes: list[Box] = []
+    # What is as small as a letter is not worth tracing.
+    areas = np.flatnonzero(paths & ~thin & (extents.max(1) > 12))
+    if len(areas):
+        counts = np.array(_segment_count.of(paint.handles[areas].tolist()))
+        plain = ~paint.stroked[areas] & (counts >= 4) & (counts <= 5)
+        if not plain.all():
+            sides, curved = _trace(paint, areas[~plain], counts[~plain])
+            drawn = rules = np.concatenate((drawn, frame.place(sides)))
+            shapes = [Box(*box) for box in boxes[curved[:MAX_RULES]].tolist()]
+        # Neither a white box nor a background is part of a table.
+        shades = areas[plain & (paint.colours[areas, :3].min(1) < 252)]
+        shades = shades[extents[shades].prod(1) < 0.6 * width * height][:_MAX_SHADES]
+        if len(shades):
+            rules = np.concatenate((drawn, _shade_edges(boxes[shades], paint.colours[shades])))
+    is_wide = rules[:, 2] - rules[:, 0] >= rules[:, 3] - rules[:, 1]
+    drawing = Drawing(
+        _merged(rules[is_wide]),
+        _merged(rules[~is_wide][:, [1, 0, 3, 2]]),
+        pictures,
+        shapes,
+    )
+    return drawing, drawn
+
+
+def _trace(paint: Paint, paths: Integers, counts: Integers) -> tuple[Floats, Integers]:
+    """The upright and level sides of the paths that are made of such, and which paths are not."""
+    handles = paint.handles[paths].tolist()
+
+    def is_curve(place: int) -> Flags:
+        curved: Flags = (
+            np.array(_segment_kind.of(_segment.of(handles, repeat(place)))) == raw.FPDF_SEGMENT_BEZIERTO
+        )
+        return curved
+
+    # Long outlines are given up at an early curve. Short ones may be boxes with round corners.
+    traced = (counts > 1) & ((counts < 20) | ~(is_curve(2) | is_curve(7)))
+    traced &= np.cumsum(counts * traced) <= MAX_SEGMENTS
+    skipped, paths, counts = paths[~traced], paths[traced], counts[traced]
+    owner = np.repeat(np.arange(len(paths)), counts)
+    places = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+    segments = _segment.of(paint.handles[paths][owner].tolist(), places.tolist())
+    kinds = np.array(_segment_kind.of(segments), np.int64)[1:]
+    matrices = _matrices(paint.handles[paths].tolist()) @ paint.matrices[paths]
+    points = _apply(_point.outputs_of(segments, 2), matrices[owner])
+    steps = np.abs(points[1:] - points[:-1])
+    pen_down = (kinds != raw.FPDF_SEGMENT_MOVETO) & (places[1:] > 0)
+    straight = pen_down & (kinds == raw.FPDF_SEGMENT_LINETO) & (steps.min(1) < 1)
+    lengths = steps.sum(1)
+    owner = owner[1:]
+    total = np.bincount(owner, lengths * pen_down, len(paths))
+    boxy = np.bincount(owner, lengths * straight, len(paths)) > 0.8 * total
+    shown = paint.stroked[paths] | (paint.colours[paths, :3].min(1) < 252)
+    sides = np.hstack((np.minimum(points[1:], points[:-1]), np.maximum(points[1:], points[:-1])))
+    return sides[straight & (boxy & shown)[owner] & (lengths > _THIN)], np.concatenate(
+        (skipped, paths[~boxy])
+    )
+
+
+def _shade_edges(boxes: Floats, colours: Floats) -> Floats:
+    """Those that can be seen. Word paints a cell in pieces of one colour, whose seams are no rules."""
+    edges = boxes[:, [0, 1, 2, 1, 0, 3, 2, 3, 0, 1, 0, 3, 2, 1, 2, 3]].reshape(-1, 4)
+    if len(boxes) < 2:
+        return edges
+    x, y = ((edges[:, :2] + edges[:, 2:]) / 2 + np.tile(_JUST_OUTSIDE, (len(boxes), 1))).T[:, :, None]
+    tints = colours[:, :3] @ [65536, 256, 1]
+    left, top, right, bottom = boxes.T
+    seams = (left < x) & (x < right) & (top < y) & (y < bottom) & (tints.repeat(4)[:, None] == tints)
+    visible: Floats = edges[~seams.any(1)]
+    return visible
+
+
+def _merged(boxes: Floats) -> list[Rule]:
+    """Level boxes as rules from top to bottom, with pieces, dashes and double lines made one."""
+    if not len(boxes):
+        return []
+    at = (boxes[:, 1] + boxes[:, 3]) / 2
+    order = np.argsort(at)
+    at, boxes = at[order], boxes[order]
+    row = np.zeros(len(at))
+    row[1:] = np.cumsum(at[1:] - at[:-1] > _SAME_PLACE)
+    # With rows laid end to end, one running maximum finds the breaks in all of them.
+    shift = row * 1e6
+    order = np.argsort(boxes[:, 0] + shift)
+    at, starts, ends, shift = at[order], boxes[order, 0], boxes[order, 2], shift[order]
+    reach = np.maximum.accumulate(ends + shift)
+    opens = np.ones(len(at), bool)
+    opens[1:] = (starts + shift)[1:] > reach[:-1] + _BREAK
+    first = np.flatnonzero(opens)
+    middle = (np.minimum.reduceat(at, first) + np.maximum.reduceat(at, first)) / 2
+    rules = np.column_stack((middle, starts[first], np.maximum.reduceat(ends, first)))
+    lengths = rules[:, 2] - rules[:, 1]
+    longest = np.argsort(-lengths)[:MAX_RULES]
+    return [Rule(*rule) for rule in sorted(rules[longest[lengths[longest] > 5]].tolist())]

@@ -1,0 +1,89 @@
+"""Which text of a page a person would not see.
+
+Text off the page, tiny or not painted at all is known from its own properties. Whether text is lost in its
+background, or lies under a box, depends on clipping, patterns and blending. So colours and boxes only name
+suspects, and PDFium then draws that part of the page to see whether anything shows.
+"""
+
+import numpy as np
+import pypdfium2
+from pypdfium2 import raw
+
+from relay.extract.pdf.batch import Flags, Floats
+from relay.extract.pdf.drawing import Paint
+from relay.extract.pdf.glyphs import Glyphs
+
+_MIN_POINTS = 2.1
+_SAME_COLOUR = 12
+_MAX_PIXELS = 4_000_000
+_MAX_PAIRS = 2_000_000
+_UNPAINTED = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
+
+
+def find_hidden(page: pypdfium2.PdfPage, glyphs: Glyphs, paint: Paint, crop: Floats) -> Flags:
+    """A flag for each character."""
+    runs, boxes = glyphs.runs, glyphs.boxes
+    bounds = np.hstack(
+        (np.minimum.reduceat(boxes[:, :2], runs.first), np.maximum.reduceat(boxes[:, 2:], runs.first))
+    )
+    extents = bounds[:, 2:] - bounds[:, :2]
+    hidden = (runs.sizes < _MIN_POINTS) & (extents.min(1) < 2 * _MIN_POINTS)
+    unpainted = (runs.modes == _UNPAINTED[0]) | (runs.modes == _UNPAINTED[1])
+    unpainted |= (runs.modes == raw.FPDF_TEXTRENDERMODE_FILL) & (runs.colours[:, 3] < _SAME_COLOUR)
+    on_picture, suspect = _backgrounds(glyphs, bounds, paint)
+    # Unpainted text on a picture is what OCR found in it. On outlines of letters, something will show.
+    suspect = (suspect | unpainted) & ~on_picture & ~hidden
+    if suspect.any():
+        hidden[suspect] = _shows_nothing(page, bounds[suspect], crop)
+    left, bottom, right, top = boxes.T
+    flags: Flags = (
+        hidden[glyphs.run] | (right < crop[0]) | (top < crop[1]) | (left > crop[2]) | (bottom > crop[3])
+    )
+    return flags
+
+
+def _backgrounds(glyphs: Glyphs, bounds: Floats, paint: Paint) -> tuple[Flags, Flags]:
+    """For each run: whether the topmost paint at its centre is a picture, and whether paint may hide it."""
+    runs = glyphs.runs
+    extents = paint.boxes[:, 2:] - paint.boxes[:, :2]
+    is_picture = (paint.kinds == raw.FPDF_PAGEOBJ_IMAGE) | (paint.kinds == raw.FPDF_PAGEOBJ_SHADING)
+    areas = np.flatnonzero((paint.filled | is_picture) & (extents.min(1) > 4))[-(_MAX_PAIRS // len(bounds)) :]
+    on_picture, covered = np.zeros((2, len(bounds)), bool)
+    behind = np.full((len(bounds), 3), 255.0)
+    if len(areas):
+        x, y = ((bounds[:, :2] + bounds[:, 2:]) / 2).T[:, :, None]
+        left, bottom, right, top = paint.boxes[areas].T
+        inside = (left <= x) & (x <= right) & (bottom <= y) & (y <= top)
+        painted = np.flatnonzero(inside.any(1))
+        topmost = areas[len(areas) - 1 - inside[painted, ::-1].argmax(1)]
+        on_picture[painted] = is_picture[topmost]
+        behind[painted] = paint.colours[topmost, :3]
+        depth_of = dict(zip(paint.objects, range(len(paint.objects)), strict=True)) if len(painted) else {}
+        depths = [depth_of.get(runs.handles[each], len(depth_of)) for each in painted.tolist()]
+        covered[painted] = (paint.depths[topmost] > depths) & (paint.colours[topmost, 3] == 255)
+    return on_picture, covered | (np.abs(runs.colours[:, :3] - behind).max(1) <= _SAME_COLOUR)
+
+
+def _shows_nothing(page: pypdfium2.PdfPage, boxes: Floats, crop: Floats) -> list[bool]:
+    """Whether each box, when drawn, is all of one colour."""
+    corner = np.maximum(boxes[:, :2].min(0), crop[:2])
+    extent = np.maximum(np.minimum(boxes[:, 2:].max(0), crop[2:]) - corner, 1)
+    scale = min(1.5, (_MAX_PIXELS / extent.prod()) ** 0.5)
+    width, height = np.ceil(extent * scale).astype(int).tolist()
+    bitmap = pypdfium2.PdfBitmap.new_native(width, height, raw.FPDFBitmap_BGRx)
+    bitmap.fill_rect((255, 255, 255, 255), 0, 0, width, height)
+    # PDFium draws from the top left of the turned page. Unturned, that is simple to work out.
+    rotation = page.get_rotation()
+    page.set_rotation(0)
+    x, y = (corner[0] - crop[0]) * scale, (crop[3] - corner[1]) * scale - height
+    size = (crop[2:] - crop[:2]) * scale
+    raw.FPDF_RenderPageBitmap(bitmap, page, *(round(each) for each in (-x, -y, *size)), 0, 0)
+    page.set_rotation(rotation)
+    pixels = bitmap.to_numpy()[::-1, :, :3]
+    # The edges of a box may touch a rule or the next line.
+    inset = (boxes[:, 2:] - boxes[:, :2]).min(1, keepdims=True) * [0.1, 0.25, -0.1, -0.25]
+    places = np.clip((boxes + inset - np.tile(corner, 2)) * scale, 0, 1e6).astype(int).tolist()
+    patches = (pixels[bottom : top + 1, left : right + 1] for left, bottom, right, top in places)
+    blank = [not each.size or int(np.ptp(each, (0, 1)).max()) <= _SAME_COLOUR for each in patches]
+    bitmap.close()
+    return blank

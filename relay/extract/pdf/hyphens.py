@@ -1,0 +1,47 @@
+"""Decides, for each word broken at a line's end, whether it has a hyphen of its own."""
+
+import re
+from itertools import pairwise
+
+from relay.extract.pdf.model import SPLIT
+
+_WORDS = re.compile(r"[^\W\d_]+")
+_BROKEN = re.compile(rf"(?<![^\W\d_])([^\W\d_]*+){SPLIT}(?=([^\W\d_]*))")
+# Halves that are usually written with a hyphen.
+_HEAD = re.compile("self|well|non|cross|long|short|high|low|full|half|third|two|three|four|five")
+_TAIL = re.compile("based|term|related|specific|driven|oriented|level|scale|known|free|up|off|year|old")
+# Here a hyphen changes the meaning: "re-sign" is not "resign".
+_AMBIGUOUS = re.compile(
+    r"(?:re-(?:sign|cover|creat|form|sent|sort|serv|count|leas|treat)|co-op)(?:e?[sd]?|ing)"
+)
+_CONJUNCTIONS = frozenset(("and", "or", "und", "oder", "bzw", "och", "og"))
+
+
+def mend_hyphens(text: str) -> str:
+    """The document's spelling elsewhere decides. Else a word is joined unless it seems a compound."""
+    if SPLIT not in text:
+        return text
+    whole = " ".join(token for token in set(text.split()) if SPLIT not in token).lower()
+    known = set(_WORDS.findall(whole))
+    compounds = {pair for token in whole.split() if "-" in token for pair in pairwise(_WORDS.findall(token))}
+
+    def mend(match: re.Match[str]) -> str:
+        head, tail = match[1].lower(), match[2].lower()
+        if (head, tail) in compounds or not head or not tail:
+            return match[1] + "-"
+        if head + tail in known:
+            return match[1]
+        if tail in _CONJUNCTIONS:
+            return match[1] + "- "
+        is_compound = (
+            len(head) < 2
+            or match[2][0].isupper() != match[1].isupper()
+            or bool(_HEAD.fullmatch(head) or _TAIL.fullmatch(tail) or _AMBIGUOUS.fullmatch(f"{head}-{tail}"))
+            or (head in known and tail in known and min(len(head), len(tail)) > 2 and len(head + tail) > 7)
+            or "/" in match.string
+            or "@" in match.string
+            or match.string[: match.start()].endswith("-")
+        )
+        return match[1] + "-" * is_compound
+
+    return " ".join(_BROKEN.sub(mend, piece) if SPLIT in piece else piece for piece in text.split(" "))

@@ -1,0 +1,120 @@
+"""Reads one page of the file into plain data: its visible text, what it draws, and what kind it is."""
+
+from contextlib import closing
+
+import numpy as np
+import pypdfium2
+from pypdfium2 import raw
+
+from relay.extract.jobs import Extract
+from relay.extract.pdf.annotations import Annotations, read_annotations
+from relay.extract.pdf.batch import Floats
+from relay.extract.pdf.drawing import read_drawing, read_paint
+from relay.extract.pdf.frame import Frame
+from relay.extract.pdf.glyphs import Glyphs, read_glyphs
+from relay.extract.pdf.hidden import find_hidden
+from relay.extract.pdf.model import Page
+from relay.extract.pdf.spelling import find_gibberish, mend_spelling
+from relay.extract.pdf.tags import heading_levels
+from relay.extract.pdf.text_layer import Marks, is_vertical, read_spans
+
+# A scan may carry a stamp or a page number as real text.
+_MAX_STAMP_CHARS = 80
+_COVER_GRID = 24
+
+
+def read_page(page: pypdfium2.PdfPage, job: Extract) -> Page:
+    crop = np.nan_to_num(np.array(page.get_bbox(), float), posinf=0, neginf=0)
+    glyphs = _glyphs(page)
+    vertical = bool(glyphs and is_vertical(glyphs))
+    if vertical:
+        _widen_columns(page)
+        glyphs = _glyphs(page)
+    paint = read_paint(page, len(glyphs.codes) if glyphs else 0)
+    annotations = read_annotations(page, job.url)
+    notes = [text for text, hidden in annotations.notes if job.options.keep_hidden or not hidden]
+    hidden, gibberish = len(annotations.notes) - len(notes), False
+    if glyphs and not job.options.keep_hidden:
+        unseen = find_hidden(page, glyphs, paint, crop)
+        if unseen.any():
+            hidden += int(unseen[0] + (unseen[1:] & ~unseen[:-1]).sum())
+            glyphs.keep(~unseen)
+    if glyphs and len(glyphs.codes):
+        gibberish = _mask_gibberish(glyphs)
+        mend_spelling(glyphs)
+    if glyphs and not len(glyphs.codes):
+        glyphs = None
+    turn = int(np.bincount(glyphs.runs.turns[glyphs.run]).argmax()) if glyphs else page.get_rotation() // 90
+    frame = Frame(crop, 3 if vertical else turn)
+    drawing, strokes = read_drawing(paint, frame)
+    result = Page(width=frame.size[0], height=frame.size[1], drawing=drawing, notes=notes, hidden=hidden)
+    if glyphs:
+        links = annotations.links if job.options.links else []
+        boxes = frame.place(np.array([box for box, _ in links])).tolist() if links else []
+        marks = Marks(
+            drawing.vertical,
+            _with_strikes(strokes, annotations, frame),
+            list(zip(boxes, (url for _, url in links), strict=True)),
+            heading_levels(page, glyphs.runs.handles),
+        )
+        result.spans = read_spans(glyphs, frame, marks, vertical)
+    _classify(result, gibberish)
+    return result
+
+
+def _glyphs(page: pypdfium2.PdfPage) -> Glyphs | None:
+    with closing(page.get_textpage()) as layer:
+        return read_glyphs(layer)
+
+
+def _widen_columns(page: pypdfium2.PdfPage) -> None:
+    """PDFium skips text of no width, as a column is when its font is not embedded. A slant gives it some."""
+    for column in page.get_objects([raw.FPDF_PAGEOBJ_TEXT]):
+        left, bottom, right, _ = column.get_bounds()
+        if right - left < 0.1:
+            column.transform(pypdfium2.PdfMatrix(1, 0, 0.005, 1, -0.005 * bottom, 0))
+
+
+def _mask_gibberish(glyphs: Glyphs) -> bool:
+    """Nonsense must not pass for text. Says whether there is so much that the page is of no use."""
+    bad = find_gibberish(glyphs)
+    if bad is None:
+        return False
+    if bad.mean() > 0.3:
+        glyphs.keep(~bad)
+        return True
+    glyphs.codes[bad] = 0xFFFD
+    return False
+
+
+def _with_strikes(strokes: Floats, annotations: Annotations, frame: Frame) -> Floats:
+    if not annotations.strikes:
+        return strokes
+    strikes = frame.place(np.array(annotations.strikes))
+    strikes[:, 1] = strikes[:, 3] = (strikes[:, 1] + strikes[:, 3]) / 2
+    return np.vstack((strokes, strikes))
+
+
+def _classify(page: Page, gibberish: bool) -> None:
+    figures = page.drawing.pictures + page.drawing.shapes
+    area = max(page.width * page.height, 1)
+    cover = 0.0
+    if sum((box.right - box.left) * (box.bottom - box.top) for box in figures) > 0.3 * area:
+        grid = np.zeros((_COVER_GRID, _COVER_GRID), bool)
+        boxes = np.array([(box.left, box.top, box.right, box.bottom) for box in figures])
+        cells = boxes * _COVER_GRID / np.maximum([page.width, page.height] * 2, 1)
+        for left, top, right, bottom in np.unique(
+            cells.round().clip(0, _COVER_GRID).astype(int), axis=0
+        ).tolist():
+            grid[top:bottom, left:right] = True
+        cover = float(grid.mean())
+    written = sum([(span.right - span.left) * span.size for span in page.spans]) / area if cover else 0
+    is_stamped = (
+        cover > 0.9 and written < 0.01 and sum(len(span.text) for span in page.spans) <= _MAX_STAMP_CHARS
+    )
+    if gibberish:
+        page.unreadable = "gibberish"
+    elif not page.spans or (is_stamped and page.drawing.pictures):
+        page.unreadable = "scan"
+    else:
+        page.is_figure = cover > 0.35 and written < 0.08

@@ -1,0 +1,239 @@
+"""From spans to phrases, which end at a wide gap or a rule, and from phrases to rows."""
+
+import re
+from bisect import bisect_left
+from operator import attrgetter
+
+from msgspec.structs import replace
+
+from relay.extract.pdf.model import Rule, Span, around
+from relay.extract.pdf.spelling import RIGHT_TO_LEFT
+
+# In ems: the least gap between words, between figures that may be two cells, and between any two cells.
+WORD_GAP = 0.12
+FIGURE_GAP = 0.45
+CELL_GAP = 0.75
+
+FIGURE = re.compile(
+    r"[(\[<>≤≥~*±+−–-]{0,2} ?[$€£¥]? ?[−–-]?[.,]?\d[\d.,:/ ]*+(?:[%‰)\]*†‡€$£ ]|\^\w+){0,4}+[a-zA-Z]?"
+)
+"""A number, with the signs that tables put around one."""
+BULLETS = "•◦▪▫■□●○‣∙·➢➤►▶✓✔❖◆♦\uf000-\uf8ff"
+ITEM = re.compile(rf"[{BULLETS}]|(?:[-–*o]|\(?(?:\d{{1,3}}|[a-zA-Z]|[ivx]{{2,4}}|[IVX]{{2,4}})[.)])(?: |$)")
+"""What opens an item of a list."""
+LABEL = re.compile(r"[A-Z][\w .#/-]{1,25}: ")
+"""What opens a field of a form."""
+_EXPONENT = re.compile(r"[−–-]?\d")
+_SLICE = 3.0
+
+by_left = attrgetter("left")
+
+
+def find_phrases(spans: list[Span], walls: list[Rule]) -> list[Span]:
+    """Joins neighbours, in whatever order they were drawn."""
+    places = [wall.at for wall in walls]
+    groups: list[list[Span]] = []
+    # For each thin slice of the page's height, the phrase that has got furthest to the right.
+    latest: dict[int, list[Span]] = {}
+    for span in sorted(spans, key=by_left):
+        middle = (span.top + span.bottom) / 2
+        # A note's number may be raised by more than its own height.
+        reach = min((1.1 if len(span.text) < 6 else 0.45) * span.size, 30)
+        own = int(middle / _SLICE)
+        chosen, nearest = None, float("inf")
+        for index in range(int((middle - reach) / _SLICE), int((middle + reach) / _SLICE) + 1):
+            if group := latest.get(index):
+                last = group[-1]
+                if span.left - last.right < CELL_GAP * span.size:
+                    offset = min(abs((each.top + each.bottom) / 2 - middle) for each in group[-2:])
+                    if offset < nearest and _goes_on(last, span, offset):
+                        chosen, nearest = group, offset
+        if chosen and _is_copy(chosen[-1], span):
+            continue
+        if chosen is None or (walls and _is_walled(chosen[-1], span, walls, places)):
+            chosen = []
+            groups.append(chosen)
+        chosen.append(span)
+        latest[own] = chosen
+    return [join(_in_reading_order(group)) if len(group) > 1 else group[0] for group in groups]
+
+
+def _is_copy(last: Span, span: Span) -> bool:
+    """Drawn again for a shadow, or to look bold."""
+    return last.text == span.text and span.left - last.left < min(
+        0.15 * span.size, (last.right - last.left) / 2
+    )
+
+
+def _goes_on(last: Span, span: Span, offset: float) -> bool:
+    small, large = (last.size, span.size) if last.size < span.size else (span.size, last.size)
+    gap = span.left - last.right
+    is_raised = (
+        span.size < 0.85 * last.size and span.bottom < last.bottom and -0.1 * large < gap < 0.3 * large
+    )
+    if offset > (0.7 if is_raised else 0.48) * large or large > 2.2 * small or gap > CELL_GAP * large:
+        return False
+    if gap < -0.3 * large:
+        return _is_copy(last, span) or (offset > 0.1 * large and gap > -large)
+    if gap <= FIGURE_GAP * large:
+        return True
+    if last.text[-1] in "0123456789%)" and FIGURE.fullmatch(span.text.partition(" ")[0]):
+        return False
+    # A stretched line has all its gaps wide. One wide gap among narrow ones parts two cells.
+    edges = span.edges[1:3] if len(span.edges) > 2 else last.edges[1:3]
+    return len(edges) < 2 or edges[1] - edges[0] > 0.6 * gap or last.text[-1] in ".,:;?!”)"
+
+
+def _is_walled(last: Span, span: Span, walls: list[Rule], places: list[float]) -> bool:
+    middle = (span.top + span.bottom) / 2
+    near = walls[bisect_left(places, last.right - 1) : bisect_left(places, span.left + 1)]
+    return any(wall.start < middle < wall.end and wall.end - wall.start > span.size for wall in near)
+
+
+def join(spans: list[Span]) -> Span:
+    """Spans of one line, given in reading order, as one."""
+    if len(spans) == 1:
+        return spans[0]
+    main = max(spans, key=lambda span: len(span.text) * span.size**2)
+    last = spans[0]
+    text, marked, edges = [last.text], [last.marked or last.text], list(last.edges)
+    has_edges, plain = bool(edges), 0 if last.bold else len(last.text)
+    for span in spans[1:]:
+        glue = _glue(last, span, last is spans[0])
+        text += glue, span.text
+        marked += glue, span.marked or span.text
+        has_edges = has_edges and bool(span.edges) and " | " not in glue
+        if has_edges and glue != " ":
+            edges[-1:] = span.edges[1:]
+        else:
+            edges += span.edges
+        plain += 0 if span.bold else len(span.text)
+        last = span
+    whole = "".join(text)
+    return Span(
+        min([span.left for span in spans]),
+        main.top,
+        max([span.right for span in spans]),
+        main.bottom,
+        whole,
+        main.size,
+        main.bold and plain < max(4, 0.15 * len(whole)),
+        main.font,
+        main.colour,
+        main.fixed_pitch and all(span.fixed_pitch for span in spans),
+        tuple(edges) if has_edges else (),
+        "".join(marked) if marked != text else "",
+        False,
+        main.turned,
+        main.level,
+        main.order,
+    )
+
+
+def _in_reading_order(spans: list[Span]) -> list[Span]:
+    """From the right in a right-to-left line, but for stretches of other scripts within it."""
+    if all(span.text.isascii() for span in spans):
+        return spans
+    backwards = [bool(RIGHT_TO_LEFT.search(span.text)) for span in spans]
+    letters = sum(len(span.text) for span, flag in zip(spans, backwards, strict=True) if flag)
+    if 3 * letters < sum(len(span.text) for span in spans):
+        return spans
+    stretches: list[list[Span]] = [[]]
+    for span, flag in zip(spans, backwards, strict=True):
+        if flag or not any(map(str.isalnum, span.text)):
+            stretches += [span], []
+        else:
+            stretches[-1].append(span)
+    return [span for stretch in reversed(stretches) for span in stretch]
+
+
+def _glue(last: Span, span: Span, opens_line: bool) -> str:
+    em = max(last.size, span.size)
+    gap = max(span.left - last.right, last.left - span.right)
+    digits = last.text[-1].isdigit() and span.text[0].isdigit()
+    rise = (last.bottom - 0.2 * last.size) - (span.bottom - 0.2 * span.size)
+    if gap < 0.25 * em and span.size < 0.9 * last.size:
+        # So that ten cubed does not read as 103.
+        if rise > 0.15 * em and _EXPONENT.match(span.text):
+            return "^"
+        if digits and rise < -0.1 * em:
+            return "_"
+    if (
+        digits
+        and not (last.fixed_pitch and gap < 2 * em)
+        and gap > FIGURE_GAP * em
+        and (gap > 2 * em or (FIGURE.fullmatch(last.text) and FIGURE.fullmatch(span.text)))
+    ):
+        return " | "
+    if gap > 3 * em and LABEL.match(span.text + " "):
+        return " | "
+    is_note_number = opens_line and rise < -0.15 * em and last.size < 0.9 * span.size and len(last.text) < 4
+    if is_note_number or (digits and (abs(rise) > 0.1 * em or gap < -0.25 * em)):
+        return " "
+    follows = span.order == last.order + 1
+    return " " if gap > (0.3 if span.attached and follows else WORD_GAP) * em else ""
+
+
+def split(span: Span, word: int) -> tuple[Span, Span]:
+    """The span before that word, and from it on. It must have `edges`."""
+    words, marked, edges = span.text.split(" "), span.marked.split(" "), span.edges
+    before, after = (
+        replace(span, text=" ".join(words[part]), marked=" ".join(marked[part]) if span.marked else "")
+        for part in (slice(word), slice(word, None))
+    )
+    before.edges, after.edges = edges[: 2 * word], edges[2 * word :]
+    before.right, after.left = before.edges[-1], after.edges[0]
+    return before, after
+
+
+def find_rows(phrases: list[Span]) -> list[list[Span]]:
+    """Phrases that stand level with each other: from the top, and each row from the left."""
+    rows: list[list[Span]] = []
+    anchor, size = float("-inf"), 0.0
+    for phrase in sorted(phrases, key=lambda phrase: phrase.top + phrase.bottom):
+        middle = (phrase.top + phrase.bottom) / 2
+        if middle - anchor > 0.42 * max(size, phrase.size) or middle - anchor > 0.8 * min(size, phrase.size):
+            rows.append([phrase])
+            anchor, size = middle, phrase.size
+        else:
+            rows[-1].append(phrase)
+            if phrase.size > size:
+                anchor, size = middle, phrase.size
+    for row in rows:
+        if len(row) > 1:
+            row.sort(key=by_left)
+    return rows
+
+
+def join_turned(spans: list[Span]) -> list[Span]:
+    """Text that runs across the page's is joined in the order of drawing."""
+    joined = [replace(span, marked="") for span in spans[:1]]
+    for span in spans[1:]:
+        last = joined[-1]
+        gap = max(span.top - last.bottom, last.top - span.bottom)
+        if gap < CELL_GAP * span.size and abs(span.left - last.left) < span.size / 2:
+            last.text += ("" if span.attached else " ") + span.text
+            last.left, last.top, last.right, last.bottom = around([last, span])
+        else:
+            joined.append(replace(span, marked=""))
+    return joined
+
+
+def with_markers(row: list[Span]) -> list[Span]:
+    """The bullet or number of an item is part of its text, not a column."""
+    joined = row[:1]
+    for at, span in enumerate(row[1:], 1):
+        marker, rest = joined[-1], row[at + 1 :]
+        if (
+            len(marker.text) < 7
+            and span.left - marker.right < 3.5 * span.size
+            and not FIGURE.fullmatch(span.text)
+        ):
+            is_item = ITEM.fullmatch(marker.text) and not any(
+                FIGURE.fullmatch(each.text) for each in rest[:1]
+            )
+            if is_item or (at == 1 and not rest and marker.text.isdecimal() and len(span.text) > 30):
+                joined[-1] = join([marker, span])
+                continue
+        joined.append(span)
+    return joined

@@ -1,0 +1,100 @@
+"""Mends characters that PDFium gives as they are drawn and not as they are written, and finds gibberish."""
+
+import re
+import unicodedata
+from collections import defaultdict
+
+import numpy as np
+
+from relay.extract.pdf.batch import Flags, Integers
+from relay.extract.pdf.glyphs import Glyphs, text_of
+
+_ACCENTS = dict(
+    zip(
+        "`´ˆ˜¯˘˙¨˚˝ˇ¸˛",
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328",
+        strict=True,
+    )
+)
+_ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
+# Arabic and Hebrew.
+RIGHT_TO_LEFT = re.compile("[\u05d0-\u05ea\u0620-\u064a\u066e-\u06d3\ufb1d-\ufdff\ufe70-\ufefc]+")
+# Unprintable characters, and those that the later steps use as marks.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufffe]")
+_TWO_LETTERS = re.compile("[a-z]{2}")
+# Where TeX's two encodings keep ff, fi, fl, ffi and ffl, for fonts that do not name their characters.
+_TEX_LIGATURES = {0: 0} | {start + index: 0xFB00 + index for start in (0x0B, 0x1B) for index in range(5)}
+_NO_MEANING = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
+_LETTER, _VOWEL, _NUMERAL = re.compile("[A-Za-z]"), re.compile("[AEIOaeio]"), re.compile(r"[\d.,%()-]")
+_MIN_GIBBERISH = 12
+
+
+def mend_spelling(glyphs: Glyphs) -> None:
+    text = text_of(glyphs.codes)
+    if text.isascii() and text.isprintable():
+        return
+    codes, boxes = glyphs.codes, glyphs.boxes
+    for match in _ACCENT.finditer(text):
+        _join_accent(glyphs, text, match.start())
+    # PDFium reverses right-to-left text letter by letter, also within one glyph such as lam-alef.
+    for match in RIGHT_TO_LEFT.finditer(text):
+        start, end = match.span()
+        moves = (np.flatnonzero(boxes[start + 1 : end, 0] != boxes[start : end - 1, 0]) + start + 1).tolist()
+        if len(moves) < end - start - 1:
+            for first, last in zip([start, *moves], [*moves, end], strict=True):
+                codes[first:last] = codes[first:last][::-1].copy()
+    for match in _UNPRINTABLE.finditer(text):
+        at = match.start()
+        # Outside a word, such a code is a bracket of a formula or an ornament.
+        after = not glyphs.spaced[at + 1 : at + 3].any() and _TWO_LETTERS.match(text, at + 1)
+        before = at > 1 and not glyphs.spaced[at - 1 : at + 1].any() and _TWO_LETTERS.match(text, at - 2)
+        codes[at] = _TEX_LIGATURES.get(ord(match[0]), 0xFFFD) if after or before else 0
+    if not codes.all():
+        glyphs.keep(codes > 0)
+
+
+def _join_accent(glyphs: Glyphs, text: str, at: int) -> None:
+    """TeX draws an accent as a character of its own, over or under its neighbour."""
+    boxes = glyphs.boxes
+    x = (boxes[at, 0] + boxes[at, 2]) / 2
+    for letter in (at + 1, at - 1):
+        if 0 <= letter < len(text) and boxes[letter, 0] < x < boxes[letter, 2]:
+            joined = unicodedata.normalize("NFC", text[letter].replace("ı", "i") + _ACCENTS[text[at]])
+            if len(joined) == 1 and text[letter].isalpha():
+                glyphs.codes[letter], glyphs.codes[at] = ord(joined), 0
+                glyphs.spaced[max(at, letter)] = False
+                return
+
+
+def find_gibberish(glyphs: Glyphs) -> Flags | None:
+    """The characters of fonts that decode to nonsense, if there are any.
+
+    A font that does not name its characters often uses ASCII's codes, so the text itself is judged too.
+    """
+    runs, codes = glyphs.runs, glyphs.codes
+    if not runs.unmapped.any() and not ((codes >= 0xE000) & (codes < 0xF900) | (codes == 0xFFFD)).any():
+        return None
+    by_font = defaultdict(list)
+    for index, font in enumerate(runs.fonts):
+        by_font[id(font)].append(index)
+    bad = np.zeros(len(runs.fonts), bool)
+    for indexes in by_font.values():
+        own = np.zeros(len(bad), bool)
+        own[indexes] = True
+        chosen = own[glyphs.run]
+        bad[indexes] = _is_gibberish(
+            codes[chosen], glyphs.spaced[chosen], runs.unmapped[indexes].mean() > 0.5
+        )
+    return bad[glyphs.run] if bad.any() else None
+
+
+def _is_gibberish(codes: Integers, spaced: Flags, unmapped: bool) -> bool:
+    # Bullets, icons and the signs of formulas come one or two at a time, and in few kinds.
+    if len(codes) < max(_MIN_GIBBERISH, 2.5 * spaced.sum()) or len(set(codes.tolist())) < 8:
+        return False
+    text = text_of(np.insert(codes, np.flatnonzero(spaced), ord(" ")))
+    if len(_NO_MEANING.findall(text)) > 0.5 * len(codes):
+        return True
+    letters, vowels, numerals = (len(each.findall(text)) for each in (_LETTER, _VOWEL, _NUMERAL))
+    reads_well = letters + numerals > 0.75 * len(codes) and (vowels > 0.2 * letters or numerals > 2 * letters)
+    return unmapped and not reads_well
