@@ -1,10 +1,11 @@
 """Finds quotes in a text, forgiving how they are set and never what they say.
 
 Both sides become rows of tokens, so a quote cannot start or end inside a word or a number. An agent may
-copy either what it saw or what that means, so a text has up to three readings:
+copy either what it saw or what that means, so a text has up to four readings:
 
 - what it means: Markdown is masked, and struck text is skipped;
 - the same, but with the marks that can matter: those around struck text, and a bullet before a number;
+- what it means, without the marks of footnotes;
 - as written.
 
 Tokens are compared without case or quote marks. Each place where they match is then checked for what that
@@ -23,7 +24,7 @@ from typing import NamedTuple
 from relay.extract.jobs import MatchQuotes, QuoteMatch
 from relay.extract.negations import holds_negation, implies_negation
 from relay.extract.page_markers import MARKER
-from relay.extract.quantities import cuts_amount, is_other_unit, is_prime, mark_after
+from relay.extract.quantities import cuts_amount, is_other_unit, is_prime, mark_after, spellings
 from relay.extract.terms import UNSPACED
 
 MAX_GAP_TOKENS = 300
@@ -46,7 +47,8 @@ _TOKEN = re.compile(
     rf"""(?:(?<![\w)%])[-−–‐‑‒]\0*(?=[$€£¥₹]?\.?\d)[$€£¥₹]?)?   # a sign belongs to its number
     (?:(?<![\w.])\.(?=\d))?
     {_LETTER}++
-    (?: (?: (?<!\d)\0++ | \0++(?!\d) | [{_APOSTROPHES}\xad\u200c\u200d] | (?<=\d)[.,:/](?=\d) )
+    (?: (?: (?<!\d)\0++ | \0++(?!\d) | [{_APOSTROPHES}\xad\u200c\u200d] | (?<=\d)[.,:/](?=\d)
+          | \0*+[{_APOSTROPHES}]\0*+ )
         {_LETTER}++ )*+
     | [^\s\0\xad\u200b-\u200f\ufe0f{_QUOTE_MARKS}]""",
     re.VERBOSE,
@@ -69,14 +71,25 @@ _LAYOUT = re.compile(
 )
 # Anywhere else, a dash before a number may be its sign.
 _BULLET = re.compile(r"^[ ]*+-(?= )", re.MULTILINE)
+_CODE = r"^[ ]*+```.*+\n(?:(?![ ]*+```).*+\n)*+[ ]*+`++ | `[^`\n]++`"
 _STRUCK = re.compile(
-    r"""^[ ]*+```.*+\n(?:(?![ ]*+```).*+\n)*+[ ]*+`++ | `[^`\n]++` | \\.    # code and escapes strike nothing
+    _CODE
+    + r""" | \\.    # code and escapes strike nothing
     | (?P<struck>~~(?=\S) ~?+ (?:[^~\n] | ~(?!~) | \n(?!\n))++ (?<!\s)~~)""",
     re.MULTILINE | re.VERBOSE,
 )
+# A raised number may be a power after a number, a symbol or a bracket, and a 2 or 3 after any word.
+_NOTE_MARK = re.compile(
+    _CODE
+    + r""" | (?P<note> (?<!\^)\[(?:\d{1,3}(?:[,–-][ ]?\d{1,3})*+|citation[ ]needed)\\?\](?!\()
+    | (?: (?<=[^\W\d][.,;:]) | (?<=[.,][”"]) | (?<=[^\W\d]{5})(?!\^\[?[23]\b) )
+      \^\[?\d{1,3}(?:[,–]\d{1,3})*+\b )""",
+    re.MULTILINE | re.VERBOSE,
+)
 _ELLIPSIS = re.compile(r"[\[(]?(?:…++|\.(?: ?\.){2,}+)[\])]?")
-# Between two tokens that are one word or number: non-toxic, or 1 500 with a space that does not break.
-_JOINT = re.compile(r"(?<=\w)[-‐‑](?=\w)|(?<=\d)[\xa0\u2009\u202f](?=\d{3}(?!\d))")
+# Between two tokens that are one word: non-toxic.
+_JOINT = re.compile(r"(?<=\w)[-‐‑](?=\w)")
+_HIRAGANA = re.compile("[ぁ-ゖ]")
 _EDGE = frozenset(".,;:!?。，、；：！？")
 
 
@@ -92,10 +105,12 @@ def match_quotes(job: MatchQuotes) -> list[QuoteMatch]:
     found = _STRUCK.finditer(job.text) if "~~" in job.text else ()
     struck = [each.span() for each in found if each["struck"]]
     marked = _masked(job.text)
-    meant = _BULLET.sub(_blank, _skipping(marked, struck))
+    meant = _BULLET.sub(_blank, _covering(marked, struck, _MASK))
     readings = [_Reading(meant, job.shown, [], masked=True)]
     if marked != meant:
         readings.append(_Reading(marked, job.shown, struck, masked=True))
+    if notes := [each.span() for each in _NOTE_MARK.finditer(job.text) if each["note"]]:
+        readings.append(_Reading(_covering(meant, notes, " "), job.shown, [], masked=True))
     readings.append(_Reading(job.text, job.shown, struck, masked=False))
     matches = [_match(quote, readings) for quote in job.quotes]
     if job.paged:
@@ -110,7 +125,8 @@ def _match(quote: str, readings: list["_Reading"]) -> QuoteMatch:
     split = _ELLIPSIS.split(quote)
     dotted = (not any(map(str.isalnum, split[0])), not any(map(str.isalnum, split[-1])))
     # The dots may be the source's own.
-    for pieces in dict.fromkeys(((quote,), tuple(split))):
+    ways = (pieces for each in spellings(quote) for pieces in ((each,), tuple(_ELLIPSIS.split(each))))
+    for pieces in dict.fromkeys(ways):
         for reading in readings:
             if not (parts := [part for piece in pieces if (part := reading.part(piece)).tokens]):
                 continue
@@ -123,10 +139,10 @@ def _match(quote: str, readings: list["_Reading"]) -> QuoteMatch:
     return negated or elsewhere or readings[0].closest(quote)
 
 
-def _skipping(text: str, spans: list[tuple[int, int]]) -> str:
+def _covering(text: str, spans: list[tuple[int, int]], filler: str) -> str:
     kept, at = [], 0
     for start, stop in spans:
-        kept += [text[at:start], _MASK * (stop - start)]
+        kept += [text[at:start], filler * (stop - start)]
         at = stop
     return "".join([*kept, text[at:]])
 
@@ -228,7 +244,9 @@ class _Reading:
         lead, tail = first, end
         while lead > max(low, first - _NEAR_TOKENS) and self._continues(lead):
             lead -= 1
-        while tail < min(high, end + _NEAR_TOKENS) and self._continues(tail):
+        # Japanese negates at the end of a verb, whose every syllable is a token.
+        reach = _NEAR_TOKENS * (2 if _HIRAGANA.search(self._words(end, min(high, end + 2))) else 1)
+        while tail < min(high, end + reach) and self._continues(tail):
             tail += 1
         return lead if self._negates(lead, first) else first, tail if self._negates(end, tail) else end
 

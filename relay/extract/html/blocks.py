@@ -43,8 +43,8 @@ _KNOWN = {tag: (_ROLES.get(tag), _TELLING.get(tag, 0)) for tag in (*_ROLES, *_TE
 _NUMBERING = re.compile(r"note|\bfn|\bref|l(?:ine)?-?num")
 _UNKNOWN = (None, 0)
 
-Treatment = Literal["skip", "empty", "block"]
-"""Leave an element out; keep its place but not its content; or give it a node even if it is inline."""
+Treatment = Literal["skip", "empty", "block", "struck", "struck block"]
+"""Leave an element out; keep its place but not its content; give it a node even if inline; strike it out."""
 
 Mark = tuple[int, str, Element | None]
 """Before which piece it stands, a tag (empty to close the innermost open one), and the element."""
@@ -135,6 +135,7 @@ def cut_blocks(
     open_marks: list[Mark] = []
     outer: list[tuple[Element, int | None]] = []
     link: Element | None = None
+    struck: Element | None = None
     link_from = link_chars = in_pre = in_code = seen = 0
     touching = line_from = -1
 
@@ -182,13 +183,16 @@ def cut_blocks(
                 elif name in attributes and (name != "style" or element.get(b"style") not in harmless):
                     is_suspect = True
             if is_suspect and (treatment := treat(element)):
-                if treatment != "block":
+                if treatment in ("skip", "empty"):
                     page.left_out.append(element)
                     is_entered = False
                     if treatment == "skip" or role != _BLOCK:
                         role, telling = _SKIP, 0
                 elif role != _OBJECT:
-                    role = _BLOCK
+                    if treatment != "struck":
+                        role = _BLOCK
+                    if treatment != "block" and struck is None and not in_pre and role != _BREAK:
+                        struck = element
             if is_entered and role != _OBJECT:
                 text = element.text
 
@@ -228,6 +232,9 @@ def cut_blocks(
         elif role == _OBJECT:
             is_entered = False
             _add_object(element, tag, pieces, marks)
+        if element is struck:
+            open_marks.append((0, "s", element))
+            marks.append((len(pieces), "s", element))
         if telling:
             seen |= telling
         if text and (pieces or not text.isspace() or in_pre):
@@ -239,6 +246,10 @@ def cut_blocks(
 
         # Leave this element, and each one that ends with it. `iterwalk` would take a tenth longer.
         while True:
+            if element is struck:
+                open_marks.pop()
+                marks.append((len(pieces), "", None))
+                struck = None
             if role == _BLOCK:
                 if pieces or marks:
                     flush()

@@ -1,4 +1,4 @@
-"""Whether a style attribute, or the body of a CSS rule, hides its element."""
+"""Whether a style attribute, or the body of a CSS rule, hides its element or strikes it out."""
 
 import re
 from typing import Literal
@@ -9,11 +9,14 @@ which shows only on some other colour."""
 
 # A cheap first look, at lower case. It starts with a literal, so the scan skips from colon to colon.
 SUSPECT = re.compile(
-    r":(?=\s*+(?:none|hidden|collapse|clip|trans|rect|inset|circle|scale|opacity|-\d{3}|\d{4}|0|1|2|\.))"
+    r":(?=\s*+(?:none|hidden|collapse|clip|trans|rect|inset|circle|scale|opacity|line-t|-\d{3}|\d{4}|0|1|2|\.))"
     r"(?:(?<= :)|(?<=display:)|(?<=ility:)|(?<=opacity:)\s*0?\.?0|(?<=font-size:)\s*[012.](?!\d|\.?\d*r?em)"
     r"|(?<=font-size:)\s*0?\.?0|(?<=font:)\s*0|(?<=clip:)|(?<=clip-path:)|(?<=overflow:)|(?<=overflow-[xy]:)"
-    r"|(?<=[^-]color:)|\s*+(?:-\d{3}|\d{4}\d*px(?<!1\d{3}px)|scale[xy]?\(0[,)]|opacity\(0|translate\w*\(-\d{4}))"
+    r"|(?<=[^-]color:)|\s*+line-through"
+    r"|\s*+(?:-\d{3}|\d{4}\d*px(?<!1\d{3}px)|scale[xy]?\(0[,)]|opacity\(0|translate\w*\(-\d{4}))"
 )
+STRIKES = re.compile(r"(?<![\w-])text-decoration(?:-line)?\s*:[^;:]{0,60}?line-through", re.IGNORECASE)
+UNDECORATED = re.compile(r"text-decoration(?:-line)?\s*:\s*(?:none|underline\s*(?:[;!]|$))", re.IGNORECASE)
 _PALE = re.compile(r"color\s*:\s*(?:#fff|white|rgb|hsl|#\w{3}0\b|#\w{6}00)|background")
 _COMMENT = re.compile(r"/\*[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?")
 _ESCAPE = re.compile(r"\\(?:0{0,4}([46][1-9a-f]|[57][0-9a])\s?|(?=[g-z]))")

@@ -1,10 +1,10 @@
-"""Which elements a person looking at the page would not see, even after opening its tabs and panels."""
+"""Which elements a person would see struck out, or not see even after opening tabs and panels."""
 
 import re
 from functools import cached_property
 from itertools import islice
 
-from relay.extract.html.declarations import Hiding, hiding
+from relay.extract.html.declarations import STRIKES, UNDECORATED, Hiding, hiding
 from relay.extract.html.styles import Sheet
 from relay.extract.html.tree import Element, Index
 
@@ -13,7 +13,7 @@ _OWN_DISPLAY = re.compile(r"display\s*:\s*+(?!none)|opacity\s*:\s*1|visibility\s
 
 
 class _SuspectClasses(dict[str | None, list[str]]):
-    """For a class attribute, the names in it that have hiding rules."""
+    """For a class attribute, the names in it that have rules."""
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
@@ -28,14 +28,14 @@ class _SuspectClasses(dict[str | None, list[str]]):
 
 
 class Visibility:
-    """An element can be hidden only by one of these attributes, classes, ids or tags."""
+    """An element can be hidden or struck out only by one of these attributes, classes, ids or tags."""
 
     def __init__(self, index: Index) -> None:
         self._root = index.root
         self._sheet = sheet = Sheet(index)
         self._styles: dict[str, Hiding] = {}
         self.harmless: set[str] = set()
-        """The style attributes seen so far that hide nothing."""
+        """The style attributes seen so far that neither hide nor strike out."""
         self.classes = _SuspectClasses(sheet)
         self.has_classes = any(name[0] == "." for name in sheet.rules)
         self.ids = {name[1:] for name in sheet.rules if name[0] == "#"}
@@ -54,18 +54,34 @@ class Visibility:
         how = self._styles.get(style)
         if how is None:
             how = self._styles[style] = hiding(style)
-            if not how and "style" not in self._ruled:
+            if not how and "style" not in self._ruled and not STRIKES.search(style):
                 self.harmless.add(style)
-        if how in ("", "white") and (rules := self._sheet.rules):
-            own = self.classes[element.get(b"class")]
-            if tag in rules or self.ids or self._ruled:
-                names = [tag, f"#{element.get(b'id')}", *map("[{}]".format, self._ruled.intersection(keys))]
-                own = [*filter(rules.__contains__, names), *own]
+        if how in ("", "white") and self._sheet.rules:
+            own = self._ruled_names(element)
             if own and not _OWN_DISPLAY.search(style):
                 how = self._sheet.hiding(element, own) or how
         if how == "white" and not self._is_white:
             return ""
         return "" if how in ("tiny", "white") and self._is_restyled(element) else how
+
+    def is_struck(self, element: Element) -> bool:
+        style = element.get(b"style", "")
+        if STRIKES.search(style):
+            return True
+        return (
+            self._sheet.has_strikes
+            and not UNDECORATED.search(style)
+            and self._sheet.strikes(element, self._ruled_names(element))
+        )
+
+    def _ruled_names(self, element: Element) -> list[str]:
+        """Its tag, id, attributes and classes that have rules."""
+        rules, own = self._sheet.rules, self.classes[element.get(b"class")]
+        if element.tag in rules or self.ids or self._ruled:
+            attributes = map("[{}]".format, self._ruled.intersection(element.keys()))
+            names = [str(element.tag), f"#{element.get(b'id')}", *attributes]
+            return [*filter(rules.__contains__, names), *own]
+        return own
 
     def _is_restyled(self, element: Element) -> bool:
         """Whether descendants may undo a font size or a colour."""

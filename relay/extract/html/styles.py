@@ -1,19 +1,19 @@
-"""What a page's own CSS hides. Only rules that hold on every screen and in every state count."""
+"""What a page's own CSS hides or strikes out. Only rules for every screen and every state count."""
 
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Struct
 
-from relay.extract.html.declarations import SUSPECT, Hiding, hiding, without_comments
+from relay.extract.html.declarations import STRIKES, SUSPECT, UNDECORATED, Hiding, hiding, without_comments
 from relay.extract.html.tree import Element, Index, within
 
 MAX_RULES = 20_000
 _MAX_RULES_PER_NAME = 8
 _MAX_ANCESTORS = 30
-_MAX_SHOWN_SEARCHES = 200
+_MAX_UNDO_SEARCHES = 200
 
 # In a sheet this small that is all of a page's style, every rule is looked at, for colours too.
 _SMALL_CHARS = 20_000
@@ -27,6 +27,8 @@ _NAME = re.compile("[.#][^.#]+")
 _NOT_FOLLOWED = re.compile(r"cloak|\[(?:hidden|slot)")
 _WHEN_WIDE = re.compile(r"(?:sm|md|lg|xl):(?:block|flex|grid|inline|table)")
 _WHEN_WIDE_RULE = re.compile(r"\.((?:sm|md|lg|xl)\\:(?:block|flex|grid|inline|table))")
+# A linked sheet is not fetched, but these names, from Tailwind, Bootstrap and others, say what they do.
+_STRIKING_CLASSES = ".line-through,.text-decoration-line-through,.strikethrough,.strike-through"
 _SHOWS = re.compile(r"display:\s*+(?!none)|visibility:\s*visible|opacity:\s*1|max-height:\s*+(?!0)")
 
 
@@ -36,11 +38,12 @@ class _Rule(Struct):
     parents: list[bool]
     """For each of those ancestors, whether it must be the parent of the one before."""
     hiding: Hiding
+    """Empty for a rule that strikes out."""
     end: int
 
 
 class Sheet:
-    """The hiding rules of a page's style elements, filed under one name that their element must have."""
+    """The hiding and striking rules of a page's styles, filed under one name that their element must have."""
 
     def __init__(self, index: Index) -> None:
         inert = within(index["noscript"], "style") | within(index["template"], "style")
@@ -54,19 +57,22 @@ class Sheet:
         self.is_whole = not any("stylesheet" in link.get(b"rel", "").lower() for link in index["link"])
         """Whether the page has no other style sheet."""
         self.rules: dict[str, list[_Rule]] = {}
+        self.has_strikes = False
         self._names: dict[Element, set[str]] = {}
         self._around: dict[Element | None, list[set[str]]] = {}
         self._attributes: set[str] = set()
-        self._shown: dict[tuple[str, int], bool] = {}
-        for selectors, declarations, end in islice(self._suspects(), MAX_RULES):
+        self._undone: dict[tuple[str, int], bool] = {}
+        linked = [] if self.is_whole else [(_STRIKING_CLASSES, "text-decoration:line-through", 0)]
+        for selectors, declarations, end in chain(linked, islice(self._suspects(), MAX_RULES)):
             parts = [] if "(" in selectors else [each for each in selectors.split(",") if ":" not in each]
-            if parts and (how := hiding(declarations)):
+            if parts and ((how := hiding(declarations)) or STRIKES.search(declarations)):
+                self.has_strikes |= not how
                 for compounds, parents in filter(None, map(_compounds, parts)):
                     filed = self.rules.setdefault(compounds[0][-1], [])
                     self._attributes.update(
                         name[1:-1] for names in compounds for name in names if name[0] == "["
                     )
-                    if len(filed) < _MAX_RULES_PER_NAME:
+                    if sum(bool(rule.hiding) == bool(how) for rule in filed) < _MAX_RULES_PER_NAME:
                         filed.append(_Rule(list(map(frozenset, compounds)), parents, how, end))
 
     def _suspects(self) -> Iterator[tuple[str, str, int]]:
@@ -93,9 +99,16 @@ class Sheet:
         """How `element` is hidden by the rules filed under `names`."""
         for name in names:
             for rule in self.rules[name]:
-                if self._matches(element, rule) and not self._is_shown(name, rule):
+                if rule.hiding and self._matches(element, rule) and not self._is_undone(name, rule):
                     return rule.hiding
         return ""
+
+    def strikes(self, element: Element, names: list[str]) -> bool:
+        return any(
+            not rule.hiding and self._matches(element, rule) and not self._is_undone(name, rule)
+            for name in names
+            for rule in self.rules[name]
+        )
 
     def mentions(self, text: str) -> bool:
         return text in self._css
@@ -135,12 +148,13 @@ class Sheet:
                 names.update((f"[{name}]", f"[{name}={element.get(name)}]"))
         return names
 
-    def _is_shown(self, name: str, rule: _Rule) -> bool:
-        """Whether a later rule shows such elements again, on some screen or in some state."""
+    def _is_undone(self, name: str, rule: _Rule) -> bool:
+        """Whether a later rule undoes it for such elements, on some screen or in some state."""
         key = (name, rule.end)
-        if key not in self._shown and len(self._shown) < _MAX_SHOWN_SEARCHES and name[0] in ".#[":
-            self._shown[key] = any(_SHOWS.search(body) for body in self._later_bodies(name, rule.end))
-        return self._shown.get(key, False)
+        if key not in self._undone and len(self._undone) < _MAX_UNDO_SEARCHES and name[0] in ".#[":
+            undoes = _SHOWS if rule.hiding else UNDECORATED
+            self._undone[key] = any(map(undoes.search, self._later_bodies(name, rule.end)))
+        return self._undone.get(key, False)
 
     def _later_bodies(self, name: str, position: int) -> Iterator[str]:
         css = self._css

@@ -63,6 +63,8 @@ def visible_page(
                     return "skip" if how == "removed" else "empty"
                 unfolded[element] = None
         panels.note_shown(element)
+        if visibility.is_struck(element):
+            return "struck block" if element in wanted else "struck"
         return "block" if element in wanted else None
 
     special = unwanted | wanted | inert | menus
