@@ -19,11 +19,11 @@ T = TypeVar("T")
 
 REDACTED = "[redacted]"
 
-# Inside another URL, `?`, `&` and `=` are percent-encoded, once more for each level.
+# Inside another URL, `?`, `&` and `=` are percent-encoded, once more for each level. JSON may escape them.
 _PARAMETER = re.compile(
-    r"(?P<before>[?&;#~]|%(?:25){0,3}(?:3F|26|3B|23))"
+    r"(?P<before>[?&;#~]|\\u0026|%(?:25){0,3}(?:3F|26|3B|23))"
     r"(?P<name>(?:[\w.$\[\]-]|%(?:5[BDF]|2[DE]|[46][1-9A-F]|[57][0-9A])){1,80}+)"
-    r"(?P<equals>=|%(?P<level>(?:25){0,3})3D)",
+    r"(?P<equals>=|\\u003d|%(?P<level>(?:25){0,3})3D)",
     re.ASCII | re.IGNORECASE,
 )
 _VALUE = re.compile(r'[^&#\s"<>]*')
@@ -39,7 +39,7 @@ _SECRET_NAME = re.compile(
     r"|subscription)_?key(?:_?id)?)_?[0-9]*$"
 )
 _CURSOR_NAME = re.compile(r"(?:page|paging|pagination|next|continuation|cursor|skip|sync)_?token$")
-_DOUBTFUL_NAME = re.compile(r"(?:^|_)(?:(key|auth|pass)|code|ticket|session|sid|appid|sas)$")
+_DOUBTFUL_NAME = re.compile(r"((?:^|_)(?:key|pass)|auth)$|(?:^|_)(?:code|ticket|session|sid|appid|sas)$")
 _ORDINARY_VALUE = re.compile(
     r"(?:[A-Z]?[a-z]{1,15}+[_.:+-]?){1,6}[0-9]{0,2}|[A-Z]{1,10}-[0-9]{1,7}|[0-9-]{1,10}"
 )
@@ -99,7 +99,7 @@ def _value(parameter: re.Match[str]) -> str:
     if text.startswith(REDACTED, start):
         return REDACTED
     pattern = _VALUE
-    if parameter["equals"] != "=":
+    if parameter["equals"].startswith("%"):
         pattern = re.compile(rf'(?:(?!%{parameter["level"]}2[36])[^&#\s"<>])*+')
     elif parameter["before"] == ";" and not text.endswith("&amp", 0, parameter.start()):
         pattern = _PATH_VALUE

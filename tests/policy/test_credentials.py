@@ -7,7 +7,7 @@ NAMES = """
 access_token token TOKEN private_token authToken api_key apikey api-key key client_secret password
 user[password] user%5Bpassword%5D access%5Ftoken sig Signature X-Amz-Signature X-Amz-Credential
 X-Amz-Security-Token X-Goog-Signature AWSAccessKeyId subscription-key code auth jwt PHPSESSID rlkey
-SAMLResponse __token__
+SAMLResponse __token__ tempauth
 """
 ORDINARY = """
 q=access_token keyword=secret author=ann design=modern monkey=Baboon1234 key=title key=PROJ-1234
@@ -27,6 +27,8 @@ def test_a_credential_goes_and_its_neighbours_stay(name):
     ("text", "secret"),
     [
         ("https://a.example/?password={}", "abc"),
+        (r"https:\/\/a.example\/?a=1\u0026token={}", SECRET),
+        (r"https://a.example/?token\u003d{}", SECRET),
         ("a.example?key={}", "SECRET"),
         ("https://a.example/#access_token={}&state=1", SECRET),
         ("https://a.example/x;jsessionid={}?q=1", SECRET),
