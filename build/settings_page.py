@@ -21,8 +21,9 @@ A variable is a near miss of a setting if it differs by:
 
 - letter case, separators, spaces, `export`, or the byte-order mark at the start of an env file;
 - one letter added, dropped, replaced or swapped, or two in a name of 14 letters or more;
-- a likely rewording, while the setting itself is unset: `RELAY_` or `MCP_` in front, `_FILE` added or
-  dropped, `_PATH` for `_FILE`, or a middle word missing from a protecting setting that is not `MCP_*`.
+- a likely rewording, while the setting itself is unset: `_FILE` added or dropped, `_PATH` for `_FILE`,
+  `_URL` after `PROXY` or `ISSUER`, or a middle word missing from a protecting setting that is not `MCP_*`;
+- `RELAY_` or `MCP_` in front of an unset setting or of such a rewording.
 
 A near miss gets a warning that names both spellings. It stops the start if the setting protects something:
 {", ".join(f"`{name}`" for name in PROTECTING)}.

@@ -53,7 +53,7 @@ class NearMiss(NamedTuple):
 def near_misses(environ: Mapping[str, str], known: Collection[str], *, http: bool) -> Iterator[NearMiss]:
     """`known` are the names of the settings. No message holds a value, which may be a secret."""
     letters = {setting: setting.replace("_", "") for setting in known}
-    reworded = {other: setting for setting in known for other in _rewordings(setting)}
+    reworded = {other.replace("_", ""): setting for setting in known for other in _rewordings(setting)}
     for name, value in sorted(environ.items()):
         if name in letters or not value.strip() or _is_service_link(name, environ):
             continue
@@ -63,7 +63,7 @@ def near_misses(environ: Mapping[str, str], known: Collection[str], *, http: boo
             if environ.get(meant) == value:
                 continue
         # A start-up script may have set the real one from it, as with MCP_HEALTH_TOKEN_FILE.
-        elif (meant := reworded.get("_".join(words), "")) and environ.get(meant, "").strip():
+        elif (meant := _reworded(words, reworded)) and environ.get(meant, "").strip():
             continue
         if meant:
             yield NearMiss(_message(name, meant), bool(_PROTECTING.fullmatch(meant)))
@@ -115,9 +115,16 @@ def _is_other_prefix(word: str, setting: str) -> bool:
     return word[1:] == first and word[0] != first[0]
 
 
+def _reworded(words: list[str], reworded: Mapping[str, str]) -> str:
+    unprefixed = words[1:] if words[:1] in (["RELAY"], ["MCP"]) else words
+    return reworded.get("".join(words)) or reworded.get("".join(unprefixed), "")
+
+
 def _rewordings(setting: str) -> Iterator[str]:
-    yield from (f"RELAY_{setting}", f"MCP_{setting}", f"{setting}_FILE", f"{setting}_PATH")
+    yield from (setting, f"{setting}_FILE", f"{setting}_PATH")
     words = setting.split("_")
+    if words[-1] in ("PROXY", "ISSUER"):
+        yield f"{setting}_URL"
     if words[-1] == "FILE":
         yield "_".join([*words[:-1], "PATH"])
         if len(words) > 2:

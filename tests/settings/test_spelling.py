@@ -39,10 +39,13 @@ def problems(environ):
                 "AUDIT_FILE",
                 "AUDIT_LOG_PATH",
                 "RELAY_AUDIT_LOG_FILE",
+                "MCP_AUDIT_LOG",
+                "AUDIT_LOGFILE_PATH",
             ]
         ),
         ("AUDIT_LOG_FILE ", "AUDIT_LOG_FILE"),
         ("export POLICY_FILE", "POLICY_FILE"),
+        ("FETCH_PROXY_URL", "FETCH_PROXY"),
         ("MPC_AUTH_TOKEN", "MCP_AUTH_TOKEN"),
         ("MCP_AUTH_TOKENS_FILE", "MCP_AUTH_TOKEN_FILE"),
         ("MCP_HEALTH_TOKEN_FILE", "MCP_HEALTH_TOKEN"),
