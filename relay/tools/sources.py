@@ -21,6 +21,10 @@ _NOTE = (
     "URLs are exact as fetched: copy them. One that is absent was not fetched, unless `elided` is above 0."
 )
 _DOUBT = "URLs are exact as fetched: copy them. One that is absent may still have been fetched."
+_EMPTY = (
+    "Nothing was fetched in this conversation. Some clients start a new one for each call: "
+    "what earlier calls fetched is then not listed."
+)
 
 
 class SourcesArguments(Arguments, frozen=True, kw_only=True):
@@ -40,7 +44,7 @@ def session_sources(ledger: Ledger, emit: Emit) -> Tool[SourcesArguments]:
         def render(count: int) -> str:
             return as_json(
                 {
-                    "note": _DOUBT if book.incomplete else _NOTE,
+                    "note": _DOUBT if book.incomplete else _NOTE if book.seq else _EMPTY,
                     **({"incomplete": True} if book.incomplete else {}),
                     "scope": scope_of(caller),
                     "total_fetches": book.seq,

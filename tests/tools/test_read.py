@@ -155,3 +155,10 @@ async def test_loopback_and_files_are_refused_by_default(origin):
 async def test_images_can_be_turned_off(origin):
     async with running(origin, FETCH_ALLOW_IMAGES="false") as relay:
         assert "FETCH_ALLOW_IMAGES" in (await relay.read(origin.page("/i", GIF, "image/gif"))).content
+
+
+async def test_an_empty_list_of_sources_does_not_deny_what_other_conversations_fetched(origin):
+    async with running(origin) as relay:
+        assert "new one for each call" in (await relay.sources())["note"]
+        await relay.read(origin.page("/a", ARTICLE))
+        assert "was not fetched" in (await relay.sources())["note"]
