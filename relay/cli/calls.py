@@ -12,8 +12,8 @@ import trio
 
 from relay.app import App, build
 from relay.caller import Caller
-from relay.cli import wording
 from relay.cli.terminal import show
+from relay.policy.urls import redact
 from relay.read.excerpts import Excerpter
 from relay.read.files import Files
 from relay.settings import load, misspelt
@@ -94,10 +94,10 @@ def _run(options: Namespace, environ: Mapping[str, str], call: Call) -> int:
 
     result = trio.run(main)
     reply = result.reply
-    if result.is_error:
-        show(f"relay: {wording.error(reply.content, arguments)}", error=True)
+    if result.error:
+        show(f"relay: {redact(result.error.for_person)}", error=True)
         return 1
     show(as_json(reply.data) if options.json else reply.content)
-    for line in reply.notices:
-        show(f"note: {wording.notice(line, arguments, reply.source)}", error=True)
+    for notice in reply.notices:
+        show(f"note: {notice.for_person(reply.source)}", error=True)
     return 0

@@ -7,7 +7,6 @@ import trio
 
 from relay.app import App, sandbox_in_words
 from relay.caller import Caller
-from relay.cli import wording
 from relay.cli.calls import quiet_app
 from relay.cli.terminal import show
 from relay.errors import RelayError, Unavailable
@@ -87,7 +86,7 @@ async def _passes(name: str, check: Check) -> bool:
             _report("ok", name, await check())
             return True
         except RelayError as error:
-            failure = wording.error(error.message, ())
+            failure = error.for_person
     _report("FAIL", name, failure)
     return False
 

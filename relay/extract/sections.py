@@ -21,9 +21,9 @@ def find_section(headings: Sequence[Heading], name: str) -> list[Heading]:
     titles = list(dict.fromkeys(heading.title for heading in headings[:500]))
     near = difflib.get_close_matches(name, titles, 3, 0.5) or titles[:7]
     hint = (
-        f"It has, for example: {'; '.join(near)}. `outline` lists all."
+        f"It has, for example: {'; '.join(near)}. The outline lists all."
         if near
-        else "It has no headings: use `query`."
+        else "It has no headings: use a query."
     )
     raise BadArgument("no_section", f"The document has no such section. {hint}")
 

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from relay.caller import Caller
 from relay.errors import Refused
-from relay.evidence.fence import notice
+from relay.evidence.notices import Say
 from relay.policy.urls import parse_url
 from relay.store.cache import Cache
 from relay.store.statistics import describe, overview
@@ -30,9 +30,7 @@ def clear_cache(cache: Cache, stores: Stores) -> Tool[ClearArguments]:
         data = {"target": arguments.target, "cleared": await cache.clear(arguments.target, caller)}
         reply = ToolReply(content=as_json(data), kind="data", data=data)
         if stores.degraded:
-            reply.notices.append(
-                notice("Valkey is unavailable, so only this replica's memory was cleared. Call again later.")
-            )
+            reply.notices.append(Say.CLEARED_LOCALLY())
         return reply
 
     return Tool(
@@ -65,9 +63,9 @@ def domain_stats(stores: Stores) -> Tool[StatsArguments]:
             data, newer = overview(everything.records, domains.now_ms()), everything.newer
         reply = ToolReply(content=as_json(data), kind="data", data=data)
         if newer:
-            reply.notices.append(notice("{n} records are left out, as a newer relay wrote them.", n=newer))
+            reply.notices.append(Say.NEWER_RECORDS(n=newer))
         if stores.degraded:
-            reply.notices.append(notice("Valkey is unavailable, so this is only what one replica has seen."))
+            reply.notices.append(Say.SEEN_LOCALLY())
         return reply
 
     return Tool(

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Generic, TypeVar
 import msgspec
 from msgspec import Meta, Struct, inspect
 
-from relay.errors import BadArgument
-from relay.evidence.fence import Notice, notice
+from relay.errors import BadValue, MalformedCall, option
+from relay.evidence.notices import Notice, OwnWords, Say
 
 Words = tuple[str, ...]
 """Sent as a comma-separated string or as a list."""
@@ -53,7 +53,8 @@ class Signature(Generic[A]):
             return msgspec.convert(values, self._kind, strict=False), notices
         except msgspec.ValidationError as error:
             problem = str(error)[:300].replace("$.", "").replace("Object missing required field", "Missing")
-            raise BadArgument("arguments", f"{problem}. Correct the arguments and call again.") from None
+            message = f"{problem}. Correct the arguments and call again."
+            raise MalformedCall("arguments", message, for_person=f"{problem}.") from None
 
 
 def _plain(kind: inspect.Type) -> tuple[inspect.Type, dict[str, Any]]:
@@ -97,9 +98,7 @@ def _tidy_struct(
     info: inspect.StructType, given: Mapping[str, object], notices: list[Notice]
 ) -> dict[str, object]:
     if unknown := len(given.keys() - {field.name for field in info.fields}):
-        notices.append(
-            notice("{n} of the arguments are not in this tool's schema and were ignored.", n=unknown)
-        )
+        notices.append(Say.UNKNOWN_ARGUMENTS(n=unknown))
     values = {}
     for field in info.fields:
         value = given.get(field.name)
@@ -119,7 +118,7 @@ def _tidy(name: str, kind: inspect.Type, value: object, notices: list[Notice]) -
             return _text(value)
         case inspect.LiteralType(values=values), _:
             if (word := _text(value).lower()) not in values:
-                raise BadArgument("arguments", f"`{name}` must be one of: {', '.join(map(str, values))}.")
+                raise BadValue(name, f"must be one of: {', '.join(map(str, values))}")
             return word
         case inspect.BoolType(), str():
             return _text(value).lower()
@@ -156,9 +155,9 @@ def _bounded(
     try:
         number = msgspec.convert(_text(value) if isinstance(value, str) else value, int, strict=False)
     except msgspec.ValidationError:
-        raise BadArgument("arguments", f"`{name}` must be a whole number.") from None
+        raise BadValue(name, "must be a whole number") from None
     if most is not None and number > most:
-        notices.append(Notice(f"{name} was lowered to its maximum, {most}."))
+        notices.append(Say.LOWERED(argument=OwnWords(name), option=OwnWords(option(name)), n=most))
         return most
     # Models fill in 0 for a number that they mean to leave out.
     return None if number == 0 and least else number
@@ -169,7 +168,5 @@ def _words(name: str, value: object) -> Words | None:
     items = [item for item in (listed if isinstance(listed, list) else [listed]) if item is not None]
     words = tuple(word for item in items for word in map(str.strip, _text(item).split(",")) if word)
     if len(words) > MAX_WORDS or any(len(word) > MAX_WORD_CHARS for word in words):
-        raise BadArgument(
-            "arguments", f"`{name}` takes at most {MAX_WORDS} items of {MAX_WORD_CHARS} characters."
-        )
+        raise BadValue(name, f"takes at most {MAX_WORDS} items of {MAX_WORD_CHARS} characters")
     return words or None

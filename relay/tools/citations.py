@@ -6,7 +6,8 @@ from msgspec import Meta
 
 from relay.caller import Caller
 from relay.evidence.citations import IN_ANOTHER, Checker, Citation, Verdict, is_sound
-from relay.evidence.fence import fitting, notice
+from relay.evidence.fence import fitting
+from relay.evidence.notices import Say
 from relay.tools.arguments import Arguments
 from relay.tools.tool import Tool, ToolReply, as_json
 
@@ -23,20 +24,14 @@ def verify_citations(checker: Checker) -> Tool[CitationArguments]:
     async def run(arguments: CitationArguments, caller: Caller) -> ToolReply:
         verdicts = await checker.check(arguments.citations, arguments.since_seq, caller)
         sound = sum(map(is_sound, verdicts))
-        notices = [notice("{n} of {total} citations are verified or read.", n=sound, total=len(verdicts))]
+        notices = [Say.CITATIONS_SOUND(n=sound, total=len(verdicts))]
         if others := sum(verdict.reason == IN_ANOTHER for verdict in verdicts):
-            notices.append(
-                notice("{n} of those were shown in another conversation of your identity.", n=others)
-            )
+            notices.append(Say.SHOWN_ELSEWHERE(n=others))
         for length in (2000, 600, 200, 80, 30):
             if fitting(content := as_json({"citations": verdicts}), _SOURCE) == len(content):
                 break
             if length == 2000:
-                notices.append(
-                    notice(
-                        "Long values were cut or left out to fit: check fewer citations to see them whole."
-                    )
-                )
+                notices.append(Say.VERDICTS_SHORTENED())
             for verdict in verdicts:
                 _shorten(verdict, length)
         return ToolReply(

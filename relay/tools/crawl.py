@@ -7,7 +7,8 @@ from urllib.parse import unquote
 from msgspec import Meta
 
 from relay.caller import Caller
-from relay.evidence.fence import Notice, fitting, notice
+from relay.evidence.fence import fitting
+from relay.evidence.notices import Notice, Say, those_that_apply
 from relay.policy.urls import Url, parse_url
 from relay.research.frontier import CrawlPlan
 from relay.research.manifest import Manifest, ManifestEntry, Manifests
@@ -54,9 +55,9 @@ def crawl_site(
         content, shown, shortened = _listing(manifest.entries, str(start))
         notices = _notices(manifest, plan, arguments.query)
         if shortened:
-            notices.append(notice("Snippets were shortened or left out to fit one reply."))
+            notices.append(Say.SNIPPETS_SHORTENED())
         if left_out := len(manifest.entries) - len(shown):
-            notices.append(notice("The last {n} pages do not fit in the list.", n=left_out))
+            notices.append(Say.PAGES_LEFT_OUT(n=left_out))
         return ToolReply(
             content=content,
             source=str(start),
@@ -105,32 +106,24 @@ def _block(number: int, entry: ManifestEntry, chars: int | None) -> str:
 
 def _notices(manifest: Manifest, plan: CrawlPlan, query: str) -> list[Notice]:
     report, matching = manifest.report, manifest.matching
-    possible = [
-        (
-            manifest.entries,
-            notice("Pages listed: {n}. Read a page before citing it.", n=len(manifest.entries)),
-        ),
-        (
-            not manifest.entries and (plan.include or plan.exclude),
-            notice("Try again without include_path and exclude_path."),
-        ),
-        (manifest.from_cache, notice("The list is from an earlier crawl.")),
-        (
-            manifest.cache_age is not None,
-            Notice(f"Pages came from the cache, the oldest fetched {ago(manifest.cache_age or 0)}."),
-        ),
-        (matching is not None, notice("Best first; pages that match the query: {n}.", n=matching or 0)),
-        (
-            query and manifest.entries and matching is None,
-            notice("Ranking failed: the order is the crawl's."),
-        ),
-        (report.out_of_time, notice("Time ran out. The same call again goes on from the pages read so far.")),
-        (report.unread, notice("Pages found but not read: at least {n}.", n=report.unread)),
-        (report.too_deep, notice("Pages too many links away: at least {n}.", n=report.too_deep)),
-        (report.failed, notice("Pages that could not be read: {n}.", n=report.failed)),
-        (report.refused, notice("Pages that robots.txt or policy forbids: {n}.", n=report.refused)),
-        (report.sitemap_failed, notice("A sitemap could not be read, so pages may be missing.")),
-        (report.by_firecrawl, notice("Crawled by way of Firecrawl.")),
-        (report.firecrawl_failed, notice("Firecrawl's crawl failed or did not end in time.")),
-    ]
-    return [text for applies, text in possible if applies]
+    notices = those_that_apply(
+        {
+            Say.PAGES_LISTED: len(manifest.entries),
+            Say.PATHS_TOO_NARROW: not manifest.entries and (plan.include or plan.exclude),
+            Say.EARLIER_CRAWL: manifest.from_cache,
+            Say.PAGES_UNRANKED: query and manifest.entries and matching is None,
+            Say.CRAWL_OUT_OF_TIME: report.out_of_time,
+            Say.PAGES_UNREAD: report.unread,
+            Say.PAGES_TOO_DEEP: report.too_deep,
+            Say.PAGES_FAILED: report.failed,
+            Say.PAGES_REFUSED: report.refused,
+            Say.SITEMAP_FAILED: report.sitemap_failed,
+            Say.BY_FIRECRAWL: report.by_firecrawl,
+            Say.FIRECRAWL_FAILED: report.firecrawl_failed,
+        }
+    )
+    if manifest.cache_age is not None:
+        notices.append(Say.PAGES_CACHED(ago=ago(manifest.cache_age)))
+    if matching is not None:
+        notices.append(Say.PAGES_RANKED(n=matching))
+    return notices

@@ -29,7 +29,8 @@ def page_ranges(text: str, wanted: Sequence[str], page_count: int) -> list[Range
     for item in wanted:
         found = _PAGES.fullmatch(item.replace(" ", "").lower())
         if not found or not (found[1] or found[3]):
-            raise BadArgument("pages", "`pages` takes numbers and ranges, such as 3 or 7-9,12.")
+            problem = "takes numbers and ranges, such as 3 or 7-9,12."
+            raise BadArgument("pages", f"`pages` {problem}", for_person=f"--pages {problem}")
         first = int(found[1] or 1)
         last = int(found[3] or page_count) if found[2] else first
         if not 1 <= first <= min(last, page_count):

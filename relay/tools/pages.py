@@ -4,7 +4,8 @@ import time
 from typing import Literal
 
 from relay.document import SourceName
-from relay.evidence.fence import Notice, fitting, notice
+from relay.evidence.fence import fitting
+from relay.evidence.notices import Notice, OwnWords, Say, those_that_apply
 from relay.evidence.rows import Visit
 from relay.evidence.shown import Range
 from relay.read.page import FetchedPage, Shortfall
@@ -23,10 +24,10 @@ _NAMES: dict[SourceName, str] = {
     "local": "the offline index",
 }
 _SHORTFALLS: dict[Shortfall, Notice] = {
-    "not_waited": notice("No browser read this page, so wait_for_selector had no effect."),
-    "fixed_wait": notice("The browser could not wait for wait_for_selector, and paused a moment instead."),
-    "not_selected": notice("The offline index keeps only text, so target_selector had no effect."),
-    "no_adblock": notice("The browser refused the ad-blocking proxy, and went without it."),
+    "not_waited": Say.NOT_WAITED(),
+    "fixed_wait": Say.FIXED_WAIT(),
+    "not_selected": Say.NOT_SELECTED(),
+    "no_adblock": Say.NO_ADBLOCK(),
 }
 
 
@@ -57,80 +58,50 @@ def visit(
 def caveats(page: FetchedPage) -> list[Notice]:
     """Everything about a page's text that is not as the site sent it."""
     document = page.document
-    possible = [
-        (
-            document.wall,
-            notice("This looks like a bot check, a consent form or an empty shell, not the page."),
-        ),
-        (len(page.chain) > 1, notice("The URL redirected: cite the one in the fence's source.")),
-        (
-            document.cut,
-            notice("The text stops before its end: it is over a size limit, or its source has only part."),
-        ),
-        (document.selected, notice("The text is limited to what target_selector matched.")),
-        (document.selector_missed, notice("target_selector matched nothing, so this is the whole page.")),
-        (
-            document.from_json_ld,
-            notice("The page shows little without scripts: this is the text in its JSON-LD."),
-        ),
-        (
-            document.boilerplate_chars > max(2000, len(document.text)),
-            notice(
-                "{n} characters were left out as boilerplate; target_selector=body gets everything.",
-                n=document.boilerplate_chars,
-            ),
-        ),
-        (
-            document.unfolded,
-            notice("Passages that the page shows only after a click: {n}.", n=document.unfolded),
-        ),
-        (
-            document.pictures_unread,
-            notice("Pictures in the document that were not read: {n}.", n=document.pictures_unread),
-        ),
-        (document.hidden_removed, notice("Hidden passages removed: {n}.", n=document.hidden_removed)),
-        (
-            document.invisible_removed,
-            notice("Invisible characters removed: {n}.", n=document.invisible_removed),
-        ),
-    ]
-    return origin_notices(page) + [text for applies, text in possible if applies]
+    much_left_out = document.boilerplate_chars > max(2000, len(document.text))
+    return origin_notices(page) + those_that_apply(
+        {
+            Say.WALL: document.wall,
+            Say.REDIRECTED: len(page.chain) > 1,
+            Say.TEXT_CUT: document.cut,
+            Say.SELECTED: document.selected,
+            Say.SELECTOR_MISSED: document.selector_missed,
+            Say.FROM_JSON_LD: document.from_json_ld,
+            Say.BOILERPLATE: much_left_out and document.boilerplate_chars,
+            Say.UNFOLDED: document.unfolded,
+            Say.PICTURES_UNREAD: document.pictures_unread,
+            Say.HIDDEN_REMOVED: document.hidden_removed,
+            Say.INVISIBLE_REMOVED: document.invisible_removed,
+        }
+    )
 
 
 def origin_notices(page: FetchedPage) -> list[Notice]:
     """Which source served a page, if not the site itself, and what went wrong on the way."""
     said = []
     if page.source != "direct":
-        said.append(Notice(f"Read by way of {source_name(page.source)}."))
+        said.append(Say.READ_BY(name=source_name(page.source)))
     if page.cache_age is not None:
-        said.append(Notice(f"This copy is from the cache, fetched {ago(page.cache_age)}."))
-    if page.archived:
-        said.append(
-            notice(
-                "It is an archived copy from {year}-{month:02}-{day:02}; the live page may differ.",
-                year=page.archived // 10_000,
-                month=page.archived // 100 % 100,
-                day=page.archived % 100,
-            )
-        )
+        said.append(Say.PAGE_CACHED(ago=ago(page.cache_age)))
+    if date := page.archived:
+        said.append(Say.ARCHIVED(year=date // 10_000, month=date // 100 % 100, day=date % 100))
     if page.indexed:
-        when = time.strftime("%Y-%m-%d %H:%M", time.gmtime(page.indexed))
-        said.append(Notice(f"It was indexed on {when} UTC; the original may have changed since."))
+        said.append(Say.INDEXED(when=OwnWords(time.strftime("%Y-%m-%d %H:%M", time.gmtime(page.indexed)))))
     if page.failed:
-        said.append(Notice(f"Tried without success: {', '.join(map(source_name, page.failed))}."))
+        said.append(Say.SOURCES_FAILED(names=OwnWords(", ".join(map(source_name, page.failed)))))
     return said + [_SHORTFALLS[each] for each in page.shortfalls]
 
 
-def ago(seconds: int) -> str:
+def ago(seconds: int) -> OwnWords:
     """Such as `2 h 5 min ago`."""
     hours, minutes = divmod(seconds // 60, 60)
     if hours:
-        return f"{hours} h {minutes} min ago"
-    return f"{minutes} min {seconds % 60} s ago" if minutes else f"{seconds} s ago"
+        return OwnWords(f"{hours} h {minutes} min ago")
+    return OwnWords(f"{minutes} min {seconds % 60} s ago" if minutes else f"{seconds} s ago")
 
 
-def source_name(source: SourceName) -> str:
-    return _NAMES.get(source, source)
+def source_name(source: SourceName) -> OwnWords:
+    return OwnWords(_NAMES.get(source, source))
 
 
 def window_end(text: str, start: int, stop: int, source: str) -> int:

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Meta
 
 from relay.caller import Caller
-from relay.evidence.fence import fitting, notice
+from relay.evidence.fence import fitting
+from relay.evidence.notices import Say
 from relay.read.excerpts import Excerpter
 from relay.read.page import FetchedPage, ReadOptions
 from relay.research.answering import Read
@@ -144,7 +145,7 @@ def url_metadata(load: Read) -> Tool[MetadataArguments]:
         notices = []
         while fitting(content := as_json(fields), page.url) < len(content):
             del fields[max(fields, key=lambda name: len(str(fields[name])))]
-            notices = [notice("Fields too long for one reply were left out.")]
+            notices = [Say.FIELDS_LEFT_OUT()]
         return ToolReply(
             content=content,
             kind="data",
@@ -176,7 +177,7 @@ def _image(page: FetchedPage) -> ToolReply:
     return ToolReply(
         content=f"An image: {kind}, {len(page.image)} bytes, SHA-256 {page.version}",
         source=page.url,
-        notices=[notice("The attached image is as untrusted as the fence."), *caveats(page)],
+        notices=[Say.IMAGE(), *caveats(page)],
         image=page.image,
         image_type=kind,
         visits=[visit(page, "image")],

@@ -7,12 +7,13 @@ from itertools import islice
 import trio
 
 from relay.caller import Caller
-from relay.errors import Refused, RelayError, Unavailable, UpstreamError
+from relay.errors import CallCancelled, Refused, RelayError, Unavailable, UpstreamError
 from relay.evidence.audit.log import MAX_URL_CHARS, MAX_URLS, AuditLog, new_record
 from relay.evidence.audit.record import AuditedSource, AuditRecord
 from relay.evidence.exfiltration import ExfiltrationGuard
-from relay.evidence.fence import Signer, fitting, notice
+from relay.evidence.fence import Signer, fitting
 from relay.evidence.ledger import Ledger
+from relay.evidence.notices import Say
 from relay.policy.urls import redact
 from relay.tools.arguments import UrlArguments
 from relay.tools.tool import ToolReply
@@ -23,9 +24,7 @@ _MAX_RECORDED_CHARS = 40_000
 
 def failure(error: RelayError) -> ToolReply:
     message = redact(error.message)[:MAX_MESSAGE_CHARS]
-    return ToolReply(
-        content=message[: fitting(message)], notices=[notice("The call failed; the fence says why.")]
-    )
+    return ToolReply(content=message[: fitting(message)], notices=[Say.FAILED()])
 
 
 class CallRecorder:
@@ -62,10 +61,7 @@ class CallRecorder:
         # A cancellation here would leave the records disagreeing. Each step has a time limit of its own.
         with trio.CancelScope(shield=True):
             if await self._ledger.has_changed(caller, reply.visits):
-                changed = notice(
-                    "The page has changed since you last read it: earlier offsets no longer apply."
-                )
-                reply.notices.append(changed)
+                reply.notices.append(Say.CHANGED())
             text, nonce = self.fence(reply)
             _require_present(caller)
             if self._audit:
@@ -99,7 +95,7 @@ class CallRecorder:
 
 def _require_present(caller: Caller) -> None:
     if caller.has_left and caller.has_left():
-        raise Unavailable("cancelled", "The caller left before the reply, so nothing was shown.")
+        raise CallCancelled("The caller left before the reply, so nothing was shown.")
 
 
 def _may_quote_the_site(error: RelayError) -> bool:

@@ -1,13 +1,14 @@
 """searxng_web_search and search: their arguments, and what was found as text."""
 
 from collections.abc import Callable, Iterator
-from typing import Annotated, LiteralString
+from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.evidence.fence import Notice, fitting, notice
+from relay.evidence.fence import fitting
+from relay.evidence.notices import Notice, Say, those_that_apply
 from relay.search.results import Answer, Found, Infobox, Query, SearchResult, TimeRange, describe
 from relay.search.searcher import Searcher
 from relay.tools.arguments import Arguments, Words
@@ -109,9 +110,7 @@ async def _answer_to(query: Query, searcher: Searcher, profile: str, caller: Cal
         query, replace(found, results=found.results[:wanted]), lambda text: fitting(text) == len(text)
     )
     if wanted < _MAX_RESULTS and (more := len(found.results) - wanted) > 0:
-        reply.notices.append(
-            notice("Further results on this page: {n}. Raise num_results to see them.", n=more)
-        )
+        reply.notices.append(Say.MORE_RESULTS(n=more))
     return reply
 
 
@@ -128,7 +127,7 @@ def listing(
     seen = [url for result in shown.results for url in (result.url, result.image) if url]
     seen += (answer.url for answer in shown.answers if answer.url)
     seen += (url for box in shown.infoboxes for _, url in box.links)
-    notices = list(_notices(query, found, cut))
+    notices = _notices(query, found, cut)
     seen = [url.partition("#")[0] for url in seen]
     return ToolReply(content=content, notices=notices, seen=seen, cache_age=found.cache_age, data=shown)
 
@@ -142,42 +141,30 @@ def _shorter(found: Found) -> Found:
     return replace(found, results=found.results[:-1])
 
 
-def _notices(query: Query, found: Found, cut: int) -> Iterator[Notice]:
-    counts: tuple[tuple[int, LiteralString], ...] = (
-        (
-            len(found.unresponsive) - found.web_failed,
-            "Results are incomplete: {n} of the engines did not respond.",
-        ),
-        (len(found.skipped), "{n} of the engines did not run, as they lack time_range or further pages."),
-        (len(found.unknown), "{n} of the names given are unknown to this SearXNG and were ignored."),
-        (found.unusable, "Results left out for lack of an http or https URL: {n}."),
-        (found.foreign, "Results left out because other engines than those named gave them: {n}."),
-        (found.off_site, "Results left out because they are not on the site asked for: {n}."),
-        (found.blocked, "Results and links left out because the operator blocks them: {n}."),
-        (found.duplicates, "Duplicate results merged: {n}."),
-        (found.variants_failed, "Results are incomplete: {n} of the rewordings could not be searched."),
-        (found.surplus + cut, "Entries left out for length: {n}."),
-        (found.terms_ignored, "The offline index did not search for the last {n} terms of this long query."),
-        (found.invisible, "Invisible characters removed: {n}."),
+def _notices(query: Query, found: Found, cut: int) -> list[Notice]:
+    cached = [] if found.cache_age is None else [Say.RESULTS_CACHED(ago=ago(found.cache_age))]
+    return cached + those_that_apply(
+        {
+            Say.ENGINES_FAILED: len(found.unresponsive) - found.web_failed,
+            Say.ENGINES_SKIPPED: len(found.skipped),
+            Say.ENGINES_UNKNOWN: len(found.unknown),
+            Say.RESULTS_WITHOUT_URL: found.unusable,
+            Say.RESULTS_OF_OTHER_ENGINES: found.foreign,
+            Say.RESULTS_OFF_SITE: found.off_site,
+            Say.RESULTS_BLOCKED: found.blocked,
+            Say.RESULTS_MERGED: found.duplicates,
+            Say.REWORDINGS_FAILED: found.variants_failed,
+            Say.ENTRIES_LEFT_OUT: found.surplus + cut,
+            Say.TERMS_IGNORED: found.terms_ignored,
+            Say.INVISIBLE_REMOVED: found.invisible,
+            Say.CATEGORIES_IGNORED: query.engines and query.categories,
+            Say.INDEX_ALONE: found.web_failed,
+            Say.INDEX_OUTDATED: found.index_outdated,
+            Say.NOT_EXPANDED: found.expand_error,
+            Say.NOT_RERANKED: found.rerank_error,
+            Say.ENGINES_UNCHECKED: found.unchecked,
+        }
     )
-    yield from (notice(template, n=count) for count, template in counts if count)
-    if found.cache_age is not None:
-        yield Notice(f"The search results are from the cache, fetched {ago(found.cache_age)}.")
-    if query.engines and query.categories:
-        yield notice("categories was ignored, since engines was given.")
-    if found.web_failed:
-        yield notice("SearXNG failed, so these results are from the offline index alone; the fence says why.")
-    if found.index_outdated:
-        yield notice("Another release made the offline index: it may miss words until `relay index` is run.")
-    if found.expand_error:
-        yield notice("The query was not expanded, only searched as given; the fence says why.")
-    if found.rerank_error:
-        yield notice("The reranker failed, so the relay ranked the results itself; the fence says why.")
-    if found.unchecked:
-        yield notice(
-            "SearXNG's list of engines could not be read. It may have ignored unknown names, "
-            "and skipped engines that lack time_range or further pages."
-        )
 
 
 def _blocks(found: Found, empty: str) -> Iterator[str]:

@@ -8,8 +8,9 @@ from relay.caller import Caller
 from relay.events import Emit
 from relay.events.calls import SourcesListed
 from relay.evidence.conversation import scope_of
-from relay.evidence.fence import fitting, notice, timestamp
+from relay.evidence.fence import fitting, timestamp
 from relay.evidence.ledger import Ledger
+from relay.evidence.notices import Say
 from relay.evidence.rows import LedgerRow
 from relay.tools.arguments import Arguments
 from relay.tools.tool import Tool, ToolReply, as_json
@@ -59,11 +60,9 @@ def session_sources(ledger: Ledger, emit: Emit) -> Tool[SourcesArguments]:
             count = min(count - 1, count * fits // len(content) + 1)
         elided = book.elided + len(rows) - count
         emit(SourcesListed(count, elided), caller)
-        notices = [notice("{n} older sources are missing from this list.", n=elided)] if elided else []
+        notices = [Say.SOURCES_ELIDED(n=elided)] if elided else []
         if book.incomplete:
-            notices.append(
-                notice("This list may be incomplete: the relay's store was unavailable or lost data.")
-            )
+            notices.append(Say.SOURCES_INCOMPLETE())
         return ToolReply(content=content, kind="data", source=_SOURCE, notices=notices)
 
     return Tool(

@@ -9,7 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from relay.caller import Caller
-from relay.evidence.fence import ContentType, Notice
+from relay.evidence.fence import ContentType
+from relay.evidence.notices import Notice
 from relay.evidence.rows import Visit
 from relay.tools.arguments import A, Signature
 

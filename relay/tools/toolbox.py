@@ -44,9 +44,13 @@ class ToolListing(Struct):
 class CallResult(Struct):
     text: str
     """The fenced reply."""
-    is_error: bool
+    error: RelayError | None
     reply: ToolReply
     """What is inside the fences."""
+
+    @property
+    def is_error(self) -> bool:
+        return self.error is not None
 
     @property
     def image(self) -> bytes | None:
@@ -161,7 +165,7 @@ class Toolbox:
                 self._emit(CallFailed(tool.name, given, error.code, error.message, seconds), caller)
             else:
                 self._emit(CallCompleted(tool.name, seconds), caller)
-        return CallResult(text, error is not None, reply)
+        return CallResult(text, error, reply)
 
     async def _answer(
         self, tool: Tool[Any], given: Mapping[str, object], caller: Caller

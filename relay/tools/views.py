@@ -5,7 +5,8 @@ from msgspec import Struct
 from relay.caller import Caller
 from relay.document import Heading
 from relay.errors import BadArgument
-from relay.evidence.fence import Notice, content_bytes, notice
+from relay.evidence.fence import content_bytes
+from relay.evidence.notices import Notice, Say
 from relay.evidence.shown import Range
 from relay.read.excerpts import Excerpter
 from relay.read.page import FetchedPage
@@ -38,15 +39,16 @@ class Shown(Struct):
 async def look(page: FetchedPage, view: View, excerpter: Excerpter, caller: Caller) -> Shown:
     total = len(page.document.text)
     if view.start and view.start >= total:
-        raise BadArgument("past_end", f"start_index is past the end: the text has {total} characters.")
+        problem = f"is past the end: the text has {total} characters."
+        raise BadArgument("past_end", f"start_index {problem}", for_person=f"--start-index {problem}")
     if not total:
-        return Shown("", [], [notice("The page has no text.")])
+        return Shown("", [], [Say.NO_TEXT()])
     sections = await excerpter.outline(page, caller, view.section) if view.section else []
     scope, notices = _narrow(page, view, sections)
     if view.outline:
         shown = _outline(page, view, scope, await excerpter.outline(page, caller))
         if view.query:
-            notices.append(notice("query was ignored, since outline was asked for."))
+            notices.append(Say.QUERY_IGNORED())
     elif view.query:
         shown = await _passages(page, view, scope, excerpter, caller)
     else:
@@ -61,16 +63,20 @@ def _narrow(page: FetchedPage, view: View, sections: list[Heading]) -> tuple[lis
     if view.pages and document.kind == "pdf":
         scope = page_ranges(document.text, view.pages, document.metadata.page_count)
     elif view.pages:
-        notices.append(notice("pages was ignored: only a PDF has pages."))
+        notices.append(Say.PAGES_IGNORED())
     first, last = view.start, len(document.text)
     if sections:
         section, *others = sections
         first, last = max(first, section.start), section.stop
         if others:
-            notices.append(notice("{n} later headings fit that name too: outline lists them.", n=len(others)))
+            notices.append(Say.LATER_HEADINGS(n=len(others)))
     scope = [(max(start, first), min(stop, last)) for start, stop in scope]
     if not (scope := [(start, stop) for start, stop in scope if start < stop]):
-        raise BadArgument("past_end", "start_index, section and pages together leave no text. Drop one.")
+        raise BadArgument(
+            "past_end",
+            "start_index, section and pages together leave no text. Drop one.",
+            for_person="--start-index, --section and --pages together leave no text. Drop one.",
+        )
     return scope, notices
 
 
@@ -91,12 +97,9 @@ def _window(page: FetchedPage, view: View, scope: list[Range], max_chars: int | 
     span = {"start": ranges[0][0], "stop": ranges[-1][1], "total": len(text)}
     notices = []
     if resume:
-        template = "Showing chars {start}-{stop} of {total}; call again with start_index={next} to continue."
-        notices.append(notice(template, **span, next=resume))
+        notices.append(Say.MORE_TEXT(**span, next=resume))
     elif count < len(text):
-        notices.append(
-            notice("Showing chars {start}-{stop} of {total}: the end of what was asked for.", **span)
-        )
+        notices.append(Say.END_OF_PART(**span))
     return Shown(content[:count], ranges, notices)
 
 
@@ -104,16 +107,14 @@ def _outline(page: FetchedPage, view: View, scope: list[Range], headings: list[H
     total = len(page.document.text)
     inside = [heading for heading in headings if any(start <= heading.start < stop for start, stop in scope)]
     if not inside:
-        return Shown("", [], [notice("There are no headings in these {n} chars: use query.", n=total)])
+        return Shown("", [], [Say.NO_HEADINGS(n=total)])
     lines = [outline_line(heading) + "\n" for heading in inside]
     content = "".join(lines)
     end = min(len(content), view.max_chars or len(content))
     count = max(1, content.count("\n", 0, window_end(content, 0, end, page.url) if view.bounded else end))
-    notices = [notice("An outline of {n} chars: read a part with section, or from its offset.", n=total)]
+    notices = [Say.OUTLINE(n=total)]
     if count < len(inside):
-        notices.append(
-            notice("More headings follow: call again with start_index={n}.", n=inside[count].start)
-        )
+        notices.append(Say.MORE_HEADINGS(n=inside[count].start))
     return Shown("".join(lines[:count]), [], notices)
 
 
@@ -127,13 +128,8 @@ async def _passages(
     passages = await excerpter.best(page, view.query, budget, caller, max_bytes=room, within=scope)
     if not passages:
         shown = _window(page, view, scope, budget)
-        shown.notices.insert(0, notice("No word of the query occurs in the text, so this is its beginning."))
+        shown.notices.insert(0, Say.QUERY_UNMATCHED())
         return shown
     ranges = [(passage.start, passage.stop) for passage in passages]
-    summary = notice(
-        "The passages that best match the query: {n} of {total} chars. To read on from one, give its offset "
-        "as start_index, without query.",
-        n=sum(stop - start for start, stop in ranges),
-        total=len(text),
-    )
+    summary = Say.BEST_PASSAGES(n=sum(stop - start for start, stop in ranges), total=len(text))
     return Shown(render(text, passages), ranges, [summary])

@@ -1,16 +1,12 @@
-import ast
 import json
 import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-import relay
 from relay import __version__
-from relay.cli import wording
 from relay.evidence.fence import Signer
 from relay.settings import load
 from tests.support.process import COMMAND, environment, run
@@ -114,14 +110,8 @@ def test_notices_and_errors_speak_of_options_and_of_no_fence(origin):
     assert f"note: The URL redirected to {origin.url}/new\n" in notes
     assert "run again with --start-index=" in notes and "--pages was ignored" in notes
     assert "fence" not in notes
-    assert "--outline lists all" in run("read", f"{origin.url}/new", "--section", "Moon", **allowed).stderr
-
-
-def test_every_reworded_phrase_is_still_said():
-    files = (file for file in Path(relay.__file__).parent.rglob("*.py") if file.parent.name != "cli")
-    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
-    said = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
-    assert [phrase for phrase in wording._PHRASES if phrase not in said] == []
+    past = run("read", f"{origin.url}/new", "--start-index", 999, **allowed).stderr
+    assert past.startswith("relay: --start-index is past the end")
 
 
 @pytest.mark.parametrize("name", ["plans.md", "Report.PDF", "docs/plans"])

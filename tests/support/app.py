@@ -8,6 +8,7 @@ from relay.app import App, build
 from relay.caller import Caller
 from relay.evidence.verify import verify
 from relay.settings import load
+from relay.tools.toolbox import CallResult
 from tests.support.events import Recorder
 
 
@@ -20,11 +21,24 @@ class Answer:
     preamble: str
     content: str
     attributes: dict
+    result: CallResult | None = None
+    """The same reply as values, unless it came through a transport."""
 
     @classmethod
-    def of(cls, text, is_error, public_key):
+    def of(cls, text, is_error, public_key, result=None):
         preamble, fence = verify(text, [public_key])
-        return cls(text, is_error, preamble.content, fence.content, fence.attributes)
+        return cls(text, is_error, preamble.content, fence.content, fence.attributes, result)
+
+    @property
+    def error(self):
+        return self.result.error
+
+    def says(self, kind, **values):
+        """Whether it has a notice of this kind, with at least these values."""
+        return any(
+            notice.kind is kind and values.items() <= dict(notice.values).items()
+            for notice in self.result.reply.notices
+        )
 
     @property
     def json(self):
@@ -39,7 +53,7 @@ class Running:
 
     async def call(self, tool, caller=None, /, **arguments):
         result = await self.app.toolbox.call(tool, arguments, caller or Caller())
-        return Answer.of(result.text, result.is_error, self.app.signer.public_key)
+        return Answer.of(result.text, result.is_error, self.app.signer.public_key, result)
 
     async def search(self, query, caller=None, /, **arguments):
         return await self.call("searxng_web_search", caller, query=query, **arguments)

@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from relay.caller import Caller
 from relay.errors import BadArgument
+from relay.evidence.notices import OwnWords, Say
 from relay.tools.arguments import Arguments, Signature, Words
 from tests.support.app import running
 from tests.support.client import connected
@@ -68,7 +69,10 @@ def test_a_bad_argument_is_named(name, given):
 def test_what_was_not_taken_as_given_is_said_without_echo():
     arguments, notices = decode(count=50, obey_me=1)
     assert arguments.count == 20
-    assert len(notices) == 2 and "obey_me" not in "".join(notices)
+    assert notices == [
+        Say.UNKNOWN_ARGUMENTS(n=1),
+        Say.LOWERED(argument=OwnWords("count"), option=OwnWords("--count"), n=20),
+    ]
 
 
 async def test_the_longest_default_list_is_short_enough(tmp_path):
