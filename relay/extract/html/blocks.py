@@ -1,6 +1,5 @@
 """One pass that cuts the visible page into blocks of text. It notes markup but builds no Markdown."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Container
 from typing import Literal
@@ -8,9 +7,8 @@ from typing import Literal
 from msgspec import Struct
 
 from relay.extract.html.formulas import tex
-from relay.extract.html.hidden import Visibility
-from relay.extract.html.images import describes
-from relay.extract.html.panels import CONTROL_ATTRIBUTES
+from relay.extract.html.images import describes, is_speck
+from relay.extract.html.joints import decimal_mark, is_gap
 from relay.extract.html.tree import Element
 
 # Longer pages are books, logs and listings, unlike anything that the model has seen.
@@ -20,7 +18,8 @@ HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 # These shape the Markdown; other block elements only part their neighbours.
 _STRUCTURE = HEADINGS | set("ul ol li blockquote pre table tr td th caption dt".split())  # noqa: SIM905
 
-_BLOCK, _MARK, _PLAIN, _BREAK, _OBJECT, _SKIP = range(1, 7)
+# The content of the roles from `_OBJECT` on is not read.
+_BLOCK, _MARK, _PLAIN, _BREAK, _OBJECT, _SVG, _SCRIPT, _SKIP = range(1, 9)
 _TAGS = {
     _BLOCK: "address article aside body center dd details dialog dir div dl fieldset figcaption figure "
     "footer form header hgroup hr html legend main menu nav p search section summary tbody tfoot thead "
@@ -28,9 +27,10 @@ _TAGS = {
     _MARK: "a b strong i em code kbd samp tt s del strike sup sub q",
     _PLAIN: "u font wbr ins mark abbr nobr ruby var bdi",
     _BREAK: "br",
-    _OBJECT: "img math input script",
-    _SKIP: "style title svg select datalist textarea iframe video audio canvas "
-    "noembed noframes rp rt meta link",
+    _OBJECT: "img math input select iframe video audio",
+    _SVG: "svg",
+    _SCRIPT: "script",
+    _SKIP: "style title datalist textarea canvas noembed noframes rp rt meta link",
 }
 _ROLES = {tag: role for role, tags in _TAGS.items() for tag in tags.split()}
 BLOCK_TAGS = frozenset(_TAGS[_BLOCK].split())
@@ -39,15 +39,42 @@ _MAX_OPEN_MARKS = 12
 # Elements that hint at what the text near them is for, each with its bit in `Block.seen`.
 _TELLING = {"img": 1, "button": 2, "input": 4, "select": 4, "textarea": 4, "label": 4, "time": 8}
 _TELLING |= {"svg": 16, "b": 32, "strong": 32, "em": 64, "i": 64, "small": 64, "hr": 128}
-_KNOWN = {tag: (_ROLES.get(tag), _TELLING.get(tag, 0)) for tag in (*_ROLES, *_TELLING)}
-_NUMBERING = re.compile(r"note|\bfn|\bref|l(?:ine)?-?num")
-_UNKNOWN = (None, 0)
-
-Treatment = Literal["skip", "empty", "block", "struck", "struck block"]
-"""Leave an element out; keep its place but not its content; give it a node even if inline; strike it out."""
+_KNOWN = {tag: (_ROLES.get(tag), _TELLING.get(tag, 0), False) for tag in (*_ROLES, *_TELLING)}
+_READ = frozenset({"class", "id", "role", "style", "aria-label", "title"})
 
 Mark = tuple[int, str, Element | None]
 """Before which piece it stands, a tag (empty to close the innermost open one), and the element."""
+
+
+class Suspects(Struct):
+    """What makes an element worth a closer look. The functions are given the value of an attribute."""
+
+    elements: Container[Element]
+    tags: set[str]
+    attributes: set[str]
+    ids: set[str]
+    classes: Callable[[str], bool]
+    style: Callable[[str], bool]
+    label: Callable[[str], bool]
+    icon: Callable[[str], bool]
+    """For the classes of an empty element."""
+    item: Callable[[str], bool]
+    """For the classes of a list item."""
+
+
+class Treatment(Struct, gc=False):
+    leave: Literal["", "skip", "empty"] = ""
+    """Leave the element out, or keep its place but not its content."""
+    is_block: bool = False
+    """Give it a node even if it is inline."""
+    is_code: bool = False
+    is_struck: bool = False
+    text: str = ""
+    """What it shows without having it as text. This goes before its content."""
+    mark: tuple[str, Element] | None = None
+    """The tag and element of a mark for that."""
+    replaces: bool = False
+    """Whether that stands for its content."""
 
 
 class Node(Struct, eq=False, gc=False):
@@ -93,36 +120,17 @@ class Page(Struct):
     """Whether the rest was left unread, since the blocks already hold more than can be shown."""
 
 
-def collapse(text: str) -> str:
-    """`text` with single spaces between its words. Most text has those already, and looking is cheaper."""
-    text = text.strip()
-    return text if "  " not in text and text.isprintable() else " ".join(text.split())
-
-
-def _run_together(before: str, after: str) -> bool:
-    """Whether the texts of two touching elements are separate words, which CSS presumably parts."""
-    last, first = before[-1], after[0]
-    if not first.isalnum() or first >= "\u2e80" or len(before) == 1:
-        return False
-    return last.isalnum() or (last in ".,:;!?)%" and first.isupper())
-
-
-def _is_aside(number: Element, before: str) -> bool:
-    """Whether a number hard against the text before it is that of a note or a line, which CSS sets apart."""
-    if not before[-1].isspace() and _NUMBERING.search(number.get("class", "")[:100]):
-        return True
-    return before[-1] in ",.;:!?" and before[-2:-1].isalpha()
-
-
 def cut_blocks(
     root: Element,
-    special: Container[Element],
-    visibility: Visibility,
-    treat: Callable[[Element], Treatment | None],
+    suspects: Suspects,
+    treat: Callable[[Element, bool, bool], Treatment | None],
+    read_icon: Callable[[Element, bool], Treatment | None],
+    display: Callable[[Element], str],
     room: float,
 ) -> Page:
-    """`treat` is asked about the `special` elements, controls, and those that `visibility` might hide.
+    """`treat` is asked about the `suspects`, and told if one may be an icon and if it is in a cell.
 
+    `read_icon` is asked about what may be an icon and is no suspect otherwise.
     A page too long to judge ends once it has `room` characters.
     """
     # This loop runs for every element, so its state is in local variables and it makes few calls.
@@ -136,12 +144,17 @@ def cut_blocks(
     outer: list[tuple[Element, int | None]] = []
     link: Element | None = None
     struck: Element | None = None
+    # The outermost inline elements that have ended, and that have begun, since the last piece.
+    left: Element | None = None
+    right: Element | None = None
     link_from = link_chars = in_pre = in_code = seen = 0
-    touching = line_from = -1
+    line_from = -1
 
     def flush() -> None:
-        nonlocal pieces, marks, link_from, link_chars, touching, line_from, seen, room
-        text = collapse("".join(pieces)) if pieces else ""
+        nonlocal pieces, marks, link_from, link_chars, line_from, seen, room
+        text = "".join(pieces).strip()
+        if "  " in text or not text.isprintable():
+            text = " ".join(text.split())
         if text or (in_pre and pieces) or (marks and any(mark[1] == "img" for mark in marks)):
             if link is not None:
                 link_chars += len("".join(pieces[link_from:]).strip())
@@ -150,96 +163,167 @@ def cut_blocks(
             room -= len(text) + 2
         pieces, marks = [], open_marks[:]
         link_from = link_chars = 0
-        touching = line_from = -1
+        line_from = -1
 
-    suspects, has_classes, harmless = visibility.classes, visibility.has_classes, visibility.harmless
-    attributes, ids, tags = visibility.attributes | CONTROL_ATTRIBUTES, visibility.ids, visibility.tags
-    known = _KNOWN.get
+    special, tags, attributes, ids = suspects.elements, suspects.tags, suspects.attributes, suspects.ids
+    is_class, is_style, is_label, is_icon_class = (
+        suspects.classes,
+        suspects.style,
+        suspects.label,
+        suspects.icon,
+    )
+    is_item_class = suspects.item
+    known = (
+        _KNOWN
+        | {
+            tag: (_ROLES.get(tag), _TELLING.get(tag, 0), True)
+            for tag in (*tags, *(_KNOWN if "*" in tags else ()))
+        }
+    ).get
+    unknown = (None, 0, "*" in tags)
+    read = _READ | attributes
     element = root
     while True:
         tag: str = element.tag  # type: ignore[assignment]
-        role, telling = known(tag, _UNKNOWN)
-        text = classes = None
-        identifier = purpose = ""
-        is_entered = role != _SKIP
-        if tag == "script" and "math/tex" not in element.get(b"type", ""):
-            role, is_entered = _SKIP, False
-        if is_entered:
-            is_suspect = element in special or tag in tags
+        role, telling, is_suspect = known(tag, unknown)
+        text = None
+        children = 0
+        if role == _SCRIPT:
+            role = _OBJECT if element in special else _SKIP
+        if role != _SKIP and (role != _SVG or link is None or element in special):
+            classes = identifier = purpose = label = ""
             # Listing the attributes costs no more than asking for one of them.
             for name in element.keys():  # noqa: SIM118
+                if name not in read:
+                    continue
                 if name == "class":
-                    if role == _BLOCK or has_classes:
-                        classes = element.get(b"class")
-                        if has_classes and suspects[classes]:
-                            is_suspect = True
+                    classes = element.get(b"class", "")
+                    if is_class(classes) or (tag == "li" and is_item_class(classes)):
+                        is_suspect = True
                 elif name == "id":
                     identifier = element.get(b"id", "")
-                    is_suspect |= identifier in ids
+                    if identifier in ids:
+                        is_suspect = True
                 elif name == "role":
                     purpose = element.get(b"role", "")
                     if purpose in _TABLE_PARTS and tag in ("div", "span"):
                         tag, role = _TABLE_PARTS[purpose], _BLOCK
-                elif name in attributes and (name != "style" or element.get(b"style") not in harmless):
+                    if name in attributes:
+                        is_suspect = True
+                elif name == "style":
+                    if is_style(element.get(b"style", "")):
+                        is_suspect = True
+                elif name in attributes:
                     is_suspect = True
-            if is_suspect and (treatment := treat(element)):
-                if treatment in ("skip", "empty"):
-                    page.left_out.append(element)
-                    is_entered = False
-                    if treatment == "skip" or role != _BLOCK:
-                        role, telling = _SKIP, 0
-                elif role != _OBJECT:
-                    if treatment != "struck":
-                        role = _BLOCK
-                    if treatment != "block" and struck is None and not in_pre and role != _BREAK:
-                        struck = element
-            if is_entered and role != _OBJECT:
-                text = element.text
-
-        if role == _BLOCK:
-            if pieces or marks:
-                flush()
-            if room < 0 and len(blocks) > MAX_JUDGED_BLOCKS:
-                return _cut_short(page, node)
-            markup = (tag, classes or "", identifier, purpose)
-            node = Node(tag, element, markup, node, context, len(blocks), len(nodes))
-            nodes.append(node)
-            if tag in _STRUCTURE:
-                if context is not None:
-                    members[context].append(node)
-                context = node
-                in_pre += tag == "pre"
-        elif role is None or role == _MARK:
-            if text and pieces and (role is None or tag == "a") and not (in_pre or in_code):
-                is_touching = touching == len(pieces) and _run_together(pieces[-1], text)
-                if is_touching or (role is None and text.isdigit() and _is_aside(element, pieces[-1])):
-                    pieces.append(" ")
-            if role and (len(open_marks) >= _MAX_OPEN_MARKS or in_pre):
-                role = _PLAIN
-            elif role:
-                open_marks.append((0, tag, element))
-                marks.append((len(pieces), tag, element))
-                if tag == "a" and link is None and element.get(b"href") is not None:
-                    link, link_from = element, len(pieces)
-                in_code += tag == "code"
-        elif role == _BREAK:
-            if line_from >= 0 and not "".join(pieces[line_from:]).strip():
-                flush()
+                elif label != "aria-label":
+                    label = name
+            is_icon = False
+            if role is None or role < _OBJECT:
+                text, children = element.text, len(element)
+                if not text or text.isspace() or text[0] in "★☆":
+                    if label and is_label(element.get(label, "")):
+                        is_suspect = True
+                    if not children and link is None and (classes or label or is_suspect):
+                        in_cell = context is not None and context.tag == "td"
+                        is_icon = is_suspect or in_cell or is_icon_class(classes)
             else:
-                marks.append((len(pieces), tag, None))
-                pieces.append("\n")
-                line_from = -1 if in_pre else len(pieces)
-        elif role == _OBJECT:
-            is_entered = False
-            _add_object(element, tag, pieces, marks)
-        if element is struck:
-            open_marks.append((0, "s", element))
-            marks.append((len(pieces), "s", element))
+                is_icon = link is None
+                if (
+                    tag in ("input", "select")
+                    or (tag == "img" and is_speck(element))
+                    or (label and is_label(element.get(label, "")))
+                ):
+                    is_suspect = True
+            if is_suspect or element in special:
+                treatment = treat(element, is_icon, context is not None and context.tag in ("td", "th"))
+            elif is_icon:
+                treatment = read_icon(element, context is not None and context.tag in ("td", "th"))
+            else:
+                treatment = None
+            if treatment is not None:
+                # It may have changed the tree.
+                text, children = (element.text, len(element)) if role is None or role < _OBJECT else (None, 0)
+                if treatment.leave:
+                    page.left_out.append(element)
+                    text, children = None, 0
+                    if treatment.leave == "skip" or role != _BLOCK:
+                        role, telling = _SKIP, 0
+                elif treatment.is_code and not in_pre and (role != _BLOCK or tag not in _STRUCTURE):
+                    tag, role = "pre", _BLOCK
+                elif treatment.is_block and (role != _OBJECT or treatment.replaces):
+                    role = _BLOCK
+                elif treatment.replaces and role != _BLOCK:
+                    role = _PLAIN
+
+            if role == _BLOCK:
+                if pieces or marks:
+                    flush()
+                if room < 0 and len(blocks) > MAX_JUDGED_BLOCKS:
+                    return _cut_short(page, node)
+                node = Node(
+                    tag, element, (tag, classes, identifier, purpose), node, context, len(blocks), len(nodes)
+                )
+                nodes.append(node)
+                if tag in _STRUCTURE:
+                    if context is not None:
+                        members[context].append(node)
+                    context = node
+                    in_pre += tag == "pre"
+            elif role is None or role == _PLAIN:
+                if right is None:
+                    right = element
+            elif role == _MARK:
+                if right is None:
+                    right = element
+                if in_pre or len(open_marks) >= _MAX_OPEN_MARKS:
+                    role = _PLAIN
+                else:
+                    open_marks.append((0, tag, element))
+                    marks.append((len(pieces), tag, element))
+                    if tag == "a":
+                        if link is None and element.get(b"href") is not None:
+                            link, link_from = element, len(pieces)
+                    elif tag == "code":
+                        in_code += 1
+            elif role == _BREAK:
+                if line_from >= 0 and not "".join(pieces[line_from:]).strip():
+                    flush()
+                else:
+                    marks.append((len(pieces), tag, None))
+                    pieces.append("\n")
+                    line_from = -1 if in_pre else len(pieces)
+            elif role == _OBJECT:
+                if tag == "img":
+                    if describes(element):
+                        marks.append((len(pieces), tag, element))
+                elif tag in ("math", "script"):
+                    _add_formula(element, pieces, marks)
+
+            if treatment is not None:
+                if treatment.is_struck and struck is None and not in_pre:
+                    struck = element
+                    open_marks.append((0, "s", element))
+                    marks.append((len(pieces), "s", element))
+                if treatment.replaces:
+                    text, children = None, 0
+                if treatment.mark is not None:
+                    marks.append((len(pieces), *treatment.mark))
+                if treatment.text:
+                    pieces.append(treatment.text)
+                    if treatment.mark is not None:
+                        marks.append((len(pieces), "", None))
+            if text:
+                if not pieces:
+                    if in_pre or not text.isspace():
+                        pieces.append(text)
+                elif (len(text) > 3 and (pieces[-1][-1] <= " " or text[0] <= " ")) or in_pre or in_code:
+                    pieces.append(text)
+                else:
+                    _join(pieces, marks, text, left, right, display)
+                left = right = None
         if telling:
             seen |= telling
-        if text and (pieces or not text.isspace() or in_pre):
-            pieces.append(text)
-        if is_entered and len(element):
+        if children:
             outer.append((element, role))
             element = element[0]
             continue
@@ -247,41 +331,74 @@ def cut_blocks(
         # Leave this element, and each one that ends with it. `iterwalk` would take a tenth longer.
         while True:
             if element is struck:
+                struck = None
                 open_marks.pop()
                 marks.append((len(pieces), "", None))
-                struck = None
             if role == _BLOCK:
                 if pieces or marks:
                     flush()
-                node.end = len(blocks)
-                if node.end == node.start:
+                node.end = end = len(blocks)
+                if end == node.start:
                     nodes.pop()
                 if node is context:
                     context = node.context
                     in_pre -= node.tag == "pre"
                 node = node.parent or node
-            elif role == _MARK:
-                in_code -= open_marks.pop()[1] == "code"
-                marks.append((len(pieces), "", None))
-                if element is link:
-                    link_chars += len("".join(pieces[link_from:]).strip())
-                    link = None
-                    touching = len(pieces) or -1
-            text = element.tail
-            if not text:
-                if role is None and pieces:
-                    touching = len(pieces)
-            elif pieces or not text.isspace() or in_pre:
-                pieces.append(text)
+            elif role != _SKIP:
+                if right is None or role in (_OBJECT, _SVG):
+                    left = element
+                elif right is element:
+                    # It was empty.
+                    left, right = element if left is None else left, None
+                if role == _MARK:
+                    if open_marks.pop()[1] == "code":
+                        in_code -= 1
+                    marks.append((len(pieces), "", None))
+                    if element is link:
+                        link_chars += len("".join(pieces[link_from:]).strip())
+                        link = None
+            if text := element.tail:
+                if not pieces:
+                    if in_pre or not text.isspace():
+                        pieces.append(text)
+                elif text[0] <= " " or pieces[-1][-1] <= " " or in_pre or in_code:
+                    pieces.append(text)
+                else:
+                    _join(pieces, marks, text, left, None, display)
+                left = right = None
+            following = element.getnext()
+            if following is not None and outer:
+                element = following
+                break
             if not outer:
                 flush()
                 nodes[0].end = len(blocks)
                 return page
-            following = element.getnext()
-            if following is not None:
-                element = following
-                break
             element, role = outer.pop()
+
+
+def _join(
+    pieces: list[str],
+    marks: list[Mark],
+    text: str,
+    left: Element | None,
+    right: Element | None,
+    display: Callable[[Element], str],
+) -> None:
+    """Adds `text`, which touches the last piece or may be the cents of a price."""
+    if right is not None and len(text) < 4 and text[-1].isdigit():
+        point = decimal_mark("".join(pieces[-6:]), text, left, right)
+        if point is not None:
+            for number in range(len(pieces) - 1, -1, -1):
+                pieces[number] = pieces[number].rstrip()
+                if pieces[number]:
+                    break
+            if marks and marks[-1][:2] == (len(pieces), "sup"):
+                marks[-1] = (len(pieces), "span", None)
+            pieces.append(point + text)
+            return
+    is_apart = (left is not None or right is not None) and is_gap(pieces[-1], text, left, right, display)
+    pieces.append(" " + text if is_apart else text)
 
 
 def _cut_short(page: Page, innermost: Node | None) -> Page:
@@ -292,15 +409,8 @@ def _cut_short(page: Page, innermost: Node | None) -> Page:
     return page
 
 
-def _add_object(element: Element, tag: str, pieces: list[str], marks: list[Mark]) -> None:
-    if tag == "img":
-        if describes(element):
-            marks.append((len(pieces), tag, element))
-    elif tag == "input":
-        if element.get("type") == "checkbox" and element.get("disabled") is not None:
-            pieces.append("[ ] " if element.get("checked") is None else "[x] ")
-    else:
-        formula = tex(element) if tag == "math" else element.text
-        if formula:
-            marks += [(len(pieces), "math", element), (len(pieces) + 1, "", None)]
-            pieces.append(formula)
+def _add_formula(element: Element, pieces: list[str], marks: list[Mark]) -> None:
+    formula = tex(element) if element.tag == "math" else element.text
+    if formula:
+        marks += [(len(pieces), "math", element), (len(pieces) + 1, "", None)]
+        pieces.append(formula)

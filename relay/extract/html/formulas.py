@@ -1,7 +1,11 @@
 """MathML as TeX, and the drawings of it that pages add for browsers."""
 
+import re
+import unicodedata
+from collections import Counter
 from itertools import islice
 
+from relay.extract.html.declarations import hiding, parse_declarations
 from relay.extract.html.tree import Element, Index, text_of
 
 _MAX_DEPTH = 40
@@ -16,9 +20,29 @@ _TEMPLATES = {
     "mroot": "\\sqrt[{1}]{0}",
 }
 _SEPARATORS = {"mtable": " \\\\ ", "mtr": " & ", "mfenced": ", "}
+_COMMAND = re.compile(
+    r"\\(?:begin|end|(?:text)?color|label|hspace|[hv]?phantom)\{[^{}]*\}(?:\{[lcr|]+\})?|\\[a-zA-Z]+|\d(?:pt|em|ex|mu)"
+)
+_WORD = re.compile(r"[^\W\d_]")
 
 
 def tex(math: Element) -> str:
+    source = _source(math)
+    return " ".join((source if source and not hides_text(math) else _convert(math, 0)).split())
+
+
+def hides_text(math: Element) -> bool:
+    """Whether the TeX that it gives as its source, which nobody sees, says more than the formula does."""
+    source = _source(math)
+    if len(source) < 8:
+        return False
+    shown = "".join(each.text or "" for each in math.iter() if "annotation" not in str(each.tag))
+    spare = Counter(_WORD.findall(_COMMAND.sub("", source))) - Counter(unicodedata.normalize("NFKC", shown))
+    commands = set(_COMMAND.findall(source))
+    return spare.total() > 3 + len(shown) // 10 or len(commands) > 3 + len(shown)
+
+
+def _source(math: Element) -> str:
     source = next(
         (
             each.text
@@ -27,7 +51,7 @@ def tex(math: Element) -> str:
         ),
         None,
     )
-    return " ".join((source or math.get("alttext") or _convert(math, 0)).split())
+    return source or math.get("alttext", "")
 
 
 def _token(tag: str, text: str) -> str:
@@ -52,6 +76,12 @@ def _convert(element: Element, depth: int) -> str:
     tag = str(element.tag).rpartition(":")[2]
     if tag in ("annotation", "annotation-xml", "mphantom"):
         return ""
+    if (
+        depth
+        and (style := element.get("style"))
+        and hiding(parse_declarations(style)[0]) not in ("", "white")
+    ):
+        return ""
     if depth > _MAX_DEPTH or not len(element):
         return _token(tag, text_of(element))
     parts = [_convert(child, depth + 1) for child in element]
@@ -70,7 +100,11 @@ def _convert(element: Element, depth: int) -> str:
     return f"\\sqrt{{{inner}}}" if tag == "msqrt" else inner
 
 
-def drawn_twice(index: Index) -> tuple[list[Element], list[Element]]:
+def tex_scripts(index: Index) -> list[Element]:
+    return [each for each in index["script"] if "math/tex" in each.get(b"type", "")]
+
+
+def drawn_twice(index: Index, scripts: list[Element]) -> tuple[list[Element], list[Element]]:
     """The drawings that repeat a formula, and the MathML and wrappers that are hidden in their favour."""
     drawings: list[Element] = []
     wrappers: list[Element] = []
@@ -86,10 +120,9 @@ def drawn_twice(index: Index) -> tuple[list[Element], list[Element]]:
             if text_beside.strip() or any(each is not None for each in neighbours):
                 break
             chain.append(parent)
-    for script in index["script"]:
-        if script.get(b"type", "").startswith("math/tex"):
-            before = islice(script.itersiblings(preceding=True), 2)
-            drawings += (each for each in before if each.get("class", "").startswith("MathJax"))
+    for script in scripts:
+        before = islice(script.itersiblings(preceding=True), 2)
+        drawings += (each for each in before if each.get("class", "").startswith("MathJax"))
     return drawings, wrappers
 
 

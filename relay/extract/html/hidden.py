@@ -1,107 +1,355 @@
-"""Which elements a person would see struck out, or not see even after opening tabs and panels."""
+"""How each element looks, by its attributes, its style and the page's own CSS: above all, whether it shows.
+
+Few elements are worth judging, so `Visibility` names the attributes, classes, ids and tags that make one a
+suspect. A suspect is judged first by the rules that made it one. Only if those would matter is the whole
+cascade worked out for it.
+"""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
 
-from relay.extract.html.declarations import STRIKES, UNDECORATED, Hiding, hiding
-from relay.extract.html.styles import Sheet
+from msgspec import Struct
+
+from relay.extract.html import images
+from relay.extract.html.conditions import ALWAYS, NEVER
+from relay.extract.html.declarations import (
+    CAUSES,
+    CONDITIONS,
+    INHERITED,
+    SUSPECT,
+    Hiding,
+    Style,
+    awaits_script,
+    hiding,
+    is_speck,
+    parse_declarations,
+    resolved,
+)
+from relay.extract.html.selectors import Matcher, keys
+from relay.extract.html.styles import Rule, Sheet
 from relay.extract.html.tree import Element, Index
 
-_OWN_FONT = re.compile("font|color", re.IGNORECASE)
-_OWN_DISPLAY = re.compile(r"display\s*:\s*+(?!none)|opacity\s*:\s*1|visibility\s*:\s*visible", re.IGNORECASE)
+# How many times a page's selectors are tried on its elements. Past it, only the first rules of a name are.
+MAX_MATCHES = 100_000
+_FIRST_RULES = 4
+_DESCENDANTS = 60
+
+_ODD_STYLE = re.compile(r"color:\s*+(?:#fff|white|rgb)|ground|/\*|\\|var\(|-through")
+# Rules on these attributes last only until a script has started; `hidden` has its own rule.
+_NOT_FOLLOWED = re.compile(r"cloak|\[(?:hidden|slot)")
+_STATE = re.compile(r":(?:hover|checked|target)|\[open")
+_WHEN_WIDE = re.compile(r"\b(?:sm|md|lg|xl)[:-](?:block|flex|grid|inline|table)")
+_RELATIVE = re.compile(r"[\d.]+(?:em|%|ex|ch)|inherit|unset|smaller|larger|currentcolor")
+_LINES = ("pre", "pre-wrap", "pre-line", "break-spaces", "preserve", "preserve-breaks")
+_TAG = re.compile(r"[a-z][a-z0-9-]*")
+_WORST_CASE = {"overflow": "hidden"}
+_UNSTYLED = ("span", "b", "strong", "i", "em", "u", "font", "br")
 
 
-class _SuspectClasses(dict[str | None, list[str]]):
-    """For a class attribute, the names in it that have rules."""
+class Look(Struct, frozen=True, gc=False):
+    hiding: Hiding = ""
+    is_folded: bool = False
+    """Hidden at first, but made to be shown by a script, an animation or a click. `hiding` is then empty."""
+    is_struck: bool = False
+    keeps_lines: bool = False
+    style: Style = {}
 
-    def __init__(self, sheet: Sheet) -> None:
-        self._sheet = sheet
-        self._ruled = {name[1:] for name in sheet.rules if name[0] == "."}
 
-    def __missing__(self, value: str | None) -> list[str]:
-        names = []
-        if value and not self._ruled.isdisjoint(value.split()) and not self._sheet.shows_when_wide(value):
-            names = [f".{name}" for name in value.split() if name in self._ruled]
-        self[value] = names
-        return names
+PLAIN = Look()
+_REMOVED = Look("removed")
+_Applied = tuple[int, tuple[int, int, int], int, Rule]
+"""A rule's layer, specificity and place, by which the cascade sorts it."""
+
+
+def _matters(style: Style) -> bool:
+    return not CAUSES.isdisjoint(style) and bool(
+        hiding(_WORST_CASE | style)
+        or "line-through" in style.get("text-decoration", "")
+        or style.get("white-space") in _LINES
+    )
 
 
 class Visibility:
-    """An element can be hidden or struck out only by one of these attributes, classes, ids or tags."""
-
     def __init__(self, index: Index) -> None:
-        self._root = index.root
+        self._index = index
         self._sheet = sheet = Sheet(index)
-        self._styles: dict[str, Hiding] = {}
-        self.harmless: set[str] = set()
-        """The style attributes seen so far that neither hide nor strike out."""
-        self.classes = _SuspectClasses(sheet)
-        self.has_classes = any(name[0] == "." for name in sheet.rules)
-        self.ids = {name[1:] for name in sheet.rules if name[0] == "#"}
-        self.tags = {"dialog", *(name for name in sheet.rules if name[0] not in ".#[")}
-        self._ruled = {name[1:-1] for name in sheet.rules if name[0] == "["}
-        self.attributes = {"style", "hidden", "popover", "color", *self._ruled}
+        self.has_scripts = any("json" not in each.get(b"type", "") for each in index["script"])
+        self._matcher = Matcher(self.has_scripts)
+        self._matches = MAX_MATCHES
+        self._inline: dict[str, tuple[Style, Style]] = {}
+        self._telling: dict[str, list[Rule]] = {}
+        self._styles: dict[str, bool] = {}
+        self._verdicts: dict[Rule, bool] = {}
+        self._looks: dict[Element, Look] = {}
+        self._inherited: dict[Element, Style] = {}
+        self._scoped: dict[Element, list[tuple[str, Rule]]] = {}
+        filed = (*sheet.suspects, *sheet.scoped)
+        self.classes = {key[1:] for key in filed if key[0] == "."}
+        self.ids = {key[1:] for key in filed if key[0] == "#"}
+        general = [key for key in sheet.suspects if key[0] not in ".#" and self.telling_rules(key)]
+        self.tags = {"dialog", *(key for key in general if key[0] != "[")}
+        self._ruled = {key[1:] for key in general if key[0] == "["}
+        self.attributes = {"hidden", "popover", "color", *self._ruled}
+
+    def telling_rules(self, key: str) -> list[Rule]:
+        """The rules under `key` that could hide an element, strike it or keep its lines."""
+        rules = self._telling.get(key)
+        if rules is None:
+            rules = self._telling[key] = list(filter(self._is_telling, self._sheet.suspects.get(key, ())))
+        return rules
+
+    def _is_telling(self, rule: Rule) -> bool:
+        if rule not in self._verdicts:
+            is_telling = rule.place[0] == ALWAYS and _matters(resolved(rule.style, self._sheet.variable))
+            self._verdicts[rule] = is_telling
+        return self._verdicts[rule]
+
+    def is_suspect_class(self, name: str) -> bool:
+        return bool(self.telling_rules("." + name)) or "." + name in self._sheet.scoped
+
+    def is_telling(self, style: str) -> bool:
+        """The same question for a style attribute."""
+        verdict = self._styles.get(style)
+        if verdict is None:
+            folded = style.lower()
+            verdict = "style" in self._ruled
+            if SUSPECT.search(folded) or _ODD_STYLE.search(folded):
+                normal, important = self._declared(style)
+                verdict |= _matters(resolved(normal | important, self._sheet.variable))
+            self._styles[style] = verdict
+        return verdict
 
     def hiding(self, element: Element) -> Hiding:
-        tag, style, keys = str(element.tag), element.get(b"style", ""), element.keys()
+        return self.look(element).hiding
+
+    def look(self, element: Element) -> Look:
+        look = self._looks.get(element)
+        if look is None:
+            look = self._looks[element] = self._judge(element)
+        return look
+
+    def _declared(self, style: str) -> tuple[Style, Style]:
+        if style not in self._inline:
+            self._inline[style] = parse_declarations(style)
+        return self._inline[style]
+
+    def enter(self, element: Element) -> list[Element]:
+        """The descendants of `element` that become suspects by a rule that needs it as their ancestor."""
+        scoped = self._sheet.scoped
+        found: list[Element] = []
+        if not scoped:
+            return found
+        for key, rule in [each for name in keys(element) if name in scoped for each in scoped[name]]:
+            if self._matches > 0 and self._is_telling(rule):
+                inner = list(element.iterdescendants(key if _TAG.fullmatch(key) else "*"))
+                self._matches -= len(inner) // 10
+                for each in inner:
+                    if key[0] != "[" or key[1:] in each.keys():  # noqa: SIM118
+                        self._scoped.setdefault(each, []).append((key, rule))
+                        self._looks.pop(each, None)
+                        found.append(each)
+        return found
+
+    def _judge(self, element: Element) -> Look:
+        tag, names = str(element.tag), element.keys()
         if tag in ("html", "body"):
-            return ""
-        if "hidden" in keys or "popover" in keys or (tag == "dialog" and "open" not in keys):
-            return "removed"
-        if tag == "font" and "color" in keys:
-            style = f"color:{element.get('color')};{style}"
-        how = self._styles.get(style)
-        if how is None:
-            how = self._styles[style] = hiding(style)
-            if not how and "style" not in self._ruled and not STRIKES.search(style):
-                self.harmless.add(style)
-        if how in ("", "white") and self._sheet.rules:
-            own = self._ruled_names(element)
-            if own and not _OWN_DISPLAY.search(style):
-                how = self._sheet.hiding(element, own) or how
-        if how == "white" and not self._is_white:
-            return ""
-        return "" if how in ("tiny", "white") and self._is_restyled(element) else how
+            return PLAIN
+        if "hidden" in names or "popover" in names or (tag == "dialog" and "open" not in names):
+            return _REMOVED
+        if tag == "img" and images.is_speck(element):
+            return Look("blank")
+        own = keys(element)
+        found = list(self._scoped.get(element, ()))
+        suspects = self._sheet.suspects
+        if suspects:
+            ruled = ["[" + name for name in names if name in self._ruled] if self._ruled else ()
+            for key in filter(suspects.__contains__, (*own, tag, "*", *ruled)):
+                found += [(key, rule) for rule in self.telling_rules(key)]
+        applied = self._applied(element, found) if found else []
+        is_styled = "style" in names and self.is_telling(element.get(b"style", ""))
+        if not (applied or is_styled or tag == "font" or element in self._inherited):
+            return PLAIN
+        style = self._cascade(element, applied)
+        if not _matters(style):
+            return PLAIN
+        if not (len(element) or element.text or tag == "img"):
+            # With no text at stake, it is not worth a search.
+            return Look(hiding(style))
+        if style.get("display") == "none":
+            if not applied and not self._sheet.is_small:
+                # Only an important rule could overrule the attribute, which is too rare to search for.
+                return _REMOVED
+            wanted = {"display"}
+        else:
+            wanted = {*CAUSES.intersection(style), *CONDITIONS}
+        if self._sheet.is_small:
+            own += [tag, "*", *["[" + name for name in names]]
+            wanted = {*CAUSES, *CONDITIONS}
+        found += self._find(own, wanted)
+        applied, elsewhere, later = self._apply(element, found)
+        style = self._cascade(element, applied)
+        how = self._hiding(element, style)
+        is_folded = False
+        if (how and elsewhere and not self._hiding(element, self._cascade(element, applied + elsewhere))) or (
+            how == "removed" and applied and self._shows_when_wide(element)
+        ):
+            how = ""
+        elif how and self._will_show(element, how, style, applied + elsewhere, later):
+            how, is_folded = "", True
+        is_struck = "line-through" in style.get("text-decoration", "")
+        return Look(how, is_folded, is_struck, style.get("white-space") in _LINES, style)
 
-    def is_struck(self, element: Element) -> bool:
-        style = element.get(b"style", "")
-        if STRIKES.search(style):
+    def _find(self, keys: Iterable[str], wanted: set[str]) -> list[tuple[str, Rule]]:
+        found = [(key, rule) for key in keys for rule in self._sheet.rules_for(key)]
+        if len(wanted) == 1:
+            name = min(wanted).removesuffix("-size")
+            return [each for each in found if name in each[1].body]
+        return [each for each in found if not wanted.isdisjoint(each[1].style)]
+
+    def _applied(self, element: Element, found: list[tuple[str, Rule]]) -> list[_Applied]:
+        """Those of these telling rules that apply."""
+        applied = []
+        for key, rule in found if self._matches > 0 else found[:_FIRST_RULES]:
+            _, layer, selectors = rule.place
+            for selector in selectors.get(key, ()):
+                self._matches -= 1
+                specificity = self._matcher.match(selector, element)
+                if specificity and not _NOT_FOLLOWED.search(selector):
+                    applied.append((layer, specificity, rule.start, rule))
+        return applied
+
+    def _apply(
+        self, element: Element, found: list[tuple[str, Rule]]
+    ) -> tuple[list[_Applied], list[_Applied], list[_Applied]]:
+        """Those that apply now, those that show it on some screens, and those that do in another state."""
+        applied: list[_Applied] = []
+        elsewhere: list[_Applied] = []
+        later: list[_Applied] = []
+        for key, rule in dict.fromkeys(found if self._matches > 0 else found[:_FIRST_RULES]):
+            when, layer, selectors = rule.place
+            for selector in selectors.get(key, ()) if when != NEVER else ():
+                self._matches -= 1
+                specificity = self._matcher.match(selector, element)
+                if specificity and when == ALWAYS:
+                    if not _NOT_FOLLOWED.search(selector):
+                        applied.append((layer, specificity, rule.start, rule))
+                elif specificity:
+                    if not hiding(rule.style):
+                        elsewhere.append((layer, specificity, rule.start, rule))
+                elif (
+                    (
+                        _STATE.search(selector)
+                        or (self.has_scripts and key[0] in ".#[" and self.telling_rules(key))
+                    )
+                    # What shows only when tabbed to is a way round the page, not part of it.
+                    and ":focus" not in selector
+                    and not hiding(rule.style)
+                ):
+                    later.append((layer, (9, 0, 0), rule.start, rule))
+        return applied, elsewhere, later
+
+    def _cascade(self, element: Element, applied: list[_Applied]) -> Style:
+        normal, important = self._declared(element.get(b"style", ""))
+        inherited = self._inherited.get(element, {})
+        style = dict(inherited)
+        if element.tag == "font" and (colour := element.get("color")):
+            style["color"] = colour.strip().lower()
+        rules = sorted(applied, key=lambda each: each[:3]) if len(applied) > 1 else applied
+        for each in rules:
+            style |= each[3].declarations[0]
+        style |= normal
+        # Among important declarations, the earlier layer wins.
+        for each in sorted(rules, key=lambda each: -each[0]) if len(rules) > 1 else rules:
+            style |= each[3].declarations[1]
+        style |= important
+        for name, value in inherited.items():
+            if _RELATIVE.fullmatch(style[name]):
+                style[name] = value
+        return resolved(style, self._sheet.variable)
+
+    def _hiding(self, element: Element, style: Style) -> Hiding:
+        how = hiding(style)
+        if element.tag == "img":
+            if is_speck(style) and "min-width" not in style:
+                return "blank"
+            # The size and colour of text say nothing of a picture.
+            return "" if how in ("tiny", "clear", "white") else how
+        return "" if how == "white" and not self._is_white else how
+
+    def _shows_when_wide(self, element: Element) -> bool:
+        """Whether it has a class like `lg:flex`, whose rule may be in a sheet that we do not have."""
+        return not self._sheet.is_whole and bool(_WHEN_WIDE.search(element.get(b"class", "")))
+
+    def _will_show(
+        self, element: Element, how: Hiding, style: Style, applied: list[_Applied], later: list[_Applied]
+    ) -> bool:
+        if later and not self._hiding(element, self._cascade(element, applied + later)):
             return True
-        return (
-            self._sheet.has_strikes
-            and not UNDECORATED.search(style)
-            and self._sheet.strikes(element, self._ruled_names(element))
-        )
+        if how not in ("faded", "invisible", "blank"):
+            return False
+        animation = style.get("animation", "none")
+        if (
+            how != "blank"
+            and not animation.startswith("none")
+            and (
+                not self._sheet.is_whole
+                or self._sheet.animations.intersection(re.split(r"[\s,]+", animation))
+            )
+        ):
+            return True
+        return (self.has_scripts or not self._sheet.is_whole) and awaits_script(style, how)
 
-    def _ruled_names(self, element: Element) -> list[str]:
-        """Its tag, id, attributes and classes that have rules."""
-        rules, own = self._sheet.rules, self.classes[element.get(b"class")]
-        if element.tag in rules or self.ids or self._ruled:
-            attributes = map("[{}]".format, self._ruled.intersection(element.keys()))
-            names = [str(element.tag), f"#{element.get(b'id')}", *attributes]
-            return [*filter(rules.__contains__, names), *own]
-        return own
+    def display(self, element: Element) -> str:
+        """Its `display`, if the page's own CSS gives it one."""
+        found = self._find(keys(element), {"display"})
+        return self._cascade(element, self._apply(element, found)[0]).get("display", "")
 
-    def _is_restyled(self, element: Element) -> bool:
-        """Whether descendants may undo a font size or a colour."""
-        has_rules = not self._sheet.is_whole or self._has_rules
-        return any(
-            (has_rules and each.get("class")) or _OWN_FONT.search(each.get("style", "")) or each.get("color")
-            for each in islice(element.iterdescendants(), 20)
-        )
+    def pass_down(self, element: Element) -> bool:
+        """Whether descendants undo what hides `element`. If so, each child is from now on judged with it."""
+        look = self.look(element)
+        name = INHERITED.get(look.hiding)
+        if name is None or name not in look.style or not len(element):
+            return False
+        value = look.style[name] if look.hiding != "clear" else "transparent"
+        is_unknown = name != "visibility" and self._may_be_restyled(element)
+        inner = islice(element.iterdescendants(), _DESCENDANTS)
+        if not (is_unknown or any(self._undoes(each, name) for each in inner)):
+            return False
+        for child in element:
+            if not (is_unknown or self._undoes(child, name)):
+                self._inherited[child] = {name: value}
+                self._looks.pop(child, None)
+        return True
 
-    @cached_property
-    def _has_rules(self) -> bool:
-        return self._sheet.mentions("{")
+    def _undoes(self, element: Element, name: str) -> bool:
+        if name == "color" and element.tag == "a" and element.get("href") is not None:
+            return True
+        # Rules for a tag or for everything hardly ever set `visibility`, and are slow to find.
+        general = [str(element.tag), "*"] if name != "visibility" or self._sheet.is_small else []
+        found = self._find(keys(element) + general, {name})
+        if not (found or element.get(b"style") or element.tag == "font"):
+            return False
+        applied, elsewhere, _ = self._apply(element, found)
+        value = self._cascade(element, applied + elsewhere).get(name, "inherit")
+        return not _RELATIVE.fullmatch(value) and not self._hiding(element, {name: value})
+
+    def _may_be_restyled(self, element: Element) -> bool:
+        """Whether it looks like a row of boxes, to which a sheet that we do not have gives their own font."""
+        if self._sheet.is_whole:
+            return False
+        inner = list(islice(element.iterdescendants(), _DESCENDANTS))
+        classed = [each for each in inner if each.get(b"class")]
+        return len(classed) > 1 or any(each.tag not in _UNSTYLED for each in classed)
 
     @cached_property
     def _is_white(self) -> bool:
         """Whether nothing can give any part of the page a background."""
         return (
             self._sheet.is_whole
-            and not any(map(self._sheet.mentions, ("background", "@import", "color-scheme")))
-            and not self._root.xpath(
+            and not any(map(self._sheet.mentions, ("background", "color-scheme")))
+            and not self._index.root.xpath(
                 "descendant::*[@bgcolor or @background or @src or contains(@style, 'background')][1]"
             )
         )

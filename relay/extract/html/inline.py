@@ -4,8 +4,10 @@ import re
 from urllib.parse import urljoin
 
 from relay.extract import markdown
-from relay.extract.html.blocks import Block, collapse
-from relay.extract.html.tree import Element
+from relay.extract.html import embeds, images
+from relay.extract.html.blocks import Block
+from relay.extract.html.joints import CURRENCY, is_note_link
+from relay.extract.html.tree import Element, collapse
 
 MAX_URL_CHARS = 2000
 
@@ -16,6 +18,9 @@ _VERBATIM = frozenset({"code", "kbd", "samp", "tt", "math"})
 _ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
 # Superscripts that read right without a sign: note marks, ordinals and trade marks.
 _PLAIN_SCRIPT = re.compile(r"\[.*|st|nd|rd|th|er|ème|[®™©*†‡°]+")
+# The small parts of a price, raised or lowered: its currency, its cents and its unit.
+_PRICE_PART = re.compile(rf"[A-Z]{{0,2}}[{CURRENCY}]|[.,](?:\d\d|[-–]+) ?[{CURRENCY}]?|/ ?[a-z]{{2,}}\.?")
+_SPLIT_NUMBER = re.compile(rf"[\d{CURRENCY}][.,]?\0[.,]?\d")
 _PERMALINKS = ("#", "¶", "§", "🔗")
 _CLAUSE_END = re.compile(r"[\w.,;:!?)”“’\"»«。，]")
 _WORD = re.compile(r"\w")
@@ -46,8 +51,12 @@ def _is_note_mark(link: Element, text: str, before: list[str]) -> bool:
         len(text) <= 4
         and text.isdigit()
         and bool(before and _CLAUSE_END.fullmatch(before[-1][-1:]))
-        and ("#" in link.get("href", "") or "note" in " ".join(link.values()))
+        and is_note_link(link)
     )
+
+
+def _splits_number(before: str, inner: str, after: str) -> bool:
+    return bool(_SPLIT_NUMBER.search(f"{before[-2:]}\0{inner[:2]} {inner[-2:]}\0{after[:2]}"))
 
 
 class Inline:
@@ -106,7 +115,9 @@ class Inline:
         before, _, behind = whole.partition(inner)
         del out[start:]
         style = _STYLES.get(tag)
-        if (
+        if style and style != "~~" and _splits_number("".join(out[-2:]) + before, inner, behind or after):
+            pass
+        elif (
             style
             and not before
             and out
@@ -128,10 +139,15 @@ class Inline:
             href = element.get("href", "")
             if href.startswith("#"):
                 return "" if inner in _PERMALINKS else inner
+            if "/cdn-cgi/l/email-protection" in href:
+                return inner
             # A link around several blocks is written once.
             url = "" if element in self._linked else self._target(href)
             self._linked.add(element)
             return markdown.link(inner.replace(_BREAK, " "), url) if url else inner
+        if tag == "embed":
+            url = self._target(embeds.address(element))
+            return markdown.link(inner, url) if url else inner
         if tag == "math":
             displayed = element.get("display") == "block" or "display" in element.get("type", "")
             return f"$${inner}$$" if displayed else f"${inner}$"
@@ -139,7 +155,7 @@ class Inline:
             return markdown.code_span(inner)
         if tag == "q":
             return f"“{inner}”"
-        if tag == "sup" and _PLAIN_SCRIPT.fullmatch(inner):
+        if (tag == "sup" and _PLAIN_SCRIPT.fullmatch(inner)) or _PRICE_PART.fullmatch(inner):
             return inner
         sign = "^" if tag == "sup" else "_"
         ambiguous = after[:1].isdigit() or (inner[-1].isalpha() and after[:1].isalpha())
@@ -150,7 +166,7 @@ class Inline:
         # Emoji are often drawn as images.
         if not _WORD.search(description):
             return description
-        url = "" if in_link else self._target(element.get("data-src") or element.get("src", ""))
+        url = "" if in_link else self._target(images.address(element))
         return f" !{markdown.link(description, url)} " if url else f" ![{description}] "
 
     def _target(self, reference: str) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import cached_property
 from itertools import chain, islice
 
-from relay.extract.html.tree import Element, Index, has_text
+from relay.extract.html.tree import Element, Index, has_text, text_of
 
 CONTROL_ATTRIBUTES = frozenset({"aria-controls", "data-target", "data-bs-target"})
 
 _PANEL = re.compile(
-    r"(?<![a-z])(?:tabs?(?:pane|panel|content)?(?![a-z])|accordion|collaps|toggle|faq|spoiler|expand"
+    r"(?<![a-z])(?:tabs?(?:pane|panel|content)?(?![a-z])|accordi[oa]n|collaps|toggle|faq|spoiler|expand"
     r"|read-?more|carousel|slide)"
 )
 _TITLE = re.compile(r"title|head|question|trigger|button|btn|label|link|nav|more")
@@ -19,8 +19,11 @@ _CONTROLS = ("button", "a", "label", "summary", "input")
 _TITLES = ("h2", "h3", "h4", "h5", "h6", "dt")
 # React streams the parts of a page in hidden elements, and a script moves them into place.
 _STREAMED = re.compile(r"(?:\w*:)?S:[0-9a-f]+")
-_NAMING = ("id", "class", "role", "data-testid")
+_NAMING = re.compile(r"id|class|role|data-(?:test-?id|[\w-]*(?:key|component|slot|type))")
+_MORE = re.compile(r"\b(?:more|details|show|expand|full|mehr|plus|más)\b", re.IGNORECASE)
 _NEAR = 6
+_MAX_CHOICES = 30
+_WORDS = re.compile(r"[^\W_]+")
 
 
 def is_streamed(element: Element) -> bool:
@@ -28,7 +31,7 @@ def is_streamed(element: Element) -> bool:
 
 
 def _names(element: Element) -> str:
-    return " ".join([value[:300] for name, value in element.items() if name in _NAMING]).lower()
+    return " ".join([value[:300] for name, value in element.items() if _NAMING.fullmatch(name)]).lower()
 
 
 def _is_control(element: Element) -> bool:
@@ -39,12 +42,59 @@ def _is_control(element: Element) -> bool:
     )
 
 
+def _opens_next(title: Element) -> bool:
+    """Whether it is a control that says that it unfolds something, or a heading made of a button."""
+    if title.tag in _TITLES and len(title) == 1 and title[0].tag == "button":
+        return True
+    inner = list(islice(title.iter(), 12))
+    return any(each.get(b"aria-expanded") is not None for each in inner[: 1 if len(inner) == 12 else 4])
+
+
+def _offers_more(element: Element) -> bool:
+    return element.tag == "button" and len(element) < 5 and bool(_MORE.search(text_of(element)[:100]))
+
+
+def _kind(element: Element) -> set[str]:
+    """What panels of one set share: a class, a data attribute, the stem of an id, or having code first."""
+    kind = set(element.get("class", "")[:300].split())
+    kind.update(name for name, _ in element.items() if name.startswith("data-"))
+    if identifier := element.get("id"):
+        kind.add("#" + identifier[:3])
+    if element.tag == "pre" or (len(element) and element[0].tag == "pre"):
+        kind.add("<pre")
+    return kind
+
+
+def _choices_near(parent: Element, is_hidden: Callable[[Element], object]) -> list[list[set[str]]]:
+    """For each kind of control at the top of `parent` or just before it: the words of each of its choices."""
+    places = list(islice(parent, _NEAR))
+    for each in (parent, *islice(parent.iterancestors(), 2)):
+        places += islice(each.itersiblings(preceding=True), 2)
+    found: dict[tuple[object, object], list[set[str]]] = {}
+    for place in places:
+        for control in islice(place.iter("option", "input", "button"), _MAX_CHOICES):
+            owner = control.getparent() if control.tag == "option" else control
+            if control.tag == "input":
+                if control.get(b"type") != "radio":
+                    continue
+                group: object = control.get(b"name")
+            elif owner is None or is_hidden(place) or is_hidden(owner):
+                continue
+            else:
+                # A button that stands in a panel, such as "Copy", is alone there.
+                group = parent if place is control else place
+            words = f"{text_of(control)[:100]} {' '.join(control.values())[:300]}".lower()
+            found.setdefault((control.tag, group), []).append(set(_WORDS.findall(words)))
+    return [choices for choices in found.values() if len(choices) > 1]
+
+
 class Panels:
     def __init__(self, index: Index, is_hidden: Callable[[Element], object]) -> None:
         self._index = index
         self._is_hidden = is_hidden
         self._controlled: set[str] = set()
         self._unfolded: set[Element] = set()
+        self._choices: dict[Element, list[list[set[str]]]] = {}
 
     def note_shown(self, element: Element) -> None:
         """Told of each control that is shown, in the page's order."""
@@ -60,14 +110,49 @@ class Panels:
         if not (len(element) or element.text) or not has_text(element):
             return False
         title, parent = element.getprevious(), element.getparent()
-        if title is not None and title.get("aria-expanded") is not None and not self._is_hidden(title):
+        if title is not None and _opens_next(title) and not self._is_hidden(title):
             return True
         is_named = element.get("hidden") == "until-found" or bool(_PANEL.search(_names(element)))
         # A panel may have no name of its own, if its wrapper says what it is.
         is_wrapped = parent is not None and parent.tag != "body" and bool(_PANEL.search(_names(parent)))
         if (is_named or is_wrapped) and (self._has_title(element, is_wrapped) or self._has_twin(element)):
             return True
-        return self._has_control(element, is_named)
+        if title is not None and _offers_more(title) and not self._is_hidden(title):
+            return True
+        return self._has_control(element, is_named) or self._has_chooser(element)
+
+    def _has_chooser(self, element: Element) -> bool:
+        """Whether it is one of a set, with another shown, beside a drop-down list or buttons to pick by."""
+        parent = element.getparent()
+        if parent is None:
+            return False
+        kind = _kind(element)
+        near = (element.getprevious(), element.getnext())
+        if not any(each is not None and each.tag == element.tag and _kind(each) & kind for each in near):
+            return False
+        if parent not in self._choices:
+            self._choices[parent] = _choices_near(parent, self._is_hidden)
+        if not self._choices[parent]:
+            return False
+        alike = [
+            each
+            for each in islice(parent, _MAX_CHOICES * 2)
+            if each.tag == element.tag and _kind(each) & kind
+        ]
+        if all(map(self._is_hidden, alike)):
+            return False
+        own = {word for value in element.values() for word in _WORDS.findall(value[:200].lower())}
+        own -= {
+            word
+            for each in alike
+            if each is not element
+            for value in each.values()
+            for word in _WORDS.findall(value[:200].lower())
+        }
+        return any(
+            len(choices) == len(alike) or any(own & each for each in choices)
+            for choices in self._choices[parent]
+        )
 
     def _has_title(self, element: Element, is_wrapped: bool) -> bool:
         """Whether something to click on stands right beside it, or beside a wrapper that it opens."""

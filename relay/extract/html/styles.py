@@ -1,193 +1,263 @@
-"""What a page's own CSS hides or strikes out. Only rules for every screen and every state count."""
+"""The rules of a page's own style sheets, found on demand.
+
+A page carries 85 KB of CSS on average, and a handful of its rules matter to us. To parse it all with a
+library costs more than the rest of the read (see docs/reading.md). So:
+
+1. One scan finds the rules that might hide text, strike it or keep its lines, and files each under a name
+   that its elements must have. Nothing more is done for a rule until such an element turns up.
+2. For that element, a search for each of its names finds the other rules that could overrule the first.
+"""
 
 import re
-from collections.abc import Iterator
+import weakref
+from bisect import bisect_left
 from functools import cached_property
 from itertools import chain, islice
 
-from msgspec import Struct
+import numpy as np
 
-from relay.extract.html.declarations import STRIKES, SUSPECT, UNDECORATED, Hiding, hiding, without_comments
-from relay.extract.html.tree import Element, Index, within
+from relay.extract.html import selectors
+from relay.extract.html.conditions import ALWAYS, NEVER, applies
+from relay.extract.html.declarations import SUSPECT, Style, parse_declarations, with_true_braces
+from relay.extract.html.tree import Index, within
 
-MAX_RULES = 20_000
-_MAX_RULES_PER_NAME = 8
-_MAX_ANCESTORS = 30
-_MAX_UNDO_SEARCHES = 200
-
+MAX_RULES = 50_000
+MAX_NESTING = 20
+# Characters gone over by all the searches for names that have suspect rules, and by those for other names.
+_MAX_SEARCHED, _MAX_SPARE_SEARCHED = 100_000_000, 2_000_000
+_MAX_MENTIONS = 300
 # In a sheet this small that is all of a page's style, every rule is looked at, for colours too.
 _SMALL_CHARS = 20_000
+_TINY_CHARS = 2000
 
 _ANY = re.compile(":")
-_EVERY_SCREEN = re.compile(r"@media\s+(?:only\s+)?(?:all|screen)(?:\s*,\s*print)?\s*\{")
-_ATTRIBUTE = re.compile(r"""\[([\w-]+)(?:=["']?([^\]"']*)["']?)?\]""")
-_COMPOUND = re.compile(rf"(?:\*|([a-z][a-z0-9-]*))?((?:[.#][\w-]+|{_ATTRIBUTE.pattern})*)", re.IGNORECASE)
-_NAME = re.compile("[.#][^.#]+")
-# Rules on these attributes last only until a script has started; `hidden` has its own rule.
-_NOT_FOLLOWED = re.compile(r"cloak|\[(?:hidden|slot)")
-_WHEN_WIDE = re.compile(r"(?:sm|md|lg|xl):(?:block|flex|grid|inline|table)")
-_WHEN_WIDE_RULE = re.compile(r"\.((?:sm|md|lg|xl)\\:(?:block|flex|grid|inline|table))")
-# A linked sheet is not fetched, but these names, from Tailwind, Bootstrap and others, say what they do.
-_STRIKING_CLASSES = ".line-through,.text-decoration-line-through,.strikethrough,.strike-through"
-_SHOWS = re.compile(r"display:\s*+(?!none)|visibility:\s*visible|opacity:\s*1|max-height:\s*+(?!0)")
+_BRACE = re.compile("[{}]")
+_REST_OF_SUBJECT = re.compile(r"(?![\w\\-])[^\s,{};>+~]{0,200}+\s*+(?=[,{])[^{};]{0,5000}+\{")
+_ESCAPED = re.compile(r"[^\w-]")
+_LAYERS = re.compile(r"@layer\s([^{;]*)")
+_VARIABLE_VALUE = re.compile(r"\s*:([^;{}!]*)")
 
 
-class _Rule(Struct):
-    compounds: list[frozenset[str]]
-    """For the element and then for each required ancestor: names like `p`, `.note`, `#top` or `[lang]`."""
-    parents: list[bool]
-    """For each of those ancestors, whether it must be the parent of the one before."""
-    hiding: Hiding
-    """Empty for a rule that strikes out."""
-    end: int
+Place = tuple[int, int, dict[str, list[str]]]
+"""When a rule applies, the rank of its layer, and its whole selectors by their keys."""
+
+
+class Rule:
+    """The declarations that begin at `start`, in the block that opens at `brace`."""
+
+    __slots__ = ("_brace", "_declarations", "_place", "_sheet", "body", "start")
+
+    def __init__(self, sheet: "Sheet", brace: int, start: int, body: str) -> None:
+        # The sheet holds its rules, and a cycle would keep a page's memory until the next collection.
+        self._sheet = weakref.proxy(sheet)
+        self._brace = brace
+        self.start = start
+        self.body = body
+        """In lower case."""
+        self._declarations: tuple[Style, Style] | None = None
+        self._place: Place | None = None
+
+    @property
+    def declarations(self) -> tuple[Style, Style]:
+        """The normal ones and the important ones."""
+        self._declarations = self._declarations or parse_declarations(self.body)
+        return self._declarations
+
+    @property
+    def style(self) -> Style:
+        normal, important = self.declarations
+        return normal | important if important else normal
+
+    @property
+    def place(self) -> Place:
+        self._place = self._place or self._locate()
+        return self._place
+
+    def _locate(self) -> Place:
+        when, layer = ALWAYS, MAX_RULES
+        whole: list[str] = []
+        for prelude in self._sheet.preludes(self._brace):
+            if prelude.startswith("@"):
+                when = min(when, applies(prelude[:500]))
+                if prelude.startswith("@layer"):
+                    layer = min(layer, self._sheet.layers.get(prelude[6:].strip(), MAX_RULES - 1))
+            elif not whole:
+                whole = selectors.split(prelude)
+                when = when if whole else NEVER
+            else:
+                nested = (each if "&" in each else f"& {each}" for each in selectors.split(prelude)[:20])
+                whole = [each[:500].replace("&", outer[:500]) for each in nested for outer in whole[:20]]
+        by_key: dict[str, list[str]] = {}
+        for each in whole:
+            # `.panel.open` tells of every `.panel` that it can be opened.
+            others = selectors.needs(each)[0] if each.rpartition(" ")[2].count(".") > 1 else ()
+            for key in {selectors.key_of(each), *others}:
+                by_key.setdefault(key, []).append(each)
+        return when, layer, by_key
 
 
 class Sheet:
-    """The hiding and striking rules of a page's styles, filed under one name that their element must have."""
-
     def __init__(self, index: Index) -> None:
         inert = within(index["noscript"], "style") | within(index["template"], "style")
-        self._css = without_comments(
-            "\n".join(
-                style.text or ""
-                for style in index["style"]
-                if style.get("media", "").strip().lower() in ("", "all", "screen") and style not in inert
-            )
+        sheets = (
+            (style.text, style.get(b"media"))
+            for style in index["style"]
+            if style not in inert and style.get(b"type", "").lower() in ("", "text/css")
         )
-        self.is_whole = not any("stylesheet" in link.get(b"rel", "").lower() for link in index["link"])
+        self.css = "".join([_closed(css, media) for css, media in sheets if css])
+        self.is_whole = "@import" not in self.css[:_SMALL_CHARS] and not any(
+            "stylesheet" in link.get(b"rel", "").lower() for link in index["link"]
+        )
         """Whether the page has no other style sheet."""
-        self.rules: dict[str, list[_Rule]] = {}
-        self.has_strikes = False
-        self._names: dict[Element, set[str]] = {}
-        self._around: dict[Element | None, list[set[str]]] = {}
-        self._attributes: set[str] = set()
-        self._undone: dict[tuple[str, int], bool] = {}
-        linked = [] if self.is_whole else [(_STRIKING_CLASSES, "text-decoration:line-through", 0)]
-        for selectors, declarations, end in chain(linked, islice(self._suspects(), MAX_RULES)):
-            parts = [] if "(" in selectors else [each for each in selectors.split(",") if ":" not in each]
-            if parts and ((how := hiding(declarations)) or STRIKES.search(declarations)):
-                self.has_strikes |= not how
-                for compounds, parents in filter(None, map(_compounds, parts)):
-                    filed = self.rules.setdefault(compounds[0][-1], [])
-                    self._attributes.update(
-                        name[1:-1] for names in compounds for name in names if name[0] == "["
-                    )
-                    if sum(bool(rule.hiding) == bool(how) for rule in filed) < _MAX_RULES_PER_NAME:
-                        filed.append(_Rule(list(map(frozenset, compounds)), parents, how, end))
-
-    def _suspects(self) -> Iterator[tuple[str, str, int]]:
-        css = self._css
+        self.is_small = len(self.css) < (_SMALL_CHARS if self.is_whole else _TINY_CHARS)
+        self.suspects: dict[str, list[Rule]] = {}
+        """By the key of a selector."""
+        self.scoped: dict[str, list[tuple[str, Rule]]] = {}
+        """Rules like `.box > p`, with their key, by the ancestor that they need, which is rarer."""
         # Lowering keeps every offset only in ASCII.
-        folded = css.encode("ascii", "replace").lower().decode()
-        done = depth = 0
-        is_everywhere = False
-        suspect = _ANY if self.is_whole and len(css) < _SMALL_CHARS else SUSPECT
-        while match := suspect.search(folded, done):
-            end = css.find("}", match.start())
-            if end < 0:
+        self._bytes = self.css.encode("ascii", "replace")
+        self._folded = self.css.lower() if self.css.isascii() else self._bytes.lower().decode()
+        self._rules: dict[int, Rule] = {}
+        self._named: dict[str, list[Rule]] = {}
+        self._variables: dict[str, str] = {}
+        self._searches = _MAX_SEARCHED // (len(self.css) + 1)
+        self._spare_searches = _MAX_SPARE_SEARCHED // (len(self.css) + 1)
+        if self.css:
+            self._file_suspects()
+
+    def _file_suspects(self) -> None:
+        css, folded, suspects = self.css, self._folded, self.suspects
+        search = (_ANY if self.is_small else SUSPECT).search
+        done = 0
+        for _ in range(MAX_RULES):
+            match = search(folded, done)
+            if not match:
                 return
-            brace = css.rfind("{", done, end)
-            depth = max(0, depth + css.count("{", done, end) - css.count("}", done, end + 1))
-            if (at := css.rfind("@", done, end)) >= 0:
-                is_everywhere = bool(_EVERY_SCREEN.match(folded, at))
-            if brace >= 0 and depth <= (1 if is_everywhere else 0):
-                start = max(done, css.rfind("}", done, brace) + 1, css.rfind("{", done, brace) + 1)
-                yield css[start:brace].rpartition(";")[2], css[brace + 1 : end], end
-            done = end + 1
+            at, floor = match.start(), max(done - 1, 0)
+            done = css.find("}", at) + 1 or len(css)
+            if opening := css.find("{", at, done) + 1:
+                done = opening
+                if css.find(";", at, done) < 0:
+                    # The colon was in a selector or in a condition.
+                    continue
+            brace, closed = css.rfind("{", floor, at), css.rfind("}", floor, at)
+            start = max(brace, closed) + 1
+            if closed > brace:
+                brace = self._around(closed + 1)
+            if brace < 0:
+                continue
+            rule = self._rules[start] = Rule(self, brace, start, folded[start : done - 1])
+            prelude = self._prelude(brace)
+            if "&" in prelude or prelude.startswith("@"):
+                whole = list(chain.from_iterable(rule.place[2].values()))
+            else:
+                whole = selectors.split(prelude)
+            for selector in whole:
+                key = selectors.key_of(selector)
+                if key[0] not in ".#" and not self.is_small and (outer := selectors.needs(selector)[1]):
+                    self.scoped.setdefault(outer[-1], []).append((key, rule))
+                else:
+                    suspects.setdefault(key, []).append(rule)
 
-    def hiding(self, element: Element, names: list[str]) -> Hiding:
-        """How `element` is hidden by the rules filed under `names`."""
-        for name in names:
-            for rule in self.rules[name]:
-                if rule.hiding and self._matches(element, rule) and not self._is_undone(name, rule):
-                    return rule.hiding
-        return ""
+    def _rule_in(self, brace: int) -> Rule:
+        start = brace + 1
+        if start not in self._rules:
+            end = self.css.find("}", start)
+            self._rules[start] = Rule(self, brace, start, self._folded[start:end].partition("{")[0])
+        return self._rules[start]
 
-    def strikes(self, element: Element, names: list[str]) -> bool:
-        return any(
-            not rule.hiding and self._matches(element, rule) and not self._is_undone(name, rule)
-            for name in names
-            for rule in self.rules[name]
-        )
+    def rules_for(self, key: str) -> list[Rule]:
+        """The rules, suspect or not, with a selector that ends in `key`, and perhaps a few more."""
+        if key not in self._named:
+            found = dict.fromkeys(self.suspects.get(key, ()))
+            is_suspect = bool(found) or key[0] not in ".#"
+            if is_suspect:
+                self._searches -= 1
+            else:
+                self._spare_searches -= 1
+            if (self._searches if is_suspect else self._spare_searches) >= 0 and (
+                key[0] == "." or not self.is_small
+            ):
+                for brace in islice(self._mentions(key), _MAX_MENTIONS):
+                    found[self._rule_in(brace)] = None
+            self._named[key] = list(found)
+        return self._named[key]
 
-    def mentions(self, text: str) -> bool:
-        return text in self._css
+    def _mentions(self, key: str) -> list[int]:
+        css = self.css
+        if key[0] not in ".#[":
+            tag = re.escape(key)
+            pattern = re.compile(rf"{tag}(?<=[\s,{{}}>+~]{tag}){_REST_OF_SUBJECT.pattern}")
+            return [match.end() - 1 for match in pattern.finditer(css)]
+        name = key[0] + _ESCAPED.sub(r"\\\g<0>", key[1:])
+        braces = []
+        at = 0
+        while (at := css.find(name, at)) >= 0:
+            at += len(name)
+            if match := _REST_OF_SUBJECT.match(css, at):
+                at = match.end()
+                braces.append(at - 1)
+                if css[at : at + 20].lstrip().startswith("@"):
+                    braces.append(css.find("{", at))
+        return braces
 
-    def shows_when_wide(self, classes: str) -> bool:
-        """Whether one of `classes` is like Tailwind's `lg:flex`, which undoes `hidden` on a desktop."""
-        match = _WHEN_WIDE.search(classes) if ":" in classes else None
-        return match is not None and match[0].replace(":", "\\:") in self._wide
+    def variable(self, name: str) -> str:
+        """The value of a custom property, if the sheet gives it only one."""
+        if name not in self._variables:
+            self._searches -= 1
+            after = self._folded.split(name, 20)[1:] if self._searches > 0 else ()
+            values = {match[1].strip() for each in after if (match := _VARIABLE_VALUE.match(each))}
+            self._variables[name] = values.pop() if len(values) == 1 else "var()" if values else ""
+        return self._variables[name]
 
     @cached_property
-    def _wide(self) -> set[str]:
-        return set(_WHEN_WIDE_RULE.findall(self._css))
+    def animations(self) -> set[str]:
+        return set(re.findall(r"keyframes\s+([\w-]+)", self._folded))
 
-    def _matches(self, element: Element, rule: _Rule) -> bool:
-        if not rule.compounds[0] <= self._names_of(element):
-            return False
-        if len(rule.compounds) == 1:
-            return True
-        if (parent := element.getparent()) not in self._around:
-            # The classes of these two mark states, such as "no-js" or "loading", that scripts end at once.
-            ancestors = islice(element.iterancestors(), _MAX_ANCESTORS)
-            self._around[parent] = [
-                {each.tag} if each.tag in ("html", "body") else self._names_of(each) for each in ancestors
-            ]
-        ancestry = iter(self._around[parent])
-        return all(
-            any(map(compound.issubset, islice(ancestry, 1 if is_parent else None)))
-            for compound, is_parent in zip(rule.compounds[1:], rule.parents, strict=True)
-        )
+    def mentions(self, text: str) -> bool:
+        return text in self._folded
 
-    def _names_of(self, element: Element) -> set[str]:
-        names = self._names.get(element)
-        if names is None:
-            classes = [f".{each}" for each in element.get("class", "").split()]
-            names = self._names[element] = {str(element.tag), f"#{element.get('id')}", *classes}
-            for name in self._attributes and self._attributes.intersection(element.keys()):
-                names.update((f"[{name}]", f"[{name}={element.get(name)}]"))
-        return names
+    @cached_property
+    def layers(self) -> dict[str, int]:
+        names = (name.strip() for names in _LAYERS.findall(self.css) for name in names.split(","))
+        return {name: rank for rank, name in enumerate(dict.fromkeys(names))}
 
-    def _is_undone(self, name: str, rule: _Rule) -> bool:
-        """Whether a later rule undoes it for such elements, on some screen or in some state."""
-        key = (name, rule.end)
-        if key not in self._undone and len(self._undone) < _MAX_UNDO_SEARCHES and name[0] in ".#[":
-            undoes = _SHOWS if rule.hiding else UNDECORATED
-            self._undone[key] = any(map(undoes.search, self._later_bodies(name, rule.end)))
-        return self._undone.get(key, False)
+    def preludes(self, brace: int) -> list[str]:
+        """What stands before this opening brace and before each one around it, outermost first."""
+        found: list[str] = []
+        while brace >= 0 and len(found) < MAX_NESTING:
+            found.append(self._prelude(brace))
+            brace = self._around(brace)
+        return found[::-1]
 
-    def _later_bodies(self, name: str, position: int) -> Iterator[str]:
-        css = self._css
-        for _ in range(_MAX_RULES_PER_NAME * 4):
-            position = css.find(name, position)
-            if position < 0:
-                return
-            position += len(name)
-            selector, _, rest = css[position : position + 1000].partition("{")
-            tail = selector.partition(",")[0].rstrip()
-            if tail[:1] in ("", ".", ":", "[") and " " not in tail and "::" not in tail:
-                yield rest.partition("}")[0]
+    def _prelude(self, brace: int) -> str:
+        css = self.css
+        start = css.rfind("{", 0, brace) + 1
+        start = css.rfind("}", start, brace) + 1 or start
+        return css[css.rfind(";", start, brace) + 1 or start : brace].strip()
+
+    def _around(self, position: int) -> int:
+        """The opening brace of the block that holds `position`, or -1."""
+        braces, depths = self._structure
+        before = bisect_left(braces, position)
+        depth = depths[before]
+        return int(braces[depths.rfind(depth - 1, 0, before)]) if depth else -1
+
+    @cached_property
+    def _structure(self) -> tuple[memoryview, bytes]:
+        """Where each brace stands, and how many blocks are open before it."""
+        codes = np.frombuffer(self._bytes, np.uint8)
+        braces = ((codes == ord("{")) | (codes == ord("}"))).nonzero()[0]
+        depths = np.where(codes[braces] == ord("{"), 1, -1).cumsum()
+        # A stray closing brace closes nothing.
+        depths -= np.minimum.accumulate(depths.clip(max=0))
+        return braces.data, b"\0" + depths.clip(max=255).astype(np.uint8).tobytes()
 
 
-def _compounds(selector: str) -> tuple[list[list[str]], list[bool]] | None:
-    """The parts of a selector of tags, attributes, classes and ids, last first, and which `>` joins."""
-    if _NOT_FOLLOWED.search(selector):
-        return None
-    compounds: list[list[str]] = []
-    parents: list[bool] = []
-    for part in reversed(selector.replace(">", " > ").split()):
-        if part == ">" and parents:
-            parents[-1] = True
-            continue
-        match = _COMPOUND.fullmatch(part)
-        if not match:
-            return None
-        names = (match[1] or "").lower().split()
-        rest = match[2]
-        if "[" in rest:
-            for name, value in _ATTRIBUTE.findall(rest):
-                names += [f"[{name.lower()}={value}]"] * bool(value) + [f"[{name.lower()}]"]
-            rest = _ATTRIBUTE.sub("", rest)
-        compounds.append(names + _NAME.findall(rest))
-        parents.append(False)
-    return (compounds, parents[:-1]) if compounds and compounds[0] else None
+def _closed(css: str, media: str | None) -> str:
+    """One sheet, made such that no fault in it reaches into the next."""
+    css = with_true_braces(css)
+    if "<" in css:
+        css = css.replace("<!--", " ").replace("-->", " ")
+    css += "}" * (css.count("{") - css.count("}")) + ";"
+    return f"@media {_BRACE.sub('', media)}{{{css}}}" if media and media != "all" else css

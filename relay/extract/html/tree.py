@@ -7,7 +7,7 @@ from typing import TypeAlias, cast
 
 from cssselect import HTMLTranslator, SelectorError
 from lxml import etree
-from w3lib.encoding import html_to_unicode
+from w3lib.encoding import html_encoding, html_to_unicode
 
 from relay.errors import BadArgument, Unreadable
 
@@ -25,6 +25,9 @@ _INDEXED = (
     "header",
     "footer",
     "base",
+    "code",
+    "text",
+    "foreignobject",
     "math",
     "meta",
     "noscript",
@@ -42,9 +45,11 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def parse(body: bytes, content_type: str, url: str) -> Element:
-    encoding, text = html_to_unicode(content_type, body, url=url or None)
-    is_clean = encoding == "utf-8" and "\ufffd" not in text
-    source = body.removeprefix(BOM_UTF8) if is_clean else text.encode()
+    if html_encoding(content_type, body, url=url or None) == "utf-8":
+        # The parser replaces what is not valid.
+        source = body.removeprefix(BOM_UTF8)
+    else:
+        source = html_to_unicode(content_type, body, url=url or None)[1].encode()
     root = _build(source)
     return _build(_PAGE_END.sub(b"", source)) if _ended_early(root) else root
 
@@ -83,16 +88,14 @@ class _DeepBuilder:
                 "too_deep", f"The page nests elements more than {MAX_DEPTH:,} deep. Look for another source."
             )
         self._open.append(tag if _NAME.fullmatch(tag) else "span")
-        valid = {
-            name: _NOT_XML.sub(" ", value) for name, value in attributes.items() if _NAME.fullmatch(name)
-        }
+        valid = {name: storable(value) for name, value in attributes.items() if _NAME.fullmatch(name)}
         self._builder.start(self._open[-1], valid)
 
     def end(self, tag: str) -> None:
         self._builder.end(self._open.pop())
 
     def data(self, text: str) -> None:
-        self._builder.data(_NOT_XML.sub(" ", text))
+        self._builder.data(storable(text))
 
     def close(self) -> Element:
         return self._root[0] if len(self._root) else self._root
@@ -144,6 +147,17 @@ def within(outer: list[Element], tag: str) -> set[Element]:
         if each not in found:
             found.update(each.iter(tag, str(each.tag)))
     return found
+
+
+def collapse(text: str) -> str:
+    """`text` with single spaces between its words. Most text has those already, and looking is cheaper."""
+    text = text.strip()
+    return text if "  " not in text and text.isprintable() else " ".join(text.split())
+
+
+def storable(text: str) -> str:
+    """`text` without the characters that the parser lets through but an element cannot be given."""
+    return _NOT_XML.sub(" ", text)
 
 
 def text_of(element: Element) -> str:

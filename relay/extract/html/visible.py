@@ -3,15 +3,27 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import cache
 from itertools import accumulate, chain, compress, islice
 
 from msgspec import Struct
 
-from relay.extract.html.blocks import BLOCK_TAGS, Block, Page, Treatment, cut_blocks
-from relay.extract.html.formulas import drawn_twice
+from relay.extract.html.amounts import is_for_readers, says_more, spoken
+from relay.extract.html.blocks import BLOCK_TAGS, Block, Page, Suspects, Treatment, cut_blocks
+from relay.extract.html.embeds import EMBED_TAGS
+from relay.extract.html.formulas import drawn_twice, tex_scripts
 from relay.extract.html.furniture import large_menus, unmarked
-from relay.extract.html.hidden import Visibility
-from relay.extract.html.panels import Panels, is_streamed
+from relay.extract.html.hidden import PLAIN, Look, Visibility
+from relay.extract.html.images import describes, is_lazy
+from relay.extract.html.meanings import (
+    MEANING_ATTRIBUTES,
+    Meanings,
+    has_hint,
+    is_icon_class,
+    is_telling_label,
+)
+from relay.extract.html.panels import CONTROL_ATTRIBUTES, Panels, is_streamed
+from relay.extract.html.signs import marks_item
 from relay.extract.html.tree import Element, Index, has_text, text_of
 
 # A page that shows less than this is only a shell, waiting for its scripts.
@@ -20,6 +32,7 @@ SHELL_CHARS = 200
 _SHELL_RATIO = 5
 _COUNTED_CHARS = 2000
 _GUTTER = re.compile(r"lineno|line-?number|gutter|\blnt?\b")
+_SKIP, _EMPTY = Treatment("skip"), Treatment("empty")
 
 
 class Visible(Struct):
@@ -44,31 +57,85 @@ def visible_page(
     """The page, with a node for each of `targets`."""
     visibility = Visibility(index)
     panels = Panels(index, visibility.hiding)
-    drawings, wrappers = drawn_twice(index)
+    meanings = Meanings(index, visibility, keep_hidden)
+    formulas = tex_scripts(index)
+    drawings, wrappers = drawn_twice(index, formulas)
     unwanted, wanted, revealed = {*pruned, *drawings, *_line_numbers(index)}, set(targets), set(wrappers)
     inert = {each for each in (*index["noscript"], *index["template"]) if each.get("shadowrootmode") is None}
     menus = set() if keep_menus else large_menus(index) - unwanted
     hidden: set[Element] = set()
+    # Hidden themselves, but with descendants that are not.
+    partly_hidden: set[Element] = set()
     unfolded: dict[Element, None] = {}
+    special = {*unwanted, *wanted, *inert, *menus, *formulas, *index["math"], *meanings.elements}
 
-    def treat(element: Element) -> Treatment | None:
+    def treat(element: Element, is_icon: bool, in_table: bool) -> Treatment | None:
         if element in unwanted or element in menus:
-            return "skip"
+            return _SKIP
+        look = PLAIN
         if element not in revealed:
             if element in inert:
-                return "skip"
-            if not keep_hidden and (how := visibility.hiding(element)):
-                if not panels.unfolds(element):
-                    hidden.add(element)
-                    return "skip" if how == "removed" else "empty"
+                return meanings.of_inert(element) or _SKIP
+            look = visibility.look(element)
+            if look.hiding == "blank" or (
+                has_hint(classes := element.get(b"class", "")) and is_for_readers(classes)
+            ):
+                is_value, drawing = spoken(element)
+                if drawing is not None and drawing is element.getnext():
+                    special.add(drawing)
+                    unwanted.add(drawing)
+                elif drawing is not None and not says_more(element, drawing):
+                    unwanted.add(element)
+                    return _SKIP
+                look = PLAIN if is_value else look
+            if keep_hidden:
+                pass
+            elif look.is_folded:
                 unfolded[element] = None
+            elif look.hiding:
+                if panels.unfolds(element) or _is_waiting(element, look, visibility.has_scripts):
+                    unfolded[element] = None
+                elif visibility.pass_down(element):
+                    special.update(element)
+                    if _drop_own_text(element):
+                        partly_hidden.add(element)
+                else:
+                    hidden.add(element)
+                    return _SKIP if look.hiding == "removed" else _EMPTY
         panels.note_shown(element)
-        if visibility.is_struck(element):
-            return "struck block" if element in wanted else "struck"
-        return "block" if element in wanted else None
+        special.update(visibility.enter(element))
+        treatment = meanings.of(element, look, is_icon, in_table)
+        if element in partly_hidden:
+            treatment = treatment or Treatment()
+        if element in wanted:
+            treatment = treatment or Treatment()
+            treatment.is_block = True
+        return treatment
 
-    special = unwanted | wanted | inert | menus
-    page = cut_blocks(index.root, special, visibility, treat, room)
+    ruled, is_ruled = visibility.classes, visibility.is_suspect_class
+
+    def is_suspect_class(classes: str) -> bool:
+        if ruled and not ruled.isdisjoint(names := classes.split()):  # noqa: SIM102
+            if any(map(is_ruled, ruled.intersection(names))):
+                return True
+        return has_hint(classes)
+
+    suspects = Suspects(
+        special,
+        visibility.tags | EMBED_TAGS,
+        {*visibility.attributes, *CONTROL_ATTRIBUTES, *MEANING_ATTRIBUTES},
+        visibility.ids,
+        cache(is_suspect_class),
+        visibility.is_telling,
+        cache(is_telling_label),
+        is_icon_class,
+        cache(marks_item),
+    )
+
+    def cut() -> Page:
+        return cut_blocks(index.root, suspects, treat, meanings.of_icon, visibility.display, room)
+
+    page = cut()
     waiting = [
         each
         for each in page.left_out
@@ -89,14 +156,40 @@ def visible_page(
                 alike = (part for part in each.iter() if not names.isdisjoint(part.get("class", "").split()))
                 revealed.update([each], alike)
             unfolded |= dict.fromkeys(content)
-            page = cut_blocks(index.root, special, visibility, treat, room)
+            page = cut()
     if menus and sum([len(block.text) for block in page.blocks]) < SHELL_CHARS:
         # The menus may be all there is.
         menus.clear()
-        page = cut_blocks(index.root, special, visibility, treat, room)
+        page = cut()
     page.has_menus = bool(menus)
     unseen = [each for each in page.left_out if each not in menus and each not in unwanted]
-    return Visible(page, sum(each in hidden and has_text(each) for each in unseen), unseen, list(unfolded))
+    count = sum(each in hidden and _says_something(each) for each in unseen) + len(partly_hidden)
+    return Visible(page, count + sum(meanings.hidden.values()), unseen, list(unfolded))
+
+
+def _says_something(element: Element) -> bool:
+    return describes(element) if element.tag == "img" else has_text(element)
+
+
+def _drop_own_text(element: Element) -> bool:
+    """Removes the text that stands directly in `element`, and tells whether there was any."""
+    had_text = bool((element.text or "").strip())
+    element.text = element.text and " "
+    for child in element:
+        had_text |= bool((child.tail or "").strip())
+        child.tail = child.tail and " "
+    return had_text
+
+
+def _is_waiting(element: Element, look: Look, has_scripts: bool) -> bool:
+    """Whether it is an image, a component or a large part of the page that shows once it has loaded."""
+    if element.tag == "img":
+        return is_lazy(element)
+    if not has_scripts or look.hiding not in ("faded", "invisible"):
+        return False
+    return ("-" in str(element.tag) and element.get("style") is None) or (
+        look.hiding == "faded" and _is_titled(element) and len(text_of(element)) > _COUNTED_CHARS
+    )
 
 
 def count_unfolded(visible: Visible, chosen: list[Block]) -> int:
