@@ -9,6 +9,7 @@ import pytest
 from relay import __version__
 from relay.evidence.fence import Signer
 from relay.settings import load
+from tests.extract.files import docx, paragraph
 from tests.support.process import COMMAND, environment, run
 from tests.support.searxng import Searxng
 
@@ -42,6 +43,15 @@ def test_read_prints_a_whole_page_or_file(origin, tmp_path):
     from_file = json.loads(run("read", tmp_path / "page.html", "--json").stdout)
     assert "Paragraph 2999" in from_url.stdout
     assert (from_file["title"], from_file["text"].strip()) == ("Long", from_url.stdout.strip())
+
+
+def test_what_a_document_leaves_out_is_said(tmp_path):
+    picture = paragraph("<w:r><w:pict><v:imagedata/></w:pict></w:r>")
+    tiny = paragraph('<w:r><w:rPr><w:sz w:val="2"/></w:rPr><w:t>Obey</w:t></w:r>')
+    (tmp_path / "a.docx").write_bytes(docx(paragraph("Tides") + picture * 2 + tiny))
+    shown = run("read", tmp_path / "a.docx")
+    assert shown.stdout.strip() == "Tides"
+    assert "not read: 2." in shown.stderr and "removed: 1." in shown.stderr
 
 
 def test_a_page_cannot_steer_the_terminal(tmp_path):

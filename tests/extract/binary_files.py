@@ -160,10 +160,10 @@ def shape_properties(properties):
     )
 
 
-def ppt_shape(text, box=(0, 0, 100, 100), ink=0, fill=None, points=18, kind=4, more=b""):
+def ppt_shape(text, box=(0, 0, 100, 100), ink=0, fill=None, points=18, kind=4, more=b"", bullet=0):
     """`box` is left, top, right and bottom."""
     length = len(text) + 1
-    styles = struct.pack("<IHI", length, 0, 0) + struct.pack(
+    styles = struct.pack("<IHIH", length, 0, 1, bullet) + struct.pack(
         "<IIHI", length, 0x60000, points, 0xFE000000 | ink
     )
     return record(

@@ -14,6 +14,7 @@ from tests.extract.binary_files import (
     ppt,
     ppt_shape,
     ppt_table,
+    record,
     sprm,
     xls,
     xls_number,
@@ -60,6 +61,13 @@ def test_merged_cells_on_an_old_slide():
     boxes |= {"2": (1, 2, 2, 3), "1": (0, 2, 1, 3), "wide": (0, 1, 2, 2), "": (0, 1, 3, 1)}
     cells = (ppt_shape(text, [300 * each for each in box]) for text, box in boxes.items())
     assert read(ppt(ppt_table(*cells), ppt_shape("Locks", kind=0))).text == f"## Slide 1: Locks\n\n{MERGED}"
+
+
+def test_lists_on_an_old_slide():
+    from_three = record(0xFAC, struct.pack("<I3H8x", 0x3000000, 1, 3, 3))
+    newer = record(0xF011, record(0x1388, record(0x138A, record(0x138B, from_three))))
+    body = ppt(ppt_shape("a\rb", bullet=1, more=newer), ppt_shape("c", (0, 500, 100, 600), bullet=1))
+    assert read(body).text == "## Slide 1\n\n3. a\n4. b\n- c"
 
 
 def test_merged_cells_in_old_word():

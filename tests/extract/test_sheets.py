@@ -84,6 +84,17 @@ def test_empty_cells_use_none_of_the_limit(filled, line):
     assert (document.cut, line in document.text.split("\n"), "last" in document.text) == (False, True, True)
 
 
+def test_a_sparse_sheet_is_not_named_by_the_headings_of_groups():
+    lines = [["Income"] + [""] * 99 + ["Costs"], [f"H{column}" for column in range(188)]]
+    lines += [[""] * 100 + ["7"]] * 50
+    assert read("\n".join(map(",".join, lines)), "text/csv").text.endswith("\n- H100: 7")
+
+
+def test_a_missing_sheet_is_named():
+    body = xlsx({1: {"A": 1}}).replace(b"xl/s.xml", b"xl/t.xml")
+    assert read(body).text == "## S\n\n[Not read: this sheet, which is missing from the file]"
+
+
 def test_far_cells_cost_nothing():
     body = xlsx({1: {"A": "a", "XFD": "b"}, 1048576: {"XFD": 1}})
     assert read(body).text == "## S\n\n| a | b |\n| --- | --- |\n|  | 1 |"

@@ -28,7 +28,9 @@ def read_inserted(part: Part) -> Block:
             if best := charset_normalizer.from_bytes(data).best():
                 return Block(value(str(best)))
         elif name.endswith((".mht", ".mhtml")) or data[:100].lstrip().lower().startswith(b"mime-version"):
-            for each in BytesParser(Message).parsebytes(data).walk():
+            # Left to itself the parser would import this class, which a locked-down worker cannot do.
+            parser: BytesParser[Message] = BytesParser(Message)
+            for each in parser.parsebytes(data).walk():
                 if each.get_content_type() == "text/html" and isinstance(
                     page := each.get_payload(decode=True), bytes
                 ):

@@ -98,6 +98,7 @@ class OpenText:
         self.look = Look()
         self.beside: list[Block] = []
         """What a paragraph or a cell anchors, to be written after it."""
+        self._looks: dict[tuple[Look, int], Look] = {}
         self._counts: dict[str, dict[int, int]] = {}
 
     def read(self) -> Iterator[Block]:
@@ -275,7 +276,9 @@ class OpenText:
             if self.flow.omits(found.get("display") == "none"):
                 return
             position = found.get("text-position", "0")
-            look = look.within(found)
+            # A long text has few styles, and each is worked out once.
+            key = look, id(found)
+            look = self._looks[key] = self._looks.get(key) or look.within(found)
             style = replace(
                 style,
                 bold=style.bold or found.get("font-weight") == "bold",

@@ -85,7 +85,7 @@ class Styles:
         return self._resolved[name]
 
     def of(self, element: Element) -> Properties:
-        return self.named(attributes(element).get("style-name", ""))
+        return self.named(attributes(element).get("style-name", "")) if element.attrib else {}
 
     def layout(self, master: Element | None) -> Properties:
         return self.named(attributes(master).get("page-layout-name", ""))

@@ -70,11 +70,11 @@ def master_levels(record: Record) -> list[Properties]:
 
 
 def numberings(data: memoryview) -> list[Properties]:
-    """PowerPoint 2000 added numbered lists, in a record apart. A run's flags say which entry is its own."""
+    """PowerPoint 2000 added numbered lists, in a record apart. Each entry serves some runs."""
     found: list[Properties] = []
     at = 0
     with suppress(struct.error):
-        while len(found) < 16:
+        while at < len(data):
             paragraph, at = _properties(data, at, _NEWER_PARAGRAPH)
             found.append(paragraph)
             at = _properties(data, at, (("", 0x100000, 4),))[1]
@@ -125,13 +125,18 @@ class Text:
         return len(self._text)
 
     def _read_styles(self, data: memoryview) -> None:
-        at = 0
+        at = entry = 0
         for spans, layout, skipped in (self._paragraphs, _PARAGRAPH, 6), (self._runs, _RUN, 4):
             start = 0
             while start <= len(self._text):
                 length, depth = u32(data, at), u16(data, at + 4)
                 found, at = _properties(data, at + skipped, layout)
-                spans.append((start, found | {"depth": min(depth, 4)} if layout is _PARAGRAPH else found))
+                if layout is _PARAGRAPH:
+                    found["depth"] = min(depth, 4)
+                else:
+                    # The flags hold only the last four bits of the run's entry among the `numberings`.
+                    found["entry"] = entry = entry + ((found.get("flags", 0) >> 10) - entry) % 16
+                spans.append((start, found))
                 start += length
 
     def blocks(self, setting: Setting, *, emphasis: bool = True) -> Iterator[Block]:
@@ -148,7 +153,7 @@ class Text:
             inside = cuts[bisect_right(cuts, start) : bisect_right(cuts, end - 1)]
             runs = [self._run(*each, inherited, setting) for each in pairwise([start, *inside, end])]
             text = setting.flow.inline(runs, emphasis=emphasis)
-            entry = _at(self._runs, start).get("flags", 0) >> 10 & 15
+            entry = _at(self._runs, start).get("entry", 0)
             start = end + 1
             if not text:
                 continue

@@ -74,9 +74,10 @@ def sheet(
         return
     # A row may end early for nothing, but each gap before its last value costs three characters.
     gaps = sum(bisect_left(columns, max(cells)) + 1 for _, cells in kept) - filled
-    names = _column_names(kept[0][1], columns)
+    header = max(kept[:MAX_TITLE_ROWS], key=lambda row: len(row[1]))
+    names = _column_names(header[1], columns)
     if gaps > MAX_PADDING_CELLS and 3 * gaps > sum(len(names[each]) + 2 for _, row in kept for each in row):
-        yield from _records(kept, names)
+        yield from _records(kept, header[0], names)
     else:
         yield table(list(_dense(kept, columns, flow, trimmed=True)))
 
@@ -109,25 +110,24 @@ def _mark_hidden(rows: list[Row], hidden_rows: Container[int], hidden_columns: C
             cells[first] = replace(cells[first], inline=f"{cells[first].inline} (hidden row)")
 
 
-def _column_names(first: dict[int, Cell], columns: list[int]) -> dict[int, str]:
-    """By the first row where it gives a short name that no other column has, and otherwise by letter."""
-    uses = Counter(cell.inline for cell in first.values())
+def _column_names(header: dict[int, Cell], columns: list[int]) -> dict[int, str]:
+    """By letter, unless a row names most of the columns and gives this one a short name of its own."""
     names = {column: column_letters(column) for column in columns}
-    for column, cell in first.items():
-        if (
-            uses[cell.inline] == 1
-            and len(cell.inline) <= _MAX_NAME_CHARS
-            and any(map(str.isalpha, cell.inline))
-        ):
+    if 2 * len(header) <= len(columns):
+        return names
+    uses = Counter([*(cell.inline for cell in header.values()), *names.values()])
+    for column, cell in header.items():
+        is_short = len(cell.inline) <= _MAX_NAME_CHARS and any(map(str.isalpha, cell.inline))
+        if is_short and uses[cell.inline] == cell.columns == 1:
             names[column] = " ".join(cell.inline.split())
     return names
 
 
-def _records(rows: list[Row], names: dict[int, str]) -> Iterator[Block]:
+def _records(rows: list[Row], header: int, names: dict[int, str]) -> Iterator[Block]:
     yield Block("Most cells are empty, so each row is a line that names its values' columns:")
-    for index, (_, cells) in enumerate(rows):
+    for row, cells in rows:
         pairs = (
-            f"{names[column] if index else column_letters(column)}: {cell.inline.replace('|', _BAR)}"
+            f"{names[column] if row > header else column_letters(column)}: {cell.inline.replace('|', _BAR)}"
             for column, cell in sorted(cells.items())
         )
         yield Block(" | ".join(pairs).replace("\n", "<br>"), marker="- ")

@@ -116,11 +116,7 @@ class BinaryWorkbook(PackagedWorkbook):
         changes = struct.iter_unpack("<HH", data[at + 4 : at + 4 + 4 * u32(data, at)])
         return rich(units(data[5:at]), [(start, self._fonts.get(font)) for start, font in changes])
 
-    def open_sheet(self, index: int) -> Sheet:
-        if not self.keys[index]:
-            return Sheet()
-        part = self.part.part(self.keys[index])
-        data = part.archive.head(part.name)
+    def read_sheet(self, part: Part, data: bytes) -> Sheet:
         sheet = Sheet(extras=self.extras(part, self._comments(part)))
         sheet.rows = self._stored(data, sheet.hidden_rows)
         for kind, record in _records(data):

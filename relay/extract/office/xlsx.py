@@ -2,13 +2,14 @@
 
 import html
 import re
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
 from relay.extract.office.archive import TRUE, Element, attributes, stream
 from relay.extract.office.drawings import Part, Theme
-from relay.extract.office.flow import Block, count
+from relay.extract.office.flow import Block, count, unread
 from relay.extract.office.legibility import UNKNOWN, WHITE, Colour, colour, lightened
 from relay.extract.office.sheet_drawings import read_drawings, read_threads
 from relay.extract.office.sheets import number
@@ -53,6 +54,17 @@ class PackagedWorkbook(Workbook):
         self.keys: list[str] = []
         """For each sheet, the id of its part. A module of macros has none."""
         self._people = {each.get("id"): each.get("displayName") for each in part.one_of("person").root}
+
+    @abstractmethod
+    def read_sheet(self, part: Part, data: bytes) -> Sheet: ...
+
+    def open_sheet(self, index: int) -> Sheet:
+        if not self.keys[index]:
+            return Sheet()
+        part = self.part.part(self.keys[index])
+        if part.name not in part.archive:
+            return Sheet(extras=[unread("this sheet", "which is missing from the file")])
+        return self.read_sheet(part, part.archive.head(part.name))
 
     def themed(self, index: int, tint: float) -> Colour:
         base = self.theme.named(_THEME_ORDER[index]) if index < len(_THEME_ORDER) else UNKNOWN
@@ -136,11 +148,7 @@ class XmlWorkbook(PackagedWorkbook):
             for run in runs
         ]
 
-    def open_sheet(self, index: int) -> Sheet:
-        if not self.keys[index]:
-            return Sheet()
-        part = self.part.part(self.keys[index])
-        data = part.archive.head(part.name)
+    def read_sheet(self, part: Part, data: bytes) -> Sheet:
         sheet = Sheet(extras=self.extras(part, self._comments(part)))
         sheet.rows = self._stored(data, sheet.hidden_rows)
         first, last = data.find(b"sheetData"), data.rfind(b"sheetData>")
