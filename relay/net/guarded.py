@@ -1,7 +1,7 @@
 """The way out for every URL that a caller or a page can influence."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import partial
 from types import MappingProxyType
 from typing import Self
@@ -51,6 +51,8 @@ class Download(Struct, frozen=True):
     """The whole header, with its charset; empty if there was none."""
     body: bytes
     cut: bool
+    cookies: tuple[str, ...] = ()
+    """Each Set-Cookie header of the last response."""
 
 
 class GuardedClient:
@@ -102,6 +104,45 @@ class GuardedClient:
         with self.budget.hold(caller.identity) as hold:
             yield await self._follow(url, caller, limit, headers, before_hop, post, hold)
 
+    @asynccontextmanager
+    async def send_one(
+        self,
+        method: str,
+        url: Url,
+        caller: Caller,
+        *,
+        limit: ChooseLimit,
+        headers: Mapping[str, str],
+        body: bytes | None = None,
+    ) -> AsyncIterator[Download]:
+        """As `download`, but exactly one request: a redirect or an error comes back like any response."""
+        with self.budget.hold(caller.identity) as hold:
+            try:
+                async with self._exchange(method, url, headers, body, self._route(url), caller) as reply:
+                    if method == "HEAD" or reply.status == 304:
+                        # These announce the length of a body that they do not send.
+                        reply.headers.pop("content-length", None)
+                    got = await _receive(reply, (url,), limit, hold)
+            except PeerFailure as failure:
+                raise explain(url, failure) from None
+            yield got
+
+    def _exchange(
+        self,
+        method: str,
+        url: Url,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        proxy: Url | None,
+        caller: Caller,
+    ) -> AbstractAsyncContextManager[HttpResponse]:
+        # Under a short deadline, still be the one to say what went wrong.
+        idle_seconds = min(IDLE_SECONDS, max(1.0, caller.deadline.remaining * 0.75))
+        locate = partial(self._locate, url, caller)
+        return self._transport.exchange(
+            method, url, headers, body, proxy=proxy, locate=locate, idle_seconds=idle_seconds
+        )
+
     async def _follow(
         self,
         url: Url,
@@ -122,17 +163,9 @@ class GuardedClient:
             fields |= {name: value for name, value in headers.items() if name.lower() not in withheld}
             if before_hop:
                 fields |= await before_hop(url)
+            method = "GET" if post is None else "POST"
             try:
-                async with self._transport.exchange(
-                    "GET" if post is None else "POST",
-                    url,
-                    fields,
-                    post,
-                    proxy=proxy,
-                    locate=partial(self._locate, url, caller),
-                    # Under a short deadline, still be the one to say what went wrong.
-                    idle_seconds=min(IDLE_SECONDS, max(1.0, caller.deadline.remaining * 0.75)),
-                ) as reply:
+                async with self._exchange(method, url, fields, post, proxy, caller) as reply:
                     if 200 <= reply.status < 300:
                         return await _receive(reply, tuple(chain), limit, hold)
                     if reply.status not in _REDIRECTS or not reply.headers.get("location"):
@@ -183,7 +216,9 @@ async def _receive(reply: HttpResponse, chain: tuple[Url, ...], choose: ChooseLi
         await hold.grow(times * size, at_least=times * (body.announced or 0), at_most=times * at_most)
 
     data, cut = await body.read(limit, make_room)
-    return Download(chain[-1], chain, reply.status, reply.headers, content_type, data, cut)
+    return Download(
+        chain[-1], chain, reply.status, reply.headers, content_type, data, cut, tuple(reply.cookies)
+    )
 
 
 async def _glance(reply: HttpResponse, seconds: float) -> bytes:

@@ -53,7 +53,14 @@ class HttpErrorResponse(HttpStatusError):
         self.body = body
 
 
+class BadRedirect(UpstreamError):
+    """The redirects never end, or lead to something that is not a web URL."""
+
+
+# An oversized file is a refusal, because another source would only bring the same file.
+_KINDS: dict[str, type[RelayError]] = {"too_large": Refused, "redirects": BadRedirect}
+
+
 def explain(url: Url, failure: PeerFailure) -> RelayError:
-    # Another source would only bring the same oversized file.
-    kind = Refused if failure.code == "too_large" else UpstreamError
+    kind = _KINDS.get(failure.code, UpstreamError)
     return kind(failure.code, f"{url.host} {failure.what}. {_AFTER_FAILURE.get(failure.code, _LATER)}")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from relay.document import TIERS
 from relay.errors import BadArgument
 from relay.events import Emit
 from relay.policy.urls import Url
@@ -71,8 +72,10 @@ class Domains:
     def uses_llms_txt(self, url: Url) -> bool:
         return self._built_in.llms_txt.covers(url) or self._file().llms_txt.covers(url)
 
-    def tier_skip(self, url: Url) -> frozenset[str]:
-        return frozenset(tier for tier, domains in self._file().tier_skip.items() if domains.covers(url))
+    def skipped_sources(self, url: Url) -> frozenset[str]:
+        """Those that `tier_skip` names for this URL."""
+        tiers = [tier for tier, domains in self._file().tier_skip.items() if domains.covers(url)]
+        return frozenset(source for source, tier in TIERS.items() if tier in tiers)
 
     def _file(self) -> DomainsFile:
         return self._watched.current(self._emit) if self._watched else self._built_in

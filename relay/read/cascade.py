@@ -153,10 +153,10 @@ class Cascade:
             tiers.sort(key=lambda tier: tier.name != "direct")
         elif options.wait_for_selector:
             tiers.sort(key=lambda tier: tier.name not in RENDERERS)
-        overridden = self._domains.tier_skip(url)
-        poor = await self._records.poor_tiers(url.host, attempt.caller)
-        kept = [tier for tier in tiers if TIERS[tier.name] not in overridden] or tiers[-1:]
-        good = [tier for tier in kept if TIERS[tier.name] not in poor]
+        overridden = self._domains.skipped_sources(url)
+        poor = await self._records.poor_sources(url.host, attempt.caller)
+        kept = [tier for tier in tiers if tier.name not in overridden] or tiers[-1:]
+        good = [tier for tier in kept if tier.name not in poor]
         # Learning never takes away the last way to the live page.
         live = [tier for tier in kept if tier.name != "wayback"]
         if not any(tier in good for tier in live):

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from relay.caller import Caller
-from relay.errors import UpstreamError
 from relay.events import Emit
 from relay.research.answering import Answerer, AnswerSource, Excerpt, head
 from relay.research.citations import checked
-from relay.search.llm import Completion, Llm, as_data
+from relay.search.llm import Completion, Llm, PromptTooLong, as_data
 from relay.search.steps import optional_step
 
 MAX_SUMMARY_BYTES = 8_000
@@ -70,10 +69,10 @@ class Summariser:
             prompt = _prompt(query, excerpts)
             try:
                 return await self._llm.complete("summarize", _SYSTEM, prompt, answer_tokens)
-            except UpstreamError as error:
+            except PromptTooLong:
                 # Only the server can count tokens, and a table of digits has one for each byte.
                 tries -= 1
-                if error.code != "llm_context" or not tries:
+                if not tries:
                     raise
                 room = min(room, len(prompt.encode())) // 2
 

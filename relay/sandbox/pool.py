@@ -32,6 +32,14 @@ _LOSSES = {
 }
 
 
+class JobInterrupted(Unavailable):
+    """This job was stopped, but the next may well run."""
+
+
+class ParserFailed(Unreadable):
+    """The worker crashed or reached a limit, as opposed to finding that the document is of no use."""
+
+
 class Pool:
     def __init__(
         self,
@@ -112,7 +120,7 @@ class Pool:
                 self._scheduler.leave(turn)
             # A job whose place went to another identity queues again.
             if not turn.scope.cancelled_caught:
-                raise Unavailable(
+                raise JobInterrupted(
                     "timeout", f"Time ran out while this document was being parsed. {_NEXT_STEP}"
                 )
 
@@ -135,7 +143,9 @@ class Pool:
         if isinstance(answer, wire.JobCrash):
             channel.kill()
             self._emit(JobFailed(type(job).__name__, answer.error, answer.place), caller)
-            raise Unreadable("parser_failed", "The parser could not make sense of this. Try another source.")
+            raise ParserFailed(
+                "parser_failed", "The parser could not make sense of this. Try another source."
+            )
         self._release(channel)
         if isinstance(answer, wire.JobRefusal):
             raise wire.ERRORS[answer.kind](answer.code, answer.message)
@@ -220,5 +230,5 @@ def _cannot_start() -> Unavailable:
 
 def _explain(reason: str) -> RelayError:
     if reason == "parent_died":
-        return Unavailable("worker_lost", "The parsers were restarted during this call. Try again.")
-    return Unreadable(f"worker_{reason}", _LOSSES[reason])
+        return JobInterrupted("worker_lost", "The parsers were restarted during this call. Try again.")
+    return ParserFailed(f"worker_{reason}", _LOSSES[reason])

@@ -22,6 +22,10 @@ _TOO_LONG = re.compile(rb"context[ _](?:length|size|window)|too (?:long|large|ma
 _CONTROL_TOKEN = re.compile(r"<(?=[^\s\d=])|\[(?=/?[A-Z_]{4,}\])")
 
 
+class PromptTooLong(UpstreamError):
+    """A shorter prompt may succeed."""
+
+
 class Completion(Struct, frozen=True):
     text: str
     """Untrusted: pages took part in writing it."""
@@ -144,12 +148,14 @@ def _decode(reply: ServiceReply, kind: type[T], url_setting: str, key_setting: s
             raise UpstreamError(
                 "llm_reply", f"{_NAME}'s answer was not a chat reply. The operator must check {url_setting}."
             ) from None
+    error = UpstreamError
     if reply.status in (401, 403):
         code, advice = "llm_auth", f"The operator must check {key_setting}."
     elif reply.status == 404:
         code, advice = "llm_model", f"The operator must install the model {model}, or check {url_setting}."
     elif _TOO_LONG.search(reply.body):
+        error = PromptTooLong
         code, advice = "llm_context", "The prompt is too long: the operator must lower LLM_CONTEXT_TOKENS."
     else:
         code, advice = "llm_status", "If it lasts, the operator must look at that server's log."
-    raise UpstreamError(code, f"{_NAME}'s server answered HTTP {reply.status}. {advice}")
+    raise error(code, f"{_NAME}'s server answered HTTP {reply.status}. {advice}")

@@ -88,8 +88,8 @@ class DomainRecords:
                 )
                 known.og_title = known.og_title.plus(Samples(1, int(event.og_title), now))
 
-    async def poor_tiers(self, domain: str, caller: Caller) -> frozenset[str]:
-        """Tiers that served this identity under 30% of at least 10 attempts, in the current window."""
+    async def poor_sources(self, domain: str, caller: Caller) -> frozenset[str]:
+        """Sources that served this identity under 30% of at least 10 attempts, in the current window."""
         name, record = _name(domain), None
         with trio.move_on_after(_LOOKUP_SECONDS), suppress(TooNew):
             record = decode(await self._store.get(_PREFIX + name))
@@ -97,7 +97,8 @@ class DomainRecords:
         if record and batch:
             record.add(batch)
         record = record or batch
-        return record.poor_tiers(digest(caller.identity), self.now_ms()) if record else frozenset()
+        poor = record.poor_tiers(digest(caller.identity), self.now_ms()) if record else ()
+        return frozenset(source for source, tier in TIERS.items() if tier in poor)
 
     async def serve(self) -> None:
         while True:

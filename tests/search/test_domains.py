@@ -100,8 +100,8 @@ def test_the_file_adds_to_what_is_built_in(file, events):
     domains = Domains(load({"DOMAINS_FILE": str(file)}).ranking, events)
     hosts = ("docs.example.com", "docs.stripe.com", "example.com")
     assert [domains.uses_llms_txt(parse_url(host)) for host in hosts] == [True, True, False]
-    assert domains.tier_skip(parse_url("www.example.com/api/x")) == {"tier1", "tier2"}
-    assert domains.tier_skip(parse_url("example.com")) == {"tier1"}
+    assert domains.skipped_sources(parse_url("www.example.com/api/x")) == {"firecrawl", "crawl4ai"}
+    assert domains.skipped_sources(parse_url("example.com")) == {"firecrawl"}
     assert domains.rules("dev").boosted(parse_url("stackoverflow.com"))
     assert not domains.rules("homelab").boosted(parse_url("wiki.archlinux.org"))
 

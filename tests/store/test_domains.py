@@ -52,15 +52,17 @@ async def test_a_tier_is_poor_under_30_percent_of_ten_attempts(backend, outcomes
     async with opened(**backend) as stores:
         attempt(stores.domains, source="firecrawl", **outcomes)
         for _ in ("batched", "stored"):
-            assert await stores.domains.poor_tiers("WWW.example.org", ALICE) == ({"tier1"} if poor else set())
+            assert await stores.domains.poor_sources("WWW.example.org", ALICE) == (
+                {"firecrawl"} if poor else set()
+            )
             await stores.domains.flush()
 
 
 async def test_an_identity_learns_only_from_its_own_calls(domains):
     attempt(domains, ALICE, failed=50)
     await domains.flush()
-    assert await domains.poor_tiers("example.org", ALICE) == {"tier3"}
-    assert await domains.poor_tiers("example.org", BOB) == set()
+    assert await domains.poor_sources("example.org", ALICE) == {"direct"}
+    assert await domains.poor_sources("example.org", BOB) == set()
     assert (await domains.record("example.org")).tier_stats_30d["tier3"].fail == 50
 
 
@@ -71,7 +73,7 @@ async def test_a_window_ends_when_read_and_a_record_after_90_days(domains, clock
     assert overview([await domains.record("example.org")], domains.now_ms()).domains_failing == 1
     clock.now += DAY
     record = await domains.record("example.org")
-    assert await domains.poor_tiers("example.org", ALICE) == set()
+    assert await domains.poor_sources("example.org", ALICE) == set()
     assert overview([record], domains.now_ms()).domains_failing == 0
     tiers = describe(record, domains.now_ms())["tier_stats_30d"]
     assert (tiers["tier3"], tiers["tier1"]) == ("window expired", "no data")
@@ -114,7 +116,7 @@ async def test_a_record_of_version_1_opens_and_grows(domains, store):
     await store.put("domain:example.org", SAMPLE, DAY)
     attempt(domains, failed=1)
     assert (await domains.record("example.org")).tier_stats_30d["tier3"].fail == 11
-    assert await domains.poor_tiers("example.org", ALICE) == {"tier3"}
+    assert await domains.poor_sources("example.org", ALICE) == {"direct"}
 
 
 async def test_a_newer_record_is_refused_and_kept(domains, store):
@@ -123,7 +125,7 @@ async def test_a_newer_record_is_refused_and_kept(domains, store):
     attempt(domains, ok=1)
     with pytest.raises(TooNew, match="upgrade"):
         await domains.record("example.org")
-    assert await domains.poor_tiers("example.org", ALICE) == set()
+    assert await domains.poor_sources("example.org", ALICE) == set()
     assert (await domains.everything()).stored == [newer]
 
 

@@ -17,8 +17,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from relay.document import Analysis, Document
-from relay.errors import Unavailable
-from relay.store.index.file import SCHEMA, connect, fact, pack, unpack
+from relay.store.index.file import SCHEMA, NoIndex, connect, fact, pack, unpack
 
 _LEAST_PAUSE = 5
 _PAUSE_PER_COPY = 20
@@ -155,8 +154,8 @@ class Draft:
         """Raises for a file that is not ours to replace."""
         try:
             connect(self.path).close()
-        except Unavailable as error:
-            if error.code != "no_index" or (self.path.exists() and not self.path.is_file()):
+        except NoIndex:
+            if self.path.exists() and not self.path.is_file():
                 raise
             return False
         return True

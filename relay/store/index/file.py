@@ -34,6 +34,14 @@ CREATE VIRTUAL TABLE words USING fts5 (title, headings, body, content = '', toke
 """
 
 
+class IndexUnusable(Unavailable):
+    """The file cannot be read or written, whichever page is asked for."""
+
+
+class NoIndex(IndexUnusable):
+    """It has not been built yet."""
+
+
 def pack(value: object) -> bytes:
     return zlib.compress(msgspec.json.encode(value), 3)
 
@@ -55,19 +63,19 @@ def connect(path: Path) -> sqlite3.Connection:
     except FileNotFoundError:
         header = b""
     if not header:
-        raise Unavailable(
+        raise NoIndex(
             "no_index",
             "There is no offline index at LOCAL_INDEX yet. The operator must run "
             "`relay index URL-or-FOLDER`; no restart is needed.",
         )
     # sqlite.org/fileformat.html, section 1.3
     if not header.startswith(b"SQLite format 3\0") or int.from_bytes(header[68:72]) != APPLICATION_ID:
-        raise Unavailable(
+        raise IndexUnusable(
             "index_foreign",
             "The file at LOCAL_INDEX is not an index of this relay. The operator must name another file.",
         )
     if (version := int.from_bytes(header[60:64])) > VERSION:
-        raise Unavailable(
+        raise IndexUnusable(
             "index_newer",
             f"The offline index has format {version}, and this release knows formats up to {VERSION}. "
             "The operator must upgrade the relay.",
@@ -88,11 +96,11 @@ def explained(verb: str) -> Iterator[None]:
         yield
     except (OSError, sqlite3.OperationalError) as error:
         why = error.strerror if isinstance(error, OSError) else error
-        raise Unavailable(
+        raise IndexUnusable(
             "index_io", f"Cannot {verb} the offline index: {why}. The operator must check LOCAL_INDEX."
         ) from None
     except (sqlite3.DatabaseError, zlib.error, msgspec.DecodeError):
-        raise Unavailable(
+        raise IndexUnusable(
             "index_damaged",
             "The offline index is damaged or only partly copied. The operator must copy it again, "
             "or delete it and run `relay index`.",
