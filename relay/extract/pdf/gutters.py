@@ -4,6 +4,8 @@ from msgspec import Struct
 
 from relay.extract.pdf.model import Box, Span
 
+MIN_GUTTER = 0.25
+"""In ems."""
 _FAR = 1e9
 _MAX_OPEN = 200
 
@@ -53,7 +55,7 @@ def find_bands(items: list[Box]) -> list[Band]:
 
 def find_gutters(bands: list[Band], em: float) -> list[Gutter]:
     """Each gap is followed down the page until something blocks it. The best supported come first."""
-    least = 0.45 * em
+    least = MIN_GUTTER * em
     done: list[Gutter] = []
     active: list[Gutter] = []
     for index, band in enumerate(bands):

@@ -52,14 +52,20 @@ def _add_column(blocks: list[Block], paragraphs: list[Paragraph]) -> None:
     """A sentence that stops at the foot of one column goes on at the head of the next."""
     first = paragraphs[0]
     if blocks and first.lines[0].text[0].islower():
-        # Footnotes or a caption may lie between.
+        # Footnotes, a caption or a sidebar may lie between.
         for before in reversed(blocks[-6:]):
             if isinstance(before, Paragraph) and abs(before.lines[-1].size - first.lines[0].size) < 0.3:
                 if len(before.lines) > 1 and before.wrapped[-1] and not before.lines[-1].text.endswith(ENDS):
                     before.lines += first.lines
                     before.wrapped += [True, *first.wrapped[1:]]
                     paragraphs = paragraphs[1:]
-                break
+                    break
+                # Only a sidebar is passed over.
+                if (
+                    before.left < first.left + (first.right - first.left) / 3
+                    or before.bottom > first.top + first.lines[0].size
+                ):
+                    break
     blocks += paragraphs
 
 

@@ -39,25 +39,34 @@ def split_margins(
         )
         for row in rows[:_MAX_LINES]
     ]
-    top = _apart(rows, in_margin, em)
+    top = _apart(rows, in_margin, em, height, bool(tables))
     rest = rows[top:][::-1]
     bottom = _apart(
-        rest, [row[0].top > floor and row[0].size <= max(1.25 * em, 16) for row in rest[:_MAX_LINES]], em
+        rest,
+        [row[0].top > floor and row[0].size <= max(1.25 * em, 16) for row in rest[:_MAX_LINES]],
+        em,
+        height,
+        bool(tables or top),
     )
     body = [span for row in rows[top : len(rows) - bottom] for span in row]
     return _paragraphs(rows[:top], "top"), body, _paragraphs(rows[len(rows) - bottom :], "bottom")
 
 
-def _apart(rows: list[list[Span]], in_margin: list[bool], em: float) -> int:
-    """How many rows, counted from the page's edge, come before the first wide gap."""
+def _apart(rows: list[list[Span]], in_margin: list[bool], em: float, height: float, has_more: bool) -> int:
+    """How many rows, counted from the page's edge, come before the first wide gap.
+
+    `has_more` says that the page holds something besides `rows`.
+    """
     for count, row in enumerate(rows[: len(in_margin)], 1):
         if not in_margin[count - 1] or len(row) > 4:
             break
         if count == len(rows):
             # A page of a few lines has no head, but a blank page may have a number.
-            return int(count == 1 and row[0].text.isdecimal())
+            return int(count == 1 and (has_more or row[0].text.isdecimal()))
         inner = rows[count][0]
         gap = max(inner.top - row[0].bottom, row[0].top - inner.bottom)
+        if gap > 0.3 * em and min(row[0].bottom, height - row[0].top) < 0.04 * height:
+            return count
         beyond = rows[count + 1][0] if count + 1 < len(rows) else inner
         usual = max(beyond.top - inner.bottom, inner.top - beyond.bottom, 0)
         if (

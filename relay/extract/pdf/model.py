@@ -50,6 +50,8 @@ class Span(Box, gc=False):
     """Above zero if the file tags it as a heading."""
     order: int = 0
     """Grows in the order of drawing."""
+    gapped: bool = False
+    """It was joined across a gap far wider than a space."""
 
 
 class Rule(Struct, gc=False):

@@ -11,7 +11,7 @@ from itertools import groupby, pairwise
 
 from msgspec import Struct
 
-from relay.extract.pdf.gutters import Band, Gutter, find_bands, find_gutters, is_free, shared_gaps
+from relay.extract.pdf.gutters import MIN_GUTTER, Band, Gutter, find_bands, find_gutters, is_free, shared_gaps
 from relay.extract.pdf.model import Block, Box, Drawing, Span, Table, around
 from relay.extract.pdf.paragraphs import CAPTION
 from relay.extract.pdf.phrases import FIGURE, ITEM, find_rows, join
@@ -76,7 +76,7 @@ class Reader:
         items: list[Box] = [
             item for band in bands[start:stop] for item in band.items if type(item) is not Box
         ]
-        gaps = shared_gaps(items, 0.45 * self.em)
+        gaps = shared_gaps(items, MIN_GUTTER * self.em)
         if not gaps:
             # Only pictures stand beside the text, which may have zones of its own.
             return start, stop, [items] if items else []
@@ -147,9 +147,14 @@ class Reader:
     def _are_cards(self, items: list[Box], columns: list[list[Box]], gaps: list[tuple[float, float]]) -> bool:
         """Short texts side by side, as on a slide: each is drawn by itself, and they make no even rows."""
         spans = [item for item in items if isinstance(item, Span)]
-        if 5 * sum(span.text[0].isdigit() or span.text[-1] == ":" for span in spans) > len(spans):
+        if 5 * sum(
+            (span.text[0].isdigit() and not ITEM.match(span.text)) or span.text[-1] == ":" for span in spans
+        ) > len(spans):
             return False
-        if 2 * sum(span.size > 1.3 * self.em for span in spans) > len(spans):
+        is_large = 2 * sum(span.size > 1.3 * self.em for span in spans) > len(spans)
+        if is_large or 2 * sum(bool(ITEM.match(span.text)) for span in spans if span.left > gaps[0][0]) > len(
+            spans
+        ) - len(columns[0]):
             return True
         if not all(right - left > self.em and _is_drawn_apart(items, (left, right)) for left, right in gaps):
             return False
@@ -161,14 +166,15 @@ class Reader:
         )
 
     def _at_captions(self, bands: list[Band]) -> list[list[Box]]:
-        """Two tables one above the other may share their gaps."""
+        """Two tables one above the other may share their gaps, but have a caption or a heading between."""
+        size = sorted(band.items[0].bottom - band.items[0].top for band in bands)[len(bands) // 2]
         cuts = [
             at
             for at, band in enumerate(bands)
             if at
             and isinstance(first := band.items[0], Span)
             and len(band.items) < 3
-            and CAPTION.match(first.text)
+            and (CAPTION.match(first.text) or (len(band.items) == 1 and first.size > 1.25 * size))
         ]
         pieces = pairwise([0, *cuts, len(bands)])
         return [[item for band in bands[a:b] for item in band.items] for a, b in pieces] if cuts else []
@@ -211,12 +217,23 @@ class Reader:
                     any(gap[0] - self.em < x < gap[1] + 4 * self.em for x in spaces)
                     for gap in bands[start].gaps[1:-1]
                 )
-            if first.left > stub + self.em:
+            if first.left > stub + (0 if first.bold else self.em):
                 is_note = at < neighbour and first.text[0].islower() and first.text.endswith(".")
-                return first.right - first.left < 0.6 * (right - left) and not is_note
-            return at > neighbour and first.text[0].islower() and is_free(band, gutter)
+                return (
+                    first.right - first.left < (0.9 if first.bold else 0.6) * (right - left) and not is_note
+                )
+            if at < neighbour:
+                # The first column's name may stand between two lines of the others' names.
+                upper = bands[at - 1] if at else band
+                return (
+                    first.bold and band.top - upper.bottom < 0.5 * first.size and upper.items[0].left > stub
+                )
+            return first.text[0].islower() and is_free(band, gutter)
 
-        while start and gutter.start - start < 4 and joins(start - 1, start, 1.3):
+        spacing = min((below.top - above.bottom for above, below in pairwise(bands[start:stop])), default=0)
+        while (
+            start and gutter.start - start < 4 and joins(start - 1, start, max(1.3, 1.2 * spacing / self.em))
+        ):
             start -= 1
         while stop < len(bands) and joins(stop, stop - 1, 0.6):
             stop += 1
@@ -293,7 +310,23 @@ def _is_keyed(keys: list[Box] | list[Span], text: list[Span]) -> bool:
         if at < len(lines) and lines[at].bottom < key.bottom + 0.25 * key.size:
             is_parted = not at or lines[at].top - lines[at - 1].bottom > 0.5 * key.size
             level += is_parted or not lines[at].text[0].islower() or bool(FIGURE.fullmatch(key.text))
-    return level >= max(2, 0.7 * len(opening))
+    if level >= max(2, 0.7 * len(opening)):
+        return True
+    # Or each entry has one key somewhere beside it.
+    right = max(line.right for line in lines)
+    starts = [
+        line.top
+        for above, line in pairwise(lines)
+        if not line.text[0].islower()
+        and (right - above.right > 5 * line.size or line.top - above.bottom > 0.35 * line.size)
+    ]
+    holders = {bisect_left(starts, (key.top + key.bottom) / 2) for key in opening}
+    return (
+        len(holders) > max(1, 0.8 * len(starts) + 0.5)
+        and len(rows) < len(lines) + 2
+        and len(opening) <= 2 * len(holders)
+        and all(len(row[0].text) < 30 for row in rows)
+    )
 
 
 def _is_justified(lines: list[list[Span]]) -> bool:

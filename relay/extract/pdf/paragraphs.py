@@ -100,7 +100,7 @@ def _wraps(above: Span, line: Span, is_full: bool, opens: bool) -> bool:
     if not is_full or ITEM.match(line.text) or LABEL.match(line.text) or LEADER.search(above.text[-40:]):
         return False
     # A line that ends in a page number or a value, set far off, is full only for that reason.
-    if len(above.edges) > 2 and above.edges[-2] - above.edges[-3] > 3 * above.size:
+    if above.gapped and not line.text[0].islower():
         return False
     # Two numbers must not come to stand side by side as if they were one.
     if above.text[-1].isdigit() and line.text[0].isdigit():

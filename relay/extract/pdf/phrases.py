@@ -97,9 +97,10 @@ def join(spans: list[Span]) -> Span:
     main = max(spans, key=lambda span: len(span.text) * span.size**2)
     last = spans[0]
     text, marked, edges = [last.text], [last.marked or last.text], list(last.edges)
-    has_edges, plain = bool(edges), 0 if last.bold else len(last.text)
+    gapped, has_edges, plain = False, bool(edges), 0 if last.bold else len(last.text)
     for span in spans[1:]:
         glue = _glue(last, span, last is spans[0])
+        gapped = gapped or (span.left - last.right > 3.5 * span.size and len(last.text) > 6)
         text += glue, span.text
         marked += glue, span.marked or span.text
         has_edges = has_edges and bool(span.edges) and " | " not in glue
@@ -127,6 +128,7 @@ def join(spans: list[Span]) -> Span:
         main.turned,
         main.level,
         main.order,
+        gapped,
     )
 
 

@@ -11,6 +11,7 @@ from relay.extract.pdf.tables.columns import Divider, Entry, find_dividers, plac
 from relay.extract.pdf.tables.rows import Line, Row, group_rows, measure_lines
 
 MAX_CELLS = 50_000
+_MAX_GROUP = 12
 _CURRENCIES = frozenset("$€£¥")
 
 
@@ -155,16 +156,22 @@ class _Grid:
                 and (2 * len(entries) > len(named) or entry.first not in named)
             ):
                 continue
-            choices = [
-                (last - first, first, last)
-                for first in range(max(low, entry.first - 12), entry.first + 1)
-                for last in range(entry.last, min(high, entry.last + 12) + 1)
-                if abs((self.extents[first][0] + self.extents[last][1]) / 2 - middle) < entry.spans[0].size
-                and first in named
-                and last in named
-            ]
-            if choices:
-                _, entry.first, entry.last = max(choices)
+            if centred := self._centred_over(entry, [at for at in range(low, high + 1) if at in named]):
+                entry.first, entry.last = centred
+
+    def _centred_over(self, entry: Entry, free: list[int]) -> tuple[int, int] | None:
+        """The most columns that it is centred over. Numbers set right shift their centre, so near will do."""
+        middle, em = (entry.spans[0].left + entry.spans[-1].right) / 2, entry.spans[0].size
+        exact, near = [], []
+        for first in (at for at in free if entry.first - _MAX_GROUP < at <= entry.first):
+            for last in (at for at in free if entry.last <= at < entry.last + _MAX_GROUP):
+                left, right = self.extents[first][0], self.extents[last][1]
+                offset = abs((left + right) / 2 - middle)
+                if offset < em:
+                    exact.append((last - first, first, last))
+                elif offset < 0.15 * (right - left):
+                    near.append((offset, first, last))
+        return max(exact)[1:] if exact else min(near)[1:] if near else None
 
     def body(self, rows: list[Row]) -> list[list[Cell]]:
         merged = [self._entries(row) for row in rows]
@@ -266,8 +273,8 @@ def _is_one_text(entries: list[Entry], rows: int) -> bool:
     """And not a label for each row, in a column that is merely left unruled."""
     return all(
         lower.spans[0].top - upper.spans[-1].bottom < 0.6 * lower.spans[0].size
-        and not FIGURE.fullmatch(lower.spans[0].text)
-        and (len(entries) < min(rows, 4) or lower.spans[0].text[0].islower())
+        and not (FIGURE.fullmatch(lower.spans[0].text) and upper.spans[-1].text[-1].isdigit())
+        and (len(entries) < (3 if rows < 4 else 4) or lower.spans[0].text[0].islower())
         for upper, lower in pairwise(entries)
     )
 

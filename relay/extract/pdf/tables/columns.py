@@ -157,7 +157,7 @@ def _parting(span: Span, crossed: list[Divider]) -> int:
         near = [at for at, gap in enumerate(gaps) if gap[0] < divider.right + 1 and gap[1] > divider.left - 1]
         for at in sorted(near, key=lambda at: gaps[at][0] - gaps[at][1]):
             width = gaps[at][1] - gaps[at][0]
-            is_wide = width > FIGURE_GAP * span.size and (width > 1.3 * usual or len(gaps) == 1)
+            is_wide = width > FIGURE_GAP * span.size and (width > 1.3 * usual or len(gaps) <= len(crossed))
             is_aligned = abs(gaps[at][1] - divider.right) < 0.6 and not divider.walls
             if figures[at] or is_wide or is_aligned or divider.is_drawn_at((span.top + span.bottom) / 2):
                 return at + 1

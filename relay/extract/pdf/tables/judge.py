@@ -6,7 +6,7 @@ from itertools import pairwise
 from relay.extract.pdf.model import Box, Drawing, Span, Table
 from relay.extract.pdf.phrases import ITEM
 
-_PAGE_NUMBER = re.compile(r"(?:^|[ .…])(\d{1,4}|[ivxl]{1,6})$")
+_PAGE_NUMBER = re.compile(r"(?:^|[ …]|(?<!\d)\.)(\d{1,4}|[ivxl]{1,6})$")
 _NOTE_MARK = re.compile(r"\[\w{1,12}\]|\d{1,3}(?:\.\d{1,2})*\.?|[*†‡§a-z]{1,2}|\(\W\)")
 _MARK = re.compile(r"-?\d[\d,]{0,12}(?:\.\d+)?(?=%?$)")
 _FORMULA = re.compile(r"[=∑∫√∂≈≡∈→⇒\ufffd\U0001d400-\U0001d7ff]")

@@ -99,7 +99,12 @@ def _head_lines(lines: list[Line], bands: list[list[Line]], width: float) -> int
         is_full = sum(rule.end - rule.start for rule in below[0].rules) > 0.9 * width
         spans = any(entry.last > entry.first for entry in band[-1].entries)
         is_group = spans or len(set().union(*(line.columns for line in band))) < len(below[0].columns) - 1
-        goes_on = is_group and count + len(below) <= min(data, limit) and len(below[0].columns) > 1
+        goes_on = (
+            is_group
+            and count + len(below) <= min(data, limit)
+            and len(below[0].columns) > 1
+            and (count < 2 or 0 not in below[0].columns or data < len(lines))
+        )
         if is_full and not goes_on:
             bold = all(entry.spans[0].bold for line in lines[:count] for entry in line.entries)
             stands_out = (bold and not lines[-2].entries[-1].spans[0].bold) or len(below) > 2 * count
@@ -147,7 +152,11 @@ class _Spacing:
         held, figures = {entry.first: entry for entry in lines[0].entries}, set(lines[0].figures)
         for above, line in pairwise(lines):
             if figures & line.figures or not self._goes_on(held, figures, above, line):
-                rows.append([])
+                # A label may begin on the line above its numbers.
+                label = line.entries[0]
+                is_late = not label.first and label.spans[0].text[0].islower() and above.columns == {0}
+                begun = is_late and len(rows[-1]) > 1 and above.entries[0].spans[0].text[0].isupper()
+                rows.append([rows[-1].pop()] if begun else [])
                 held, figures = {}, set()
             rows[-1].append(line)
             held.update((entry.first, entry) for entry in line.entries)

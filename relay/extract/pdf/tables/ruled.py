@@ -41,18 +41,12 @@ def find_ruled_tables(phrases: list[Span], drawing: Drawing) -> tuple[list[Block
     grids = sorted(
         _grids(drawing), key=lambda grid: (grid[0].right - grid[0].left) * (grid[0].bottom - grid[0].top)
     )
-    regions = [(box, own, True) for box, own in grids]
-    for stack in list(_stacks(drawing, free, [box for box, _ in grids])):
-        # A grid may be only the heading or one stripe of a table.
-        whole = [
-            box
-            for box, own in grids
-            if stack.holds(box)
-            and box.right - box.left > 0.8 * (stack.right - stack.left)
-            and (len(own.horizontal) > 2 or len(free.lines(box)) > 3)
-        ]
-        if sum(box.bottom - box.top for box in whole) < 0.6 * (stack.bottom - stack.top):
-            regions.insert(0, (stack, rules_within(drawing, stack), False))
+    stacks = [
+        stack for stack in _stacks(drawing, free, [box for box, _ in grids]) if _adds_to(stack, grids, free)
+    ]
+    stacks.sort(key=lambda stack: stack.top - stack.bottom)
+    regions = [(stack, rules_within(drawing, stack), False) for stack in stacks]
+    regions += ((box, own, True) for box, own in grids)
     tables: list[Block] = []
     for box, own, is_grid in regions:
         lines = free.lines(box)
@@ -69,6 +63,21 @@ def find_ruled_tables(phrases: list[Span], drawing: Drawing) -> tuple[list[Block
             tables.append(block)
             free.taken.update(id(span) for line in lines for span in line)
     return tables, [span for span in phrases if id(span) not in free.taken] if tables else phrases
+
+
+def _adds_to(stack: Box, grids: list[tuple[Box, Drawing]], free: _Phrases) -> bool:
+    """A stack is mostly just the rows of a grid. But a grid may be only the heading or one stripe of a table."""
+    covered = 0.0
+    for box, own in grids:
+        width = min(box.right, stack.right) - max(box.left, stack.left)
+        shares_rule = any(stack.top <= rule.at <= stack.bottom for rule in own.horizontal)
+        if (
+            shares_rule
+            and width > 0.8 * (stack.right - stack.left)
+            and (len(own.horizontal) > 2 or len(free.lines(box)) > 3)
+        ):
+            covered += min(box.bottom, stack.bottom) - max(box.top, stack.top)
+    return covered < 0.6 * (stack.bottom - stack.top)
 
 
 def _grids(drawing: Drawing) -> Iterator[tuple[Box, Drawing]]:
@@ -167,7 +176,11 @@ def _is_tabular(lines: list[list[Span]], slab: Box) -> bool | None:
     """None if it could be a row of a table but does not show one."""
     if not lines:
         return None if slab.bottom - slab.top < 14 else False
-    if any(CAPTION.match(line[0].text) for line in lines):
+    size = min(max(span.size for span in line) for line in lines)
+    if any(
+        CAPTION.match(line[0].text) or (len(line) == 1 and line[0].size > 1.25 * size and line[0].bold)
+        for line in lines
+    ):
         return False
     em, width = lines[0][0].size, slab.right - slab.left
     edges = [slab.top, *(y for line in lines for y in (line[0].top, line[0].bottom)), slab.bottom]
@@ -198,10 +211,10 @@ def _grown(lines: list[list[Span]], box: Box, free: _Phrases, is_grid: bool) -> 
     """With the column names above the first rule, and the rows before the first stripe and after the last."""
     em = lines[0][0].size
     fullest = max(lines, key=len)
-    gaps = [(before.right + after.left) / 2 for before, after in pairwise(fullest)]
+    gaps = [(before.right, after.left) for before, after in pairwise(fullest)]
 
     def is_row(line: list[Span]) -> bool:
-        crossed = any(span.left < x - em and x + em < span.right for span in line for x in gaps)
+        crossed = any(span.left < left and right < span.right for span in line for left, right in gaps)
         inside = line[0].left > box.left - em and line[-1].right < box.right + em
         parted = len(line) > max(1, len(fullest) // 2) and not CAPTION.match(line[0].text)
         return parted and not crossed and inside and line[0].size < 1.3 * em
@@ -219,7 +232,13 @@ def _grown(lines: list[list[Span]], box: Box, free: _Phrases, is_grid: bool) -> 
 
     edge = box.top
     for line in reversed(free.lines(Box(box.left, box.top - 8 * em, box.right, box.top - 0.01))):
-        if edge - line[0].bottom > 1.3 * em or not is_row(line):
+        is_over_values = (
+            line[0].left > gaps[0][0] and (len(line) > 1 or line[0].bold) and not CAPTION.match(line[0].text)
+        )
+        is_name = (
+            (is_over_values or edge < line[0].bottom - 0.2 * em) and line[0].size < 1.15 * em and not is_grid
+        )
+        if edge - line[0].bottom > 1.3 * em or not (is_row(line) or is_name):
             break
         lines, edge = [line, *lines], line[0].top
     edge = box.bottom
