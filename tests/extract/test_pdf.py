@@ -220,3 +220,8 @@ def test_the_structure_tree_names_headings():
         ],
     )
     assert text_of(body).startswith("## Gates\n\nThe lock")
+
+
+def test_text_before_a_link_cannot_make_it_a_picture():
+    link = "/Annots[<</Subtype/Link/Rect[102 697 150 711]/A<</S/URI/URI(https://example.org/)>>>>]"
+    assert text_of(pdf("Look!here", page=link)) == "Look! [here](https://example.org/)"

@@ -106,3 +106,7 @@ def test_bare_words_with_their_boxes_can_be_laid_out():
                 x += 6 * len(word) + 3
     random.Random(1).shuffle(words)
     assert [block.text for block in lay_out(Page(width=612, height=792, spans=words))] == [FIRST, SECOND]
+
+
+def test_vertical_verse_in_two_tiers_is_no_table(corpus):
+    assert "|" not in read((corpus / "documents/pdf/japanese-vertical.pdf").read_bytes()).text

@@ -169,3 +169,35 @@ def test_a_wide_table_of_narrow_cells(corpus):
     maryland = dict(zip(head, next(row for row in rows if row[0] == "Maryland"), strict=True))
     assert [maryland[name] for name in ("*Other", "**Multiple", "Admin")] == ["96", "9", "0"]
     assert (maryland["Handgun"], maryland["Redemption / Handgun"]) == ("3,220", "72")
+
+
+def test_no_text_is_lost_in_a_grid_with_rules_missing_at_random():
+    for seed in range(300):
+        chance = random.Random(seed)
+        xs, ys, page, names = range(72, 472, 80), range(700, 580, -20), "BT ET ", []
+        for x in xs:
+            for y in ys:
+                page += rule(x - 4, y + 14, x + 76, y + 14) * (chance.random() < 0.7)
+                page += rule(x - 4, y + 14, x - 4, y - 6) * (chance.random() < 0.7)
+                if chance.random() < 0.6:
+                    names.append(chance.choice(["Q{}Z", "q{}z", "7{:02}7"]).format(len(names)))
+                    page += shown(names[-1], x, y + chance.choice([0, 0, 0, -4]))
+        text = text_of(pdf(page))
+        assert [name for name in names if name not in text] == [], seed
+
+
+def test_the_names_of_rows_may_stand_outside_the_rules():
+    assert rows_of(pdf(cells(TIDES) + grid([188, 308, 400], [711, 697, 683, 669, 655]))) == TIDES
+
+
+def test_a_heading_parts_two_tables_with_the_same_columns():
+    text = text_of(pdf(cells(TIDES) + bold("Neaps", y=635, size=18) + cells(TIDES, top=612)))
+    assert "| Oban | 4.0 | 0.7 |\n\n# Neaps\n\n| Port | High | Low |" in text
+
+
+def test_a_label_that_begins_above_its_numbers_is_theirs():
+    rows = [*TIDES, ["Mouth of the river", "", ""], ["at the old ferry", "3.1", "0.4"]]
+    assert rows_of(pdf(cells(rows)))[-2:] == [
+        TIDES[-1],
+        ["Mouth of the river at the old ferry", "3.1", "0.4"],
+    ]

@@ -20,6 +20,8 @@ Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 _SLOTS = 4096
+# No page is this large. Anything beyond it, or not a number, counts as zero.
+_MAX_NUMBER = 1e6
 _pointer = ctypes.c_void_p.from_param
 
 
@@ -76,5 +78,5 @@ class Batch:
             deque(map(self._call, *fixed, part, *[slots[each:size:width] for each in range(pointers)]), 0)
             rows[start * width : start * width + size] = written[:size]
         if kind is np.float32:
-            rows[~np.isfinite(rows)] = 0
+            rows[~(np.abs(rows) < _MAX_NUMBER)] = 0
         return rows.reshape(-1, width)

@@ -10,7 +10,6 @@ from pypdfium2 import raw
 
 from relay.extract.pdf.batch import Batch, Flags, Floats, Integers, address
 
-MAX_CHARS = 500_000
 _unicode = Batch(raw.FPDFText_GetUnicode)
 _box = Batch(raw.FPDFText_GetLooseCharBox)
 _object = Batch(raw.FPDFText_GetTextObject)
@@ -105,7 +104,7 @@ def read_glyphs(layer: pypdfium2.PdfTextPage) -> Glyphs | None:
 
 
 def _codes(layer: pypdfium2.PdfTextPage, handle: int) -> Integers:
-    count = min(max(layer.count_chars(), 0), MAX_CHARS)
+    count = max(layer.count_chars(), 0)
     units = np.zeros(2 * count + 1, np.uint16)
     written = raw.FPDFText_GetText(layer, 0, count, units.ctypes.data_as(ctypes.POINTER(ctypes.c_ushort)))
     # The text as a whole leaves out control characters, and is then out of step with the boxes.

@@ -34,14 +34,17 @@ def render(marked: str) -> str:
         word, target, after = parts[at : at + 3]
         goes_on = after in ("", " ", SPLIT) and parts[at + 4 : at + 5] == [target]
         pieces += [(word, target), (after, target if goes_on else "")]
-    return "".join(
-        _styled("".join(text for text, _ in group), target)
-        for target, group in groupby(pieces, lambda piece: piece[1])
+    groups = groupby(pieces, lambda piece: piece[1])
+    return "".join(_styled("".join(text for text, _ in group), target) for target, group in groups).rstrip(
+        " "
     )
 
 
 def _styled(text: str, target: str) -> str:
     inline, url = markdown.escape(text), target.removeprefix(_STRUCK)
+    if not target and inline.endswith(("!", "\\")):
+        # Next to a link, these would make it a picture or undo it.
+        return inline + " "
     if url and _ADDRESS_NOISE.sub("", text) != _ADDRESS_NOISE.sub("", url):
         inline = markdown.link(inline, url)
     elif url:

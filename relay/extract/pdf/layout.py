@@ -32,7 +32,7 @@ def lay_out(page: Page) -> list[Block]:
     phrases = _with_initials(split_line_numbers(phrases), em)
     rows = [with_markers(row) if len(row) > 1 else row for row in find_rows(phrases)]
     top, phrases, bottom = split_margins(rows, tables, page.height, em)
-    reader = Reader(drawing, em, phrases)
+    reader = Reader(drawing, em, phrases, page.vertical)
     parts = list(reader.read([*phrases, *tables, *_obstacles(drawing.pictures, [*phrases, *tables])]))
     usual = usual_step([part.lines for part in parts if isinstance(part, Flow)])
     blocks: list[Block] = []

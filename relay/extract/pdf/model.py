@@ -77,6 +77,8 @@ class Page(Struct, kw_only=True):
     height: float
     spans: list[Span] = []
     drawing: Drawing = field(default_factory=Drawing)
+    vertical: bool = False
+    """Its lines run downwards, as Chinese and Japanese may. They have been turned like any others."""
     notes: list[str] = []
     """Form values and comments, as Markdown."""
     hidden: int = 0

@@ -36,9 +36,10 @@ class Flow(Struct):
 
 
 class Reader:
-    def __init__(self, drawing: Drawing, em: float, phrases: list[Span]) -> None:
+    def __init__(self, drawing: Drawing, em: float, phrases: list[Span], vertical: bool) -> None:
         """`em` is the size of the page's usual type."""
         self.drawing, self.em, self.phrases = drawing, em, phrases
+        self.vertical = vertical
 
     def read(self, items: list[Box], depth: int = 0) -> Iterator[Flow | Block]:
         """Each item is a phrase, a table, or the bare box of a picture."""
@@ -84,7 +85,7 @@ class Reader:
         cuts = [gap for at, gap in enumerate(gaps) if self._parts_flows(columns, at, gap)]
         if cuts and _has_head_and_stub(columns):
             cuts = []
-        elif not cuts and self._are_cards(items, columns, gaps):
+        elif not cuts and (self.vertical or self._are_cards(items, columns, gaps)):
             cuts = gaps
         if not cuts:
             if pieces := self._at_captions(bands[start:stop]):

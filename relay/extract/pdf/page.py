@@ -47,7 +47,14 @@ def read_page(page: pypdfium2.PdfPage, job: Extract) -> Page:
     turn = int(np.bincount(glyphs.runs.turns[glyphs.run]).argmax()) if glyphs else page.get_rotation() // 90
     frame = Frame(crop, 3 if vertical else turn)
     drawing, strokes = read_drawing(paint, frame)
-    result = Page(width=frame.size[0], height=frame.size[1], drawing=drawing, notes=notes, hidden=hidden)
+    result = Page(
+        width=frame.size[0],
+        height=frame.size[1],
+        drawing=drawing,
+        vertical=vertical,
+        notes=notes,
+        hidden=hidden,
+    )
     if glyphs:
         links = annotations.links if job.options.links else []
         boxes = frame.place(np.array([box for box, _ in links])).tolist() if links else []

@@ -170,7 +170,10 @@ def _glue(last: Span, span: Span, opens_line: bool) -> str:
     if gap > 3 * em and LABEL.match(span.text + " "):
         return " | "
     is_note_number = opens_line and rise < -0.15 * em and last.size < 0.9 * span.size and len(last.text) < 4
-    if is_note_number or (digits and (abs(rise) > 0.1 * em or gap < -0.25 * em)):
+    overlaps = (
+        gap < -0.25 * em and abs(rise) < 0.1 * em and last.text[-1].isalnum() and span.text[0].isalnum()
+    )
+    if is_note_number or overlaps or (digits and (abs(rise) > 0.1 * em or gap < -0.25 * em)):
         return " "
     follows = span.order == last.order + 1
     return " " if gap > (0.3 if span.attached and follows else WORD_GAP) * em else ""
@@ -218,6 +221,9 @@ def join_turned(spans: list[Span]) -> list[Span]:
             last.left, last.top, last.right, last.bottom = around([last, span])
         else:
             joined.append(replace(span, marked=""))
+    # So that the names of a table's columns make one row, however long each is.
+    for span in joined:
+        span.top = max(span.top, span.bottom - span.size)
     return joined
 
 

@@ -15,6 +15,7 @@ from relay.extract.pdf.phrases import FIGURE_GAP, WORD_GAP
 from relay.extract.pdf.spelling import RIGHT_TO_LEFT
 
 _MAX_STRIKES = 2000
+_MAX_SIZE = 2000
 _SPACED_OUT = re.compile(r"(?<!\S)(?:[^\W\d] ){3}[^\W\d](?!\S)")
 _LIGATURES = {
     0xFB00 + index: letters for index, letters in enumerate(("ff", "fi", "fl", "ffi", "ffl", "st", "st"))
@@ -46,7 +47,7 @@ def read_spans(glyphs: Glyphs, frame: Frame, marks: Marks, vertical: bool) -> li
     turns = np.full(len(runs.turns), frame.turn) if vertical else runs.turns
     turned = (turns != frame.turn) | runs.slanted
     left, right, baseline = _along_text(glyphs, frame, placed, turns, vertical)
-    size = np.maximum(runs.sizes, 1)[run]
+    size = runs.sizes.clip(1, _MAX_SIZE)[run]
     em = size[1:]
     gap = np.maximum(left[1:] - right[:-1], left[:-1] - right[1:])
     spaced = glyphs.spaced.copy()

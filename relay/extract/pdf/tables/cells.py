@@ -78,7 +78,7 @@ class _Grid:
         for at, line in enumerate(lines):
             below = lines[at + 1].rules if at + 1 < len(lines) else None
             self._widen_to_walls(line, 0)
-            if below is not None and not self.has_walls:
+            if below is not None and not all(divider.walls for divider in self.dividers):
                 self._widen_groups(
                     line.entries, below, {each for rest in lines[at + 1 :] for each in rest.columns}
                 )
@@ -143,6 +143,12 @@ class _Grid:
             middle = (entry.spans[0].left + entry.spans[-1].right) / 2
             low = entries[index - 1].last + 1 if index else min(1, entry.first)
             high = entries[index + 1].first - 1 if index + 1 < len(entries) else len(self.centres) - 1
+            y = (entry.spans[0].top + entry.spans[0].bottom) / 2
+            drawn = [
+                at for at, divider in enumerate(self.dividers) if divider.walls and divider.is_drawn_at(y)
+            ]
+            low = max([low, *(at + 1 for at in drawn if at < entry.first)])
+            high = min([high, *(at for at in drawn if at >= entry.last)])
             rule = next((rule for rule in rules if rule.start < middle < rule.end), None)
             under = [at for at, x in enumerate(self.centres) if rule and rule.start < x < rule.end]
             if under and low <= under[0] <= entry.first and entry.last <= under[-1] <= high:
@@ -178,29 +184,30 @@ class _Grid:
         heights = self._merge_down(rows, merged) if self.has_walls else {}
         heights |= _centred_labels(rows, merged, heights)
         table = []
-        taken: dict[int, int] = {}
+        # For each column, the first row that no cell from above reaches into.
+        free_from = [0] * len(self.centres)
         for number, entries in enumerate(merged):
-            cells, column = [], 0
-            while column < len(self.centres):
+            cells, covered = [], -1
+            for column, free in enumerate(free_from):
                 entry = entries.get(column)
-                if taken.get(column, 0) > number:
-                    pass
-                elif entry is None:
-                    cells.append(Cell(""))
-                else:
-                    height = heights.get((number, column), 1)
-                    # A title for the rows below, or a label that is only long, is not a value of each column.
-                    is_shared = (
-                        entry.last > column > 0
-                        and len(entries) > 1
-                        and not FIGURE.fullmatch(entry.spans[0].text)
-                    )
-                    width = entry.last - column + 1 if is_shared else 1
-                    width = next((at for at in range(1, width) if taken.get(column + at, 0) > number), width)
-                    cells.append(Cell(self._text(entry.spans), False, width, height))
-                    taken[column] = number + height
-                    column += width - 1
-                column += 1
+                if entry is None:
+                    cells += [Cell("")] if column > covered and free <= number else []
+                    continue
+                height, covered = heights.get((number, column), 1), column
+                # A title for the rows below, a long label or a number is not a value of each column.
+                if (
+                    entry.last > column > 0
+                    and height == 1 < len(entries)
+                    and not FIGURE.fullmatch(entry.spans[0].text)
+                ):
+                    while (
+                        covered < entry.last
+                        and covered + 1 not in entries
+                        and free_from[covered + 1] <= number
+                    ):
+                        covered += 1
+                cells.append(Cell(self._text(entry.spans), False, covered - column + 1, height))
+                free_from[column] = number + height
             table.append(cells)
         return table
 
@@ -215,8 +222,6 @@ class _Grid:
             for entry in line.entries:
                 known = found.setdefault(entry.first, Entry(entry.first, entry.last, []))
                 known.spans += entry.spans
-        for before, after in pairwise(sorted(found)):
-            found[before].last = min(found[before].last, after - 1)
         return found
 
     def _merge_down(self, rows: list[Row], merged: list[dict[int, Entry]]) -> dict[tuple[int, int], int]:
@@ -288,7 +293,9 @@ def _centred_labels(
     spanned = {row + below for (row, _), height in known.items() for below in range(height)}
     for start, end in pairwise([*starts, len(rows)]):
         middle = (rows[start][0].top + rows[end - 1][-1].bottom) / 2
-        for column in range(3) if end - start > 1 and len(starts) > 1 and start not in spanned else ():
+        for column in (
+            range(3) if end - start > 1 and len(starts) > 1 and spanned.isdisjoint(range(start, end)) else ()
+        ):
             holders = [each for each in merged[start:end] if column in each]
             spans = [span for each in holders for span in each[column].spans]
             if (

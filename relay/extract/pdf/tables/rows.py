@@ -126,7 +126,7 @@ def _are_rows(parts: list[Row], lines: int) -> bool:
     if any(count > 1 for count in shared):
         return True
     labelled = sum(0 in part[0].columns and len(part[0].columns) > 1 for part in parts)
-    if any(shared) and labelled > 1:
+    if any(shared) and sum(len(part[0].columns) > 1 for part in parts) > 1:
         return True
     return labelled > max(2, 0.8 * len(parts)) and 2 * sum(map(len, parts)) > lines
 

@@ -56,7 +56,7 @@ def find_ruled_tables(phrases: list[Span], drawing: Drawing) -> tuple[list[Block
         if is_uneven(box, own) and is_grid:
             block = read_form(lines, own)
         elif is_grid or not is_code(lines, phrases):
-            lines = _trimmed(_grown(lines, box, free, is_grid), own)
+            lines = _trimmed(_with_labels(_grown(lines, box, free, is_grid), box, free), own)
             table = build_table(lines, own) if len(lines) > 1 and not is_contents(lines) else None
             block = table if table and is_filled(table, is_grid or table.head == "marked") else None
         if block:
@@ -249,6 +249,27 @@ def _grown(lines: list[list[Span]], box: Box, free: _Phrases, is_grid: bool) -> 
             break
         lines, edge = [*lines, line], line[0].bottom
     return lines
+
+
+def _with_labels(lines: list[list[Span]], box: Box, free: _Phrases) -> list[list[Span]]:
+    """The names of the rows may stand outside the rules, to the left of nothing but numbers."""
+    bare = [line for line in lines if FIGURE.fullmatch(line[0].text)]
+    if 2 * len(bare) < len(lines):
+        return lines
+    em = lines[0][0].size
+    labels = [row[-1] for row in free.lines(Box(box.left - 15 * em, box.top, box.left, box.bottom))]
+    heights = [label.bottom for label in labels]
+    labelled, count = [], 0
+    for line in lines:
+        at = bisect_left(heights, line[0].bottom - 0.4 * em)
+        is_level = (
+            at < len(labels) and heights[at] < line[0].bottom + 0.4 * em and not labels[at].text[0].islower()
+        )
+        count += is_level
+        labelled.append([labels[at], *line] if is_level else line)
+        if is_level:
+            del labels[at], heights[at]
+    return labelled if count >= 0.8 * max(len(bare), count + len(labels)) else lines
 
 
 def _trimmed(lines: list[list[Span]], own: Drawing) -> list[list[Span]]:
