@@ -66,7 +66,7 @@ def find_ruled_tables(phrases: list[Span], drawing: Drawing) -> tuple[list[Block
 
 
 def _adds_to(stack: Box, grids: list[tuple[Box, Drawing]], free: _Phrases) -> bool:
-    """A stack is mostly just the rows of a grid. But a grid may be only the heading or one stripe of a table."""
+    """A stack is mostly the rows of a grid. But a grid may be only the heading or a stripe of a table."""
     covered = 0.0
     for box, own in grids:
         width = min(box.right, stack.right) - max(box.left, stack.left)
