@@ -136,6 +136,18 @@ def test_a_chart_in_xls():
     assert read(xls(cells + drawn, references)).text.endswith(CHART)
 
 
+def test_a_chart_in_excel_5():
+    def book(at):
+        return biff_part(5, biff(0x85, struct.pack("<IHB", at, 0, 1) + b"S"), 0x500)
+
+    source = biff(0x1051, struct.pack("<BB4xHBh8x4HBB", 1, 2, 21, 0x3B, -1, 0, 0, 0, 1, 0, 0))
+    sheet = biff_part(
+        0x10, xls_number(0, 0, 4) + xls_number(1, 0, 9) + biff_part(0x20, biff(0x1003) + source)
+    )
+    text = read(compound({"Book": book(len(book(0))) + sheet})).text
+    assert text.endswith("Chart\n\n| Series 1 |\n| --- |\n| 4 |\n| 9 |")
+
+
 def test_a_graph_object_on_an_old_slide():
     cells = b"".join(
         biff(0x204, struct.pack("<HH3xBB", row, column, len(text), 0) + text.encode())

@@ -98,7 +98,6 @@ class OpenText:
         self.look = Look()
         self.beside: list[Block] = []
         """What a paragraph or a cell anchors, to be written after it."""
-        self._looks: dict[tuple[Look, int], Look] = {}
         self._counts: dict[str, dict[int, int]] = {}
 
     def read(self) -> Iterator[Block]:
@@ -276,9 +275,7 @@ class OpenText:
             if self.flow.omits(found.get("display") == "none"):
                 return
             position = found.get("text-position", "0")
-            # A long text has few styles, and each is worked out once.
-            key = look, id(found)
-            look = self._looks[key] = self._looks.get(key) or look.within(found)
+            look = look.within(found)
             style = replace(
                 style,
                 bold=style.bold or found.get("font-weight") == "bold",
@@ -316,7 +313,8 @@ class OpenText:
                 yield run(tick(own.get("checked") == "true"))
             elif name == "hidden-text" and own.get("is-hidden") == "true":
                 yield "" if self.flow.omits(True) else own.get("string-value", ""), style
-            elif name not in _UNSEEN:
+            # On a slide, this field holds a stand-in such as <number>.
+            elif name not in _UNSEEN and not (name == "page-number" and (child.text or "").startswith("<")):
                 yield from self._runs(
                     child, replace(style, url=own.get("href", "")) if name == "a" else style, look
                 )

@@ -127,12 +127,12 @@ class _Book(Workbook):
             return Sheet()
         if u16(data, at) != biff.BEGIN:
             raise EOFError
-        if u16(data, at + 6) == _CHART_PART:
-            return Sheet(extras=self._extras([(biff.BEGIN, at + 4)]))
+        is_chart = u16(data, at + 6) == _CHART_PART
         sheet = Sheet()
         cells: dict[int, array[int]] = defaultdict(lambda: array("I"))
         extras = []
-        depth, end = 0, at
+        # A sheet that is only a chart counts as a chart within an empty sheet.
+        depth, end = int(is_chart), at
         for kind, start, end in records(data, at):
             if kind in _CELLS and depth == 1:
                 cells[data[start] | data[start + 1] << 8].append(start)
@@ -249,7 +249,9 @@ class _Book(Workbook):
 
     def _chart(self, at: int) -> list[Block]:
         def lookup(areas: Areas) -> Points:
-            return self.values((self._referred.get(index, -1), box) for index, box in areas)
+            return self.values(
+                (index if self._encoding else self._referred.get(index, -1), box) for index, box in areas
+            )
 
         def show(style: int, figure: float) -> str:
             return self._looks.get(style, USUAL).show(figure)

@@ -19,6 +19,9 @@ _SERIES, _TEXT, _LABEL_BEGINS, _LABEL_BELONGS, _SOURCE = 0x1003, 0x100D, 0x1025,
 _DERIVED, _COPY_BEGINS, _GRAPH_NUMBER = 0x104A, 0x1065, 0x03
 # What a source or a copy of the data is for.
 _NAME, _VALUES, _CATEGORIES, _SIZES = range(4)
+_CELL, _RANGE = 0x3A, 0x3B
+# The sizes of what begins several ranges, and of the comma and the brackets between them.
+_PUNCTUATION = {0x29: 3, 0x10: 1, 0x15: 1}
 
 Areas = list[tuple[int, Box]]
 """Each with the index of its sheet among the workbook's references."""
@@ -32,23 +35,25 @@ class _Series(Struct):
     """A trend line or error bars."""
 
 
-def _areas(formula: bytes) -> Areas:
+def _areas(formula: bytes, *, is_old: bool) -> Areas:
+    """Excel 5 gives the sheet's own index, after a number that is negative for this workbook."""
+    layouts = {_CELL: "<xh8xh2xHB", _RANGE: "<xh8xh2xHHBB"} if is_old else {_CELL: "<x3H", _RANGE: "<x5H"}
     found: Areas = []
     at = 0
     while at < len(formula):
         token = formula[at] & 0x1F | 0x20 * (formula[at] > 0x1F)
-        if token in (0x3A, 0x3B):
-            if token == 0x3A:
-                index, top, left = struct.unpack_from("<3H", formula, at + 1)
-                bottom, right = top, left
-            else:
-                index, top, bottom, left, right = struct.unpack_from("<5H", formula, at + 1)
-            found.append((index, Box(left & 0xFF, top, right & 0xFF, bottom)))
-        # A cell, a range, the start of several, and the comma and brackets between them.
-        size = {0x3A: 7, 0x3B: 11, 0x29: 3, 0x10: 1, 0x15: 1}.get(token)
-        if not size:
+        if token in layouts:
+            index, *edges = struct.unpack_from(layouts[token], formula, at)
+            if is_old:
+                index, edges = edges[0] if index < 0 else -1, edges[1:]
+            top, bottom, left, right = edges if token == _RANGE else (edges[0], edges[0], edges[1], edges[1])
+            rows = 0x3FFF if is_old else 0xFFFF
+            found.append((index, Box(left & 0xFF, top & rows, right & 0xFF, bottom & rows)))
+            at += struct.calcsize(layouts[token])
+        elif token in _PUNCTUATION:
+            at += _PUNCTUATION[token]
+        else:
             return []
-        at += size
     return found
 
 
@@ -62,7 +67,7 @@ def _parse(
     title, labels = "", []
     series: list[_Series] = []
     label: str | None = None
-    copying = 0
+    copying = -1
     for kind, start, end in records(data, at):
         record = data[start:end]
         if kind == _SERIES:
@@ -84,8 +89,8 @@ def _parse(
             series[-1].is_derived = True
         elif not show:
             continue
-        elif kind == _SOURCE and label is None and series and not encoding:
-            series[-1].sources[record[0]] = _areas(record[8 : 8 + u16(record, 6)])
+        elif kind == _SOURCE and label is None and series:
+            series[-1].sources[record[0]] = _areas(record[8 : 8 + u16(record, 6)], is_old=bool(encoding))
         elif kind == _COPY_BEGINS:
             copying = u16(record)
         elif kind in (NUMBER, LABEL) and u16(record, 2) < len(series):
