@@ -12,10 +12,11 @@ from msgspec import msgpack
 
 from relay.caller import Caller
 from relay.deadline import Deadline
-from relay.errors import BadArgument, RelayError, Unavailable, Unreadable
+from relay.errors import BadArgument, RelayError, Unreadable
 from relay.events.reading import WorkerLost
 from relay.events.sandbox import JobFailed, ParentLost
 from relay.sandbox.limits import MIB
+from relay.sandbox.pool import JobInterrupted, ParserFailed
 from relay.sandbox.wire import MAX_MESSAGE, MessageKind
 from tests.sandbox.probes import Digest
 from tests.sandbox.rig import background, probe, running, state
@@ -51,7 +52,7 @@ async def test_any_other_exception_is_logged_and_not_told(events):
     async with running(events) as pool:
         for call in [("bug", "private"), ("fail", "Refused", "policy", "private")]:
             error = await failure(probe(pool, *call))
-            assert (type(error), error.code) == (Unreadable, "parser_failed")
+            assert (type(error), error.code) == (ParserFailed, "parser_failed")
             assert "private" not in error.message + repr(events)
     assert [event.error for event in events.of(JobFailed)] == ["KeyError", "Refused"]
     assert events.of(JobFailed)[1].place.startswith("tests.sandbox.probes.fail:")
@@ -83,7 +84,7 @@ async def test_a_lost_worker_costs_one_call(call, reason, events):
     async with running(events, cpu_seconds=0, retire_cpu_seconds=1) as pool:
         worker = await probe(pool, "pid")
         error = await failure(probe(pool, *call))
-        assert (type(error), error.code) == (Unreadable, f"worker_{reason}")
+        assert (type(error), error.code) == (ParserFailed, f"worker_{reason}")
         assert events.of(WorkerLost) == [WorkerLost(reason=reason)]
         assert await probe(pool, "pid") != worker
         await until(lambda: not state(worker))
@@ -114,7 +115,7 @@ async def test_the_deadline_kills_a_hung_worker(events, mock_clock):
 async def test_a_hung_job_that_nobody_cancels_still_ends():
     async with running(wall_seconds=0.5) as pool:
         error = await failure(probe(pool, "sleep"))
-        assert (type(error), error.code, pool.busy) == (Unavailable, "timeout", 0)
+        assert (type(error), error.code, pool.busy) == (JobInterrupted, "timeout", 0)
         await until(lambda: not pool.pids)
 
 
