@@ -61,7 +61,8 @@ class PackagedWorkbook(Workbook):
     def open_sheet(self, index: int) -> Sheet:
         if not self.keys[index]:
             return Sheet()
-        part = self.part.part(self.keys[index])
+        # An id that leads nowhere means that the list of sheets is damaged, names and all.
+        part = Part(self.part.archive, self.part.relations[self.keys[index]][1], self.flow)
         if part.name not in part.archive:
             return Sheet(extras=[unread("this sheet", "which is missing from the file")])
         return self.read_sheet(part, part.archive.head(part.name))
