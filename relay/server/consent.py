@@ -15,6 +15,7 @@ from relay.store import Store
 
 ANSWER_SECONDS = 600
 _KEY = "consent"
+_FIELD = "allow"
 
 
 def can_ask(exchange: Exchange) -> bool:
@@ -89,9 +90,12 @@ class Rounds:
 
 
 def _form(question: str) -> Json:
-    """A form without fields, whose own buttons are the yes and the no."""
-    return {"message": question, "requestedSchema": {"type": "object", "properties": {}}}
+    """Some clients accept a form without fields and never show it, so the yes is a box to tick."""
+    field = {"type": "boolean", "title": "Allow this request", "default": False}
+    schema = {"type": "object", "properties": {_FIELD: field}, "required": [_FIELD]}
+    return {"message": question, "requestedSchema": schema}
 
 
 def _agreed(answer: Json) -> bool:
-    return answer.get("action") == "accept"
+    content = answer.get("content")
+    return answer.get("action") == "accept" and isinstance(content, dict) and content.get(_FIELD) is True

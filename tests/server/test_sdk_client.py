@@ -35,9 +35,7 @@ async def test_tools_progress_and_consent(serving, transport, mode):
 
     async def answer(context, params):
         asked.append(params.message)
-        return (
-            ElicitResult(action="accept", content={}) if len(asked) == 1 else ElicitResult(action="decline")
-        )
+        return ElicitResult(action="accept" if len(asked) == 1 else "decline", content={"allow": True})
 
     async def progress(done, total, message):
         steps.append((done, total))
