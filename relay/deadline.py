@@ -29,10 +29,6 @@ class Deadline:
             finally:
                 del self._shares[scope]
 
-    def move(self, at: float) -> None:
-        """Only while no share is open."""
-        self._at = at
-
     def shorten(self, seconds: float) -> None:
         """End at most `seconds` from now. Shares keep their proportions, so long calls still wrap up."""
         now = trio.current_time()

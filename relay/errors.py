@@ -100,15 +100,27 @@ class CallCancelled(Unavailable):
         super().__init__("cancelled", message)
 
 
-class AuditFailed(Unavailable):
+class AuditUnavailable(Unavailable):
     """The audit log cannot take a call's record, so the call gets no answer but this."""
 
     def __init__(self, message: str) -> None:
         super().__init__("audit", message)
 
 
-class NoIndex(Unavailable):
-    """LOCAL_INDEX names a file that `relay index` has yet to make."""
+class ServiceFailed(UpstreamError):
+    """A service that the operator named could not be reached. `cause` is the message without its advice."""
+
+    def __init__(self, code: str, cause: str) -> None:
+        super().__init__(
+            code,
+            f"{cause}. If this lasts, the operator should check that it is up.",
+            for_person=f"{cause}. Check its address, and that it is up.",
+        )
+        self.cause = cause
+
+
+class ServiceTlsFailed(ServiceFailed):
+    """Often for want of a private CA's root, whose setting only the service's own module knows."""
 
 
 class NoThread(Unavailable):
@@ -118,3 +130,8 @@ class NoThread(Unavailable):
             "The relay is at its limit of processes and threads. "
             "Try again; if this lasts, the operator should raise the pids limit.",
         )
+
+
+def first_of(error: BaseException) -> BaseException:
+    """The error itself, or the first one in a nursery's group of them."""
+    return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

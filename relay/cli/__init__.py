@@ -18,7 +18,7 @@ def main() -> int:
         from relay.cli import healthcheck
 
         return healthcheck.main(environ)
-    from relay.errors import RelayError
+    from relay.errors import RelayError, first_of
     from relay.settings import BadSettings
 
     module, function = options.run.split(":")
@@ -29,11 +29,13 @@ def main() -> int:
         status: int = getattr(importlib.import_module(f"relay.cli.{module}"), function)(options, environ)
         sys.stdout.flush()
     except* BadSettings as group:
-        problems = "".join(f"\n  {line}" for line in str(_first(group)).splitlines())
+        problems = "".join(f"\n  {line}" for line in str(first_of(group)).splitlines())
         print(f"relay: correct these settings:{problems}", file=sys.stderr)
         status = 2
     except* RelayError as group:
-        print(f"relay: {_first(group)}", file=sys.stderr)
+        error = first_of(group)
+        assert isinstance(error, RelayError)
+        print(f"relay: {error.for_person}", file=sys.stderr)
         status = 1
     except* KeyboardInterrupt:
         status = 130
@@ -42,7 +44,7 @@ def main() -> int:
         _abandon_output()
         status = 141
     except* OSError as group:
-        print(f"relay: {_first(group)}", file=sys.stderr)
+        print(f"relay: {first_of(group)}", file=sys.stderr)
         _abandon_output()
         status = 1
     return status
@@ -60,7 +62,3 @@ def _abandon_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.close()
-
-
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

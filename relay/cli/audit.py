@@ -49,9 +49,9 @@ def report(options: Namespace, environ: Mapping[str, str]) -> int:
     def included() -> Iterator[AuditRecord]:
         try:
             yield from filter(wanted.includes, _follow(chain, paths))
+        except BadArgument:
+            raise
         except RelayError as error:
-            if error.code == "file":
-                raise
             faults.append(f"{error}. This report stops there.")
 
     def verdict() -> str:

@@ -13,7 +13,6 @@ from relay.events import Emit
 from relay.events.calls import SettingWarning
 from relay.sandbox import lockdown
 from relay.server.backend import Backend
-from relay.server.lean import skip_sdk_front_pages
 from relay.settings import load, misspelt
 from relay.settings.describe import banner
 from relay.telemetry.log import Log
@@ -26,8 +25,7 @@ To search or read from this terminal, see `relay --help`."""
 
 def serve(options: Namespace, environ: Mapping[str, str]) -> int:
     settings = load(environ)
-    skip_sdk_front_pages()
-    # Before the workers' parent starts, so that on a small machine the two do not compete.
+    # Load the SDK before the fork server starts, so that on a small machine the two do not compete for CPU.
     importlib.import_module("relay.server.protocol")
     sinks: list[Emit] = [Log(settings.log, sys.stderr)]
     metrics = None

@@ -19,6 +19,10 @@ class CallFailed(Event, frozen=True):
     seconds: float
 
 
+class CallUnrecorded(CallFailed, frozen=True):
+    """The audit log could not take it. While that lasts, every call fails so."""
+
+
 class CallTurnedAway(CallFailed, frozen=True):
     """It never reached a tool, so it says nothing about how well the tools work."""
 

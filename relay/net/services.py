@@ -12,12 +12,14 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec.structs import replace
 
-from relay.errors import BadArgument, NoThread, UpstreamError
+from relay.errors import BadArgument, NoThread, ServiceFailed, ServiceTlsFailed, UpstreamError
 from relay.net.body import Body, Limit
 from relay.net.dialing import PeerFailure, system_dial, system_resolve
 from relay.net.proxies import parse_proxy
 from relay.net.transport import Transport
 from relay.policy.urls import Url, parse_url
+
+_FAILURES = {"tls": ServiceTlsFailed}
 
 
 class ServiceReply(msgspec.Struct, frozen=True):
@@ -83,10 +85,8 @@ class ServiceClient:
             async with self._transport.exchange(method, where, headers, content, proxy=proxy) as reply:
                 body, _ = await Body(reply).read(Limit(max_bytes, "fixed for this service", cut=False))
         except PeerFailure as failure:
-            raise UpstreamError(
-                failure.code,
-                f"{service} {failure.what}. If this lasts, the operator should check that it is up.",
-            ) from None
+            kind = _FAILURES.get(failure.code, ServiceFailed)
+            raise kind(failure.code, f"{service} {failure.what}") from None
         except NoThread as error:
             raise UpstreamError(error.code, f"{service} was not asked. {error}") from None
         return ServiceReply(reply.status, reply.headers, body)

@@ -82,7 +82,8 @@ class Policy:
         except ValueError:
             raise Refused(
                 "credential",
-                f"The relay's credential for {url.host} is missing. The operator can run `relay doctor`.",
+                f"The relay's credential for {url.host} is missing.",
+                operator_can="run `relay doctor`",
             ) from None
         whole = repr((identity, url.origin, credential.header, credential.prefix, secret))
         tag = hmac.digest(self._salt, whole.encode(), "sha256").hex()

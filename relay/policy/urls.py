@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote
 
 from msgspec import Struct
 
-from relay.errors import BadArgument
+from relay.errors import MalformedCall
 from relay.settings.hosts import canonical_host
 
 MAX_URL_CHARS = 16_384
@@ -88,7 +88,9 @@ def parse_url(text: str, base: Url | None = None) -> Url:
         url = Url(scheme, base.host, base.port, target, base.credentials)
     else:
         if front.startswith("/") and not front.startswith("//") and text.startswith(("/", "\\")):
-            raise BadArgument("bad_url", "That is a path, not a URL. Give one like https://example.com/page.")
+            raise MalformedCall(
+                "bad_url", "That is a path, not a URL. Give one like https://example.com/page."
+            )
         authority, _, path = front.lstrip("/").partition("/")
         userinfo, _, address = authority.rpartition("@")
         user, _, password = userinfo.partition(":")
@@ -100,7 +102,7 @@ def parse_url(text: str, base: Url | None = None) -> Url:
 
 def _check_length(length: int) -> None:
     if length > MAX_URL_CHARS:
-        raise BadArgument("bad_url", f"The URL is longer than the limit of {MAX_URL_CHARS} characters.")
+        raise MalformedCall("bad_url", f"The URL is longer than the limit of {MAX_URL_CHARS} characters.")
 
 
 def _split_scheme(front: str, base: Url | None) -> tuple[str, str]:
@@ -112,20 +114,20 @@ def _split_scheme(front: str, base: Url | None) -> tuple[str, str]:
         return scheme, rest
     if not base and scheme not in _OPAQUE_SCHEMES and _PORT_OR_PASSWORD.match(rest):
         return "https", front
-    raise BadArgument("bad_url", "Only http and https URLs can be read, such as https://example.com/page.")
+    raise MalformedCall("bad_url", "Only http and https URLs can be read, such as https://example.com/page.")
 
 
 def _host_and_port(address: str, scheme: str) -> tuple[str, int]:
     match = _HOST_AND_PORT.fullmatch(address)
     if not match or int(match[2] or 0) > 65535 or (not match[2] and ":0" in address[match.end(1) :]):
-        raise BadArgument(
+        raise MalformedCall(
             "bad_url",
             "The URL's port is not a number from 1 to 65535. In a password, percent-encode /, ? and #.",
         )
     try:
         return canonical_host(match[1]), int(match[2] or DEFAULT_PORTS[scheme])
     except ValueError:
-        raise BadArgument(
+        raise MalformedCall(
             "bad_url", "The URL has no valid host name. Give one like https://example.com/page."
         ) from None
 

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 
 from msgspec import Struct
 
-from relay.errors import BadArgument
+from relay.errors import MalformedCall, option
 from relay.search.results import Query
 
 _MAX_LISTED = 60
@@ -87,10 +87,12 @@ def _resolve(
     if known := tuple(dict.fromkeys(filter(None, real.values()))):
         return known, tuple(word for word, name in real.items() if not name)
     near = get_close_matches(_folded(asked[0]), names)
-    raise BadArgument(
+    problem = f"This SearXNG offers none of those {argument}."
+    choices = f"or choose from: {_listed(near + names)}."
+    raise MalformedCall(
         f"unknown_{argument}",
-        f"This SearXNG offers none of those {argument}. Leave `{argument}` out, "
-        f"or choose from: {_listed(near + names)}.",
+        f"{problem} Leave `{argument}` out, {choices}",
+        for_person=f"{problem} Leave {option(argument)} out, {choices}",
     )
 
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.errors import BadArgument, Unavailable, UpstreamError
+from relay.errors import MalformedCall, Unavailable, UpstreamError
 from relay.events import Emit
 from relay.events.steps import ServiceDegraded
 from relay.policy.folders import is_folder_host
@@ -30,15 +30,17 @@ class Engines:
             if searxng is None:
                 raise Unavailable(
                     "not_configured",
-                    "Search is not set up: the operator must set SEARXNG_URL to the address of a SearXNG, "
-                    "or LOCAL_INDEX to a file made by `relay index`. Reading URLs works without them.",
+                    "Search is not set up, though reading URLs works.",
+                    operator_must="set SEARXNG_URL to the address of a SearXNG, "
+                    "or LOCAL_INDEX to a file made by `relay index`",
                 )
             return await _from_web(searxng, query, sites, caller)
         others = tuple(name for name in query.engines if name.lower() != NAME)
         named = len(others) < len(query.engines)
         if searxng is None and others and not named:
-            raise BadArgument(
-                "unknown_engines", f"The only engine is `{NAME}`, the offline index. Leave `engines` out."
+            only = f"The only engine is `{NAME}`, the offline index."
+            raise MalformedCall(
+                "unknown_engines", f"{only} Leave `engines` out.", for_person=f"{only} Leave --engines out."
             )
         only_folders = sites.hosts and all(map(is_folder_host, sites.hosts))
         if searxng is None or only_folders or (named and not others):

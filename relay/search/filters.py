@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from relay.errors import BadArgument
+from relay.errors import BadValue
 from relay.policy.urls import DEFAULT_PORTS, Url, parse_url
 from relay.search.results import Found
 from relay.settings.domains import DomainList
@@ -30,11 +30,11 @@ class Sites:
     def __init__(self, entries: tuple[str, ...]) -> None:
         names = [word.removeprefix("site:") for entry in entries for word in entry.split() if word != "OR"]
         if len(names) > MAX_SITES:
-            raise BadArgument("arguments", f"`site` takes at most {MAX_SITES} domains.")
+            raise BadValue("site", f"takes at most {MAX_SITES} domains")
         try:
             self._domains = DomainList(names)
         except ValueError as error:
-            raise BadArgument("arguments", f"`site`: {error}.") from None
+            raise BadValue("site", f"is wrong: {error}") from None
 
     @property
     def hosts(self) -> list[str]:

@@ -94,15 +94,11 @@ class Reranker:
         )
         answered = f"{_NAME} answered HTTP {reply.status}."
         if reply.status in (400, 404, 405, 422):
-            raise _NotSpoken(
-                "reranker_url", f"{answered} The operator must check RERANKER_URL and RERANKER_MODEL."
-            )
+            raise _NotSpoken("reranker_url", answered, operator_must="check RERANKER_URL and RERANKER_MODEL")
         if reply.status in (401, 403):
-            raise UpstreamError("reranker_auth", f"{answered} The operator must check RERANKER_API_KEY.")
+            raise UpstreamError("reranker_auth", answered, operator_must="check RERANKER_API_KEY")
         if reply.status != 200:
-            raise UpstreamError(
-                "reranker_status", f"{answered} If it lasts, the operator must look at its log."
-            )
+            raise UpstreamError("reranker_status", answered, operator_must="look at its log if it lasts")
         return _scores(reply.body, len(texts))
 
 
@@ -126,7 +122,7 @@ def _scores(body: bytes, count: int) -> list[float]:
     }
     if not given or len(given) < len(items):
         raise UpstreamError(
-            "reranker_reply", f"{_NAME}'s answer was not a ranking. The operator must check RERANKER_URL."
+            "reranker_reply", f"{_NAME}'s answer was not a ranking.", operator_must="check RERANKER_URL"
         )
     # A service may cap top_n. What it leaves out, it ranked below the rest.
     below = min(given.values()) - (max(given.values()) - min(given.values()) or 1)

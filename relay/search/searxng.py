@@ -32,19 +32,17 @@ _LIMITER_ADVICE = (
     "add the relay's address to botdetection.ip_lists.pass_ip in SearXNG's limiter.toml, "
     "or set server.limiter to false in its settings.yml"
 )
-_BASE_URL_ADVICE = (
-    "The operator must set SEARXNG_URL to the address of SearXNG's front page, without /search."
-)
+_BASE_URL_ADVICE = "set SEARXNG_URL to the address of SearXNG's front page, without /search"
 _REFUSALS = {
-    401: ("searxng_auth", "The operator must check AUTH_USERNAME and AUTH_PASSWORD."),
+    401: ("searxng_auth", "check AUTH_USERNAME and AUTH_PASSWORD"),
     403: (
         "searxng_format",
-        "The operator must add json to search.formats in SearXNG's settings.yml and restart it; "
-        "if it is there already, a proxy in front of SearXNG refuses the relay.",
+        "add json to search.formats in SearXNG's settings.yml and restart it; "
+        "if it is there already, a proxy in front of SearXNG refuses the relay",
     ),
     404: ("searxng_url", _BASE_URL_ADVICE),
-    405: ("searxng_url", f"{_BASE_URL_ADVICE} A proxy in front of it must let POST through."),
-    429: ("searxng_limiter", f"Its limiter refuses the relay. The operator must {_LIMITER_ADVICE}."),
+    405: ("searxng_url", f"{_BASE_URL_ADVICE}. A proxy in front of it must let POST through"),
+    429: ("searxng_limiter", f"{_LIMITER_ADVICE}, since its limiter refuses the relay"),
 }
 
 
@@ -176,7 +174,8 @@ class Searxng:
         if not isinstance(body.get("results"), list):
             raise UpstreamError(
                 "searxng_reply",
-                f"The answer was not SearXNG's JSON; it may be a login page. {_BASE_URL_ADVICE}",
+                "The answer was not SearXNG's JSON; it may be a login page.",
+                operator_must=_BASE_URL_ADVICE,
             )
         return body, "total_0_" in reply.headers.get("server-timing", "")
 
@@ -208,17 +207,20 @@ def _json_object(body: bytes) -> Json:
 
 
 def _refusal(status: int, body: Json) -> UpstreamError:
+    answered = f"SearXNG answered HTTP {status}."
     if status in _REFUSALS:
-        code, advice = _REFUSALS[status]
-    elif 300 <= status < 400:
-        code = "searxng_redirect"
-        advice = (
-            "The relay follows no redirect, which could carry the query elsewhere. The operator must set "
-            f"SEARXNG_URL to the final address (https, perhaps), or, if the limiter is on, {_LIMITER_ADVICE}."
+        code, step = _REFUSALS[status]
+        return UpstreamError(code, answered, operator_must=step)
+    if 300 <= status < 400:
+        return UpstreamError(
+            "searxng_redirect",
+            f"{answered} The relay follows no redirect, which could carry the query elsewhere.",
+            operator_must="set SEARXNG_URL to the final address (https, perhaps), "
+            f"or, if the limiter is on, {_LIMITER_ADVICE}",
         )
-    elif status == 400:
-        code = "searxng_request"
-        advice = f"Correct the arguments: {Cleaner().line(body.get('error'), 200) or 'it gave no reason'}."
-    else:
-        code, advice = "searxng_status", "Try again; if it lasts, the operator must look at SearXNG's log."
-    return UpstreamError(code, f"SearXNG answered HTTP {status}. {advice}")
+    if status == 400:
+        reason = Cleaner().line(body.get("error"), 200) or "it gave no reason"
+        return UpstreamError("searxng_request", f"{answered} Correct the arguments: {reason}.")
+    return UpstreamError(
+        "searxng_status", f"{answered} Try again.", operator_must="look at SearXNG's log if it lasts"
+    )

@@ -2,7 +2,7 @@
 
 import re
 
-from relay.errors import BadArgument
+from relay.errors import BadValue
 
 # SearXNG obeys such words wherever they stand: `!!g` and `!!` redirect, `!news` picks engines, and
 # `:fr` or `:french` the language. The names depend on the instance, so the shape alone decides.
@@ -34,7 +34,7 @@ def language_code(tag: str) -> str:
     if tag in ("", "auto", "any"):
         return "all"
     if not (match := _LANGUAGE_TAG.fullmatch(tag)):
-        raise BadArgument("arguments", "`language` must be a code such as en, de or pt-BR, or all.")
+        raise BadValue("language", "must be a code such as en, de or pt-BR, or all")
     language, script, region = match.groups()
     region = region or _REGION_OF_SCRIPT.get(script)
     return f"{language}-{region.upper()}" if region else language

@@ -4,13 +4,13 @@ import hashlib
 import secrets
 
 import msgspec
-from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS
 from msgspec import Struct
 
 from relay.errors import ConsentPending
 from relay.server.exchange import Exchange
 from relay.server.messages import Json
+from relay.server.sdk import RpcError, has_forms
 from relay.store import Store
 
 ANSWER_SECONDS = 600
@@ -19,11 +19,7 @@ _FIELD = "allow"
 
 
 def can_ask(exchange: Exchange) -> bool:
-    capabilities = exchange.connection.client_capabilities
-    modes = capabilities.elicitation if capabilities else None
-    # A client that names no mode has forms.
-    has_forms = modes is not None and (modes.form is not None or modes.url is None)
-    return has_forms and (exchange.modern or exchange.can_send_request)
+    return has_forms(exchange.connection) and (exchange.modern or exchange.can_send_request)
 
 
 async def ask(exchange: Exchange, question: str) -> bool:
@@ -63,7 +59,7 @@ class Rounds:
             paused = msgspec.json.decode(stored or b"", type=_Paused)
         except ValueError:
             message = "requestState is unknown, used or expired; call again without it."
-            raise MCPError(INVALID_PARAMS, message) from None
+            raise RpcError(INVALID_PARAMS, message) from None
         self._answers = paused.answers
         if _KEY in responses:
             self._answers[paused.question] = _agreed(responses[_KEY])

@@ -7,19 +7,17 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 
 import trio
-from mcp.server.connection import Connection
-from mcp.shared.inbound import ERROR_CODE_HTTP_STATUS, unsupported_protocol_version_rejection
 from mcp_types import DEFAULT_NEGOTIATED_VERSION
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.server import messages
+from relay.server import messages, sdk
 from relay.server.access import HttpAccess
 from relay.server.backend import Backend
 from relay.server.exchange import Exchange
 from relay.server.messages import Json, Malformed, Message
-from relay.server.protocol import Protocol, handshake_connection, modern_connection
+from relay.server.protocol import Protocol
 from relay.server.sessions import Session, Sessions
 from relay.server.web import Rejected, Request
 from relay.settings.tokens import OAUTH_PREFIX
@@ -132,14 +130,14 @@ class Endpoint:
         session = None
         if modern or message.modern:
             if message.request_id is not None:
-                connection = modern_connection(message, request.headers)
-            elif refusal := unsupported_protocol_version_rejection(version):
-                raise Malformed(refusal.code, refusal.message, None, refusal.data)
+                connection = sdk.modern_connection(message, request.headers)
+            else:
+                sdk.require_supported(version)
         elif self._settings.stateless:
             caller = self._within(request, caller)
-            connection = Connection.from_envelope(version, None, None)
+            connection = sdk.stateless_connection(version)
         elif message.method == "initialize":
-            connection = handshake_connection()
+            connection = sdk.handshake_connection()
         else:
             session = self._session(request, caller)
             # Who is an administrator may have changed since the session began.
@@ -257,4 +255,4 @@ def _status(exchange: Exchange, reply: Json) -> int:
     """Revision 2026-07-28 repeats an error in the status. An unknown tool is no fault of the envelope."""
     if not exchange.modern or "error" not in reply or exchange.dispatched:
         return 200
-    return ERROR_CODE_HTTP_STATUS.get(reply["error"]["code"], 200)
+    return sdk.http_status(reply["error"]["code"])

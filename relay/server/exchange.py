@@ -1,27 +1,22 @@
-"""One request's way back to its client: the SDK's `DispatchContext`, for both transports."""
+"""One request's way back to its client, on both transports."""
 
 import secrets
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import anyio
 import trio
-from mcp.server.connection import Connection
-from mcp.shared.dispatcher import CallOptions
-from mcp.shared.exceptions import NoBackChannelError
-from mcp.shared.message import ServerMessageMetadata
-from mcp.shared.transport_context import TransportContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from relay.caller import Caller
 from relay.server.messages import Id, Json, Message, as_id
+from relay.server.sdk import Connection, DispatchContext, NoBackChannelError
 
 Send = Callable[[Json], Awaitable[None]]
 
 
 @dataclass(eq=False)
-class Exchange:
+class Exchange(DispatchContext):
     message: Message
     caller: Caller
     connection: Connection
@@ -55,25 +50,10 @@ class Exchange:
     def can_send_request(self) -> bool:
         return self.send is not None and not self.modern
 
-    @property
-    def transport(self) -> TransportContext:
-        return TransportContext(kind="relay", can_send_request=self.can_send_request)
-
-    @property
-    def message_metadata(self) -> ServerMessageMetadata:
-        return ServerMessageMetadata(request_context=self)
-
-    @property
-    def cancel_requested(self) -> anyio.Event:
-        """Never set: cancellation reaches a handler through `scope`."""
-        return anyio.Event()
-
     def has_left(self) -> bool:
         return self.scope.cancel_called or self.hung_up()
 
-    async def notify(
-        self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None
-    ) -> None:
+    async def notify(self, method: str, params: Mapping[str, Any] | None, opts: object = None) -> None:
         if self.send:
             await self.send({"jsonrpc": "2.0", "method": method, "params": params or {}})
 
@@ -87,7 +67,7 @@ class Exchange:
         await self.notify("notifications/progress", {k: v for k, v in params.items() if v is not None})
 
     async def send_raw_request(
-        self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None
+        self, method: str, params: Mapping[str, Any] | None, opts: object = None
     ) -> Json:
         """The client's result; empty if it answers with an error or can no longer answer."""
         if self.send is None:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from relay.errors import first_of
 from relay.events import Emit
 from relay.events.serving import ServerFault
 
 
 def fault(error: BaseException) -> ServerFault:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_of(error)
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     where = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
     return ServerFault(type(error).__name__, where)

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import msgspec
 import trio
 
-from relay.errors import UpstreamError
+from relay.errors import ServiceTlsFailed, UpstreamError
 from relay.events import Emit
 from relay.events.serving import IssuerKeysFailed, IssuerKeysLoaded
 from relay.net.services import ServiceClient
@@ -82,10 +82,8 @@ class Issuer:
                     return oauth.key_set(reply.body)
         except ValueError as error:
             raise UpstreamError("protocol", f"{_SERVICE}'s keys cannot be had: {error}.") from None
-        except UpstreamError as error:
-            if error.code == "tls":
-                raise UpstreamError("tls", f"{error} A private CA goes in MCP_OAUTH_CA_ROOTS.") from None
-            raise
+        except ServiceTlsFailed as error:
+            raise UpstreamError("tls", f"{error.cause}. A private CA goes in MCP_OAUTH_CA_ROOTS.") from None
         raise UpstreamError("timeout", f"{_SERVICE} gave no keys within {_FETCH_SECONDS} s.")
 
     async def _discover(self, client: ServiceClient) -> str:

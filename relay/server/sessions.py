@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import trio
-from mcp.server.connection import Connection
 from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.events import Emit
 from relay.events.serving import SessionClosed, SessionOpened
+from relay.server.sdk import Connection, trimmed
 from relay.settings.http import HttpSettings
 
 
@@ -54,13 +54,8 @@ class Sessions:
         """None if the table is full and every session is at work."""
         if len(self) >= self._settings.max_sessions and not self._make_room():
             return None
-        # A session may last for days, so of a handshake of any size it keeps only what is used.
-        capabilities = connection.client_capabilities
-        modes = capabilities.elicitation if capabilities else None
-        kept: object = modes and {mode: {} for mode in ("form", "url") if getattr(modes, mode) is not None}
-        connection = Connection.from_envelope(connection.protocol_version, None, {"elicitation": kept})
         now = trio.current_time()
-        session = Session(replace(caller, session=secrets.token_hex(16)), connection, now, now)
+        session = Session(replace(caller, session=secrets.token_hex(16)), trimmed(connection), now, now)
         self._open[session.caller.session] = session
         self._emit(SessionOpened(len(self)), session.caller)
         return session

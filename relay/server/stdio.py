@@ -14,7 +14,8 @@ from relay.server.exchange import Exchange
 from relay.server.faults import library_logs
 from relay.server.messages import Json, Malformed
 from relay.server.pipes import LineReader, LineWriter, claim_stdout
-from relay.server.protocol import Protocol, handshake_connection, modern_connection
+from relay.server.protocol import Protocol
+from relay.server.sdk import handshake_connection, modern_connection
 
 MAX_REQUESTS = 256
 """Beyond this many at once, input waits in its pipe."""

@@ -22,6 +22,7 @@ QUIET_SECONDS = 60
 """How long the same failure of the same service is not logged again."""
 
 _REFUSALS = (
+    calls.CallUnrecorded,
     calls.CallTurnedAway,
     calls.AuditFailed,
     serving.RateLimited,
@@ -56,7 +57,7 @@ class Log:
                 self._quiet[key] = until, repeats + 1
                 return
             self._quiet[key] = self._clock() + QUIET_SECONDS, 0
-        elif isinstance(event, _REFUSALS) or (isinstance(event, calls.CallFailed) and event.code == "audit"):
+        elif isinstance(event, _REFUSALS):
             if not self._quotas[event.msg].allows(caller.identity if caller else ""):
                 self._unlogged[event.msg] += 1
                 return

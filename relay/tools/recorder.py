@@ -111,7 +111,9 @@ def _record(
     )
     if error:
         refused = isinstance(error, Refused)
-        record.outcome = "cancelled" if error.code == "cancelled" else "refused" if refused else "error"
+        record.outcome = (
+            "cancelled" if isinstance(error, CallCancelled) else "refused" if refused else "error"
+        )
         record.code, record.error = error.code, recordable_text(error.message, MAX_MESSAGE_CHARS)
     return record
 

@@ -1,10 +1,26 @@
-"""The one call path: decode, run under a deadline and a nursery, then fence and record."""
+"""The path that every tool call takes, from a transport or from the command line.
+
+The problem: a call can end in many ways. It may succeed, fail, run out of time, be cancelled, stop to ask
+the user, or hit a bug of ours. Whichever it is, it must be in the audit log before anything is shown, its
+reply must be fenced, and no task of it may live on. No tool should have to remember any of that.
+
+The plan: a tool only turns arguments into a reply, and `Toolbox.run` does the rest, in this order.
+
+1. Make sure that the call can be recorded, and that the caller may use the tool.
+2. Decode the arguments.
+3. Check that a URL leaks nothing. This may ask the user, so it has a time limit of its own.
+4. Run the tool, in a nursery and under a deadline that opens only now.
+5. If any of that failed, make the error the reply.
+6. Record the reply, fence it and return it.
+
+A call that is cancelled, or that ends with a question for the user, has no reply: `_tracked` records those.
+"""
 
 import math
 import secrets
 import traceback
-from collections.abc import Iterable, Mapping, Set
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Set
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 import trio
@@ -13,20 +29,28 @@ from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.deadline import Deadline
-from relay.errors import BadArgument, ConsentPending, Refused, RelayError, Unavailable
+from relay.errors import (
+    AuditUnavailable,
+    BadArgument,
+    CallCancelled,
+    ConsentPending,
+    MalformedCall,
+    Refused,
+    RelayError,
+    Unavailable,
+    first_of,
+)
 from relay.events import Emit
-from relay.events.calls import CallCompleted, CallFailed, CallTurnedAway, Crashed
+from relay.events.calls import CallCompleted, CallFailed, CallTurnedAway, CallUnrecorded, Crashed
 from relay.evidence.rows import Visit
 from relay.policy.permissions import Policy
 from relay.policy.urls import parse_url, redact
-from relay.tools.arguments import A, UrlArguments
+from relay.tools.arguments import A, Arguments, UrlArguments
 from relay.tools.brief import brief_arguments, brief_text
 from relay.tools.recorder import MAX_MESSAGE_CHARS, CallRecorder, failure, recordable_text
 from relay.tools.tool import Tool, ToolReply
 
 CONSENT_SECONDS = 300
-_MALFORMED = ("arguments", "bad_url", "unknown_engines")
-"""Codes of calls that are refused for their arguments, before any search or fetch."""
 
 
 class UnknownTool(Exception):
@@ -52,13 +76,15 @@ class CallResult(Struct):
     def is_error(self) -> bool:
         return self.error is not None
 
-    @property
-    def image(self) -> bytes | None:
-        return self.reply.image
 
-    @property
-    def image_type(self) -> str:
-        return self.reply.image_type
+class _Call(Struct):
+    """A call, as far as it has got."""
+
+    tool: Tool[Any]
+    given: Mapping[str, object]
+    caller: Caller
+    arguments: Arguments | None = None
+    error: RelayError | None = None
 
 
 class Toolbox:
@@ -84,12 +110,9 @@ class Toolbox:
         self._emit = emit
         self._deadlines: set[Deadline] = set()
         self._closes_at = math.inf
+        self.in_flight = 0
         self.cut_short = 0
         """Calls that a drain ended before their own deadline."""
-
-    @property
-    def in_flight(self) -> int:
-        return len(self._deadlines)
 
     def listing(self, caller: Caller) -> list[ToolListing]:
         return [
@@ -123,113 +146,121 @@ class Toolbox:
         return await self.run(self._offered[name], arguments, caller)
 
     async def turn_away(
-        self, name: str, arguments: Mapping[str, object], why: Refused, caller: Caller
+        self, name: str, arguments: Mapping[str, object], why: Refused | CallCancelled, caller: Caller
     ) -> None:
         """Put on record a call that will not be run."""
-        arguments, why = brief_arguments(arguments), Refused(why.code, brief_text(why.message))
+        arguments, why.message = brief_arguments(arguments), brief_text(why.message)
         tool = name if name in self.tools else "unknown"
         self._emit(CallTurnedAway(tool, str(arguments), why.code, why.message, 0), caller)
         await self._recorder.unanswered(name, arguments, why, caller)
 
-    async def run(self, tool: Tool[Any], arguments: Mapping[str, object], caller: Caller) -> CallResult:
+    async def run(self, tool: Tool[Any], given: Mapping[str, object], caller: Caller) -> CallResult:
         """Call a tool that need not be listed, as the command line does."""
-        started = trio.current_time()
-        deadline = Deadline(min(started + self._timeout * tool.timeout_factor, self._closes_at))
-        caller = replace(caller, request_id=secrets.token_hex(16), deadline=deadline)
-        cancelled = Unavailable("cancelled", "The caller cancelled the call.")
-        error: RelayError | None = cancelled
-        self._deadlines.add(deadline)
+        caller = replace(caller, request_id=secrets.token_hex(16))
+        async with self._tracked(_Call(tool, given, caller)) as call:
+            try:
+                await self._recorder.begin(caller)
+                if tool.name in self._policy.permit(caller.identity).denied_tools:
+                    raise Refused("policy", "The operator's policy keeps you from this tool (POLICY_FILE).")
+                call.arguments, notices = tool.signature.decode(given)
+                if isinstance(call.arguments, UrlArguments) and tool.open_world:
+                    with self._within(CONSENT_SECONDS, caller, _no_consent) as asking:
+                        await self._recorder.check_url(call.arguments, asking)
+                with self._within(self._timeout * tool.timeout_factor, caller, _no_answer) as working:
+                    reply = await _in_nursery(tool, call.arguments, working)
+                reply.notices[:0] = notices
+            except ConsentPending:
+                raise
+            except Exception as raised:
+                reply = self._failed(call, raised)
+            return await self._deliver(call, reply)
+
+    @asynccontextmanager
+    async def _tracked(self, call: _Call) -> AsyncIterator[_Call]:
+        """Count a call while it runs, record it if it ends without a reply, and log how it ended."""
+        name, started = call.tool.name, trio.current_time()
+        self.in_flight += 1
         try:
-            reply, error, began = await self._answer(tool, arguments, caller)
-            if not began:
-                arguments = brief_arguments(arguments)
-            text = await self._recorder.answered(
-                tool.name, arguments, reply, error, caller, outside=tool.open_world
-            )
-        except ConsentPending as pending:
-            await self._recorder.unanswered(tool.name, arguments, error := pending, caller)
-            raise
-        except Exception as raised:
-            error = self._explain(raised, tool, caller)
-            text, _ = self._recorder.fence(reply := failure(error))
-            if error.code != "audit":
-                await self._recorder.unanswered(tool.name, arguments, error, caller)
-        except BaseException:
-            await self._recorder.unanswered(tool.name, arguments, cancelled, caller)
+            yield call
+        except BaseException as raised:
+            call.error = raised if isinstance(raised, ConsentPending) else CallCancelled()
+            await self._recorder.unanswered(name, call.given, call.error, call.caller)
             raise
         finally:
-            self._deadlines.remove(deadline)
+            self.in_flight -= 1
             seconds = trio.current_time() - started
-            if error:
-                given = recordable_text(arguments, MAX_MESSAGE_CHARS)
-                self._emit(CallFailed(tool.name, given, error.code, error.message, seconds), caller)
+            if error := call.error:
+                event = CallUnrecorded if isinstance(error, AuditUnavailable) else CallFailed
+                given = recordable_text(call.given, MAX_MESSAGE_CHARS)
+                self._emit(event(name, given, error.code, error.message, seconds), call.caller)
             else:
-                self._emit(CallCompleted(tool.name, seconds), caller)
-        return CallResult(text, error, reply)
+                self._emit(CallCompleted(name, seconds), call.caller)
 
-    async def _answer(
-        self, tool: Tool[Any], given: Mapping[str, object], caller: Caller
-    ) -> tuple[ToolReply, RelayError | None, bool]:
-        """The reply, its error if it failed, and whether the call got as far as doing anything."""
-        arguments = None
+    @contextmanager
+    def _within(
+        self, seconds: float, caller: Caller, late: Callable[[float], RelayError]
+    ) -> Iterator[Caller]:
+        """Give a step its own deadline, which a drain can bring forward. Raises if that passes."""
+        due = trio.current_time() + seconds
+        self._deadlines.add(deadline := Deadline(min(due, self._closes_at)))
         try:
-            await self._recorder.begin(caller)
-            if tool.name in self._policy.permit(caller.identity).denied_tools:
-                raise Refused("policy", "The operator's policy keeps you from this tool (POLICY_FILE).")
-            arguments, notices = tool.signature.decode(given)
-            if isinstance(arguments, UrlArguments) and tool.open_world:
-                await self._check_url(arguments, tool, caller)
-            allowed = self._timeout * tool.timeout_factor
-            own_end = trio.current_time() + allowed
-            with caller.deadline.share():
-                reply = await _in_nursery(tool, arguments, caller)
-                reply.notices[:0] = notices
-                return reply, None, True
-            if self._closes_at < own_end:
-                self.cut_short += 1
-                raise Unavailable("draining", "The relay is shutting down. Call again in a moment.")
-            raise Unavailable(
-                "deadline",
-                f"No answer within {allowed:g} s (TOOL_TIMEOUT_SECONDS). Try again, or another source.",
-            )
-        except ConsentPending:
-            raise
-        except Exception as raised:
-            error = self._explain(raised, tool, caller)
+            with deadline.share():
+                yield replace(caller, deadline=deadline)
+                return
+        finally:
+            self._deadlines.remove(deadline)
+        if self._closes_at < due:
+            self.cut_short += 1
+            raise Unavailable("draining", "The relay is shutting down. Call again in a moment.")
+        raise late(seconds)
+
+    def _failed(self, call: _Call, raised: Exception) -> ToolReply:
+        call.error = error = self._explain(call, raised)
+        if call.arguments is None or isinstance(error, MalformedCall):
+            # Such a call costs its sender nothing, so it must not cost the logs much either.
+            call.given = brief_arguments(call.given)
         reply = failure(error)
-        if isinstance(arguments, UrlArguments):
+        if isinstance(call.arguments, UrlArguments):
             with suppress(BadArgument):
-                reply.failed_url = str(parse_url(arguments.url))
+                reply.failed_url = str(parse_url(call.arguments.url))
         if reply.failed_url and not isinstance(error, BadArgument):
             reply.visits.append(Visit(url=reply.failed_url, error=reply.content))
-        return reply, error, arguments is not None and error.code not in _MALFORMED
+        return reply
 
-    async def _check_url(self, arguments: UrlArguments, tool: Tool[Any], caller: Caller) -> None:
-        """The time that a person takes to consent does not count against the call."""
-        now = trio.current_time()
-        caller.deadline.move(min(now + CONSENT_SECONDS, self._closes_at))
-        with caller.deadline.share() as waiting:
-            await self._recorder.check_url(arguments, caller)
-        if waiting.cancelled_caught:
-            raise Refused(
-                "provenance", "Not fetched: the user did not answer the request for consent in time."
+    async def _deliver(self, call: _Call, reply: ToolReply) -> CallResult:
+        """A reply that cannot be recorded, or whose caller has left, gives way to an error that says so."""
+        tool = call.tool
+        try:
+            text = await self._recorder.answered(
+                tool.name, call.given, reply, call.error, call.caller, outside=tool.open_world
             )
-        caller.deadline.move(min(trio.current_time() + self._timeout * tool.timeout_factor, self._closes_at))
+        except Exception as raised:
+            call.error = self._explain(call, raised)
+            text, _ = self._recorder.fence(reply := failure(call.error))
+            if not isinstance(call.error, AuditUnavailable):
+                await self._recorder.unanswered(tool.name, call.given, call.error, call.caller)
+        return CallResult(text, call.error, reply)
 
-    def _explain(self, error: BaseException, tool: Tool[Any], caller: Caller) -> RelayError:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        if isinstance(error, RelayError):
+    def _explain(self, call: _Call, raised: Exception) -> RelayError:
+        if isinstance(error := first_of(raised), RelayError):
             return error
-        self._emit(Crashed(tool.name, redact("".join(traceback.format_exception(error)))), caller)
-        return RelayError(
-            "internal",
-            f"The relay itself failed. Its operator can find request {caller.request_id} in the log.",
-        )
+        self._emit(Crashed(call.tool.name, redact("".join(traceback.format_exception(error)))), call.caller)
+        where = f"Its operator can find request {call.caller.request_id} in the log."
+        return RelayError("internal", f"The relay itself failed. {where}")
+
+
+def _no_consent(seconds: float) -> RelayError:
+    return Refused("provenance", "Not fetched: the user did not answer the request for consent in time.")
+
+
+def _no_answer(seconds: float) -> RelayError:
+    return Unavailable(
+        "deadline", f"No answer within {seconds:g} s (TOOL_TIMEOUT_SECONDS). Try again, or another source."
+    )
 
 
 async def _in_nursery(tool: Tool[A], arguments: A, caller: Caller) -> ToolReply:
-    """Whatever a call starts hangs below one named task, and has ended when this returns."""
+    """Every task that the tool starts is a child of one task named after the call, and ends with it."""
     replies = []
 
     async def run() -> None:

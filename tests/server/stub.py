@@ -61,7 +61,9 @@ class Tools:
             self.in_flight -= 1
         image = b"\x89PNG" if name == "test_image_content" else None
         failed = name == "test_error_handling"
-        return SimpleNamespace(text=text, is_error=failed, image=image, image_type="image/png")
+        return SimpleNamespace(
+            text=text, is_error=failed, reply=SimpleNamespace(image=image, image_type="image/png")
+        )
 
     async def _run(self, name, arguments, caller):
         match name:

@@ -1,13 +1,17 @@
+from contextlib import asynccontextmanager
+
 import pytest
 import trio
 
 from relay.caller import Caller
+from relay.errors import MalformedCall, Refused, Unavailable
 from relay.events.calls import CallFailed, Crashed
-from relay.tools.arguments import Arguments
-from relay.tools.tool import Tool
-from relay.tools.toolbox import UnknownTool
+from relay.tools.arguments import Arguments, UrlArguments
+from relay.tools.tool import Tool, ToolReply
+from relay.tools.toolbox import CONSENT_SECONDS, UnknownTool
 from tests.support.app import running
 from tests.support.origin import Exchange
+from tests.support.process import free_port
 from tests.support.waiting import skipping_hangs, until
 
 
@@ -83,3 +87,52 @@ async def test_unknown_tool_and_missing_searxng():
             await relay.call("nothing")
         answer = await relay.search("tides")
     assert answer.is_error and "SEARXNG_URL" in answer.content
+
+
+@asynccontextmanager
+async def asking():
+    """A relay that needs consent for every URL, and a tool that reports the time that it was given."""
+    given = []
+
+    async def note_time(arguments, caller):
+        given.append(caller.deadline.remaining)
+        return ToolReply(content="")
+
+    tool = Tool(name="timed", title="", description="", arguments=UrlArguments, run=note_time)
+    async with running(FETCH_URL_PROVENANCE="strict", TOOL_TIMEOUT_SECONDS=30) as relay:
+
+        async def call(consent):
+            return await relay.app.toolbox.run(tool, {"url": "https://site.test/"}, Caller(consent=consent))
+
+        yield relay.app.toolbox, call, given
+
+
+async def test_the_deadline_opens_after_consent(mock_clock):
+    async def slow_yes(question):
+        mock_clock.jump(CONSENT_SECONDS - 1)
+        await trio.lowlevel.checkpoint()
+        return True
+
+    async with asking() as (_, call, given):
+        assert (await call(slow_yes)).error is None
+    assert given == [30]
+
+
+@pytest.mark.parametrize(("draining", "kind"), [(False, Refused), (True, Unavailable)])
+async def test_the_wait_for_consent_ends_by_itself_or_by_a_drain(mock_clock, draining, kind):
+    async def never(question):
+        if draining:
+            toolbox.drain(5)
+        mock_clock.jump(5 if draining else CONSENT_SECONDS)
+        await trio.sleep_forever()
+
+    async with asking() as (toolbox, call, given):
+        assert isinstance((await call(never)).error, kind)
+    assert (given, toolbox.cut_short, toolbox.in_flight) == ([], draining, 0)
+
+
+@pytest.mark.parametrize("wrong", [{"language": "?"}, {"site": "a.test " * 40}, {"num_results": "many"}])
+async def test_a_malformed_call_is_logged_briefly(wrong):
+    async with running(SEARXNG_URL=f"http://127.0.0.1:{free_port()}") as relay:
+        assert isinstance((await relay.search("q" * 1900, **wrong)).error, MalformedCall)
+    assert len(relay.events.of(CallFailed)[0].arguments) < 600

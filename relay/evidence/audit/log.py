@@ -10,7 +10,7 @@ from typing import Any
 import trio
 
 from relay.caller import Caller
-from relay.errors import NoThread, Unavailable
+from relay.errors import AuditUnavailable, NoThread, Unavailable
 from relay.events import Emit, Event, utc_now
 from relay.events.calls import AuditFailed, AuditRecovered, AuditWritten
 from relay.events.serving import RateLimited, Unauthorized
@@ -89,8 +89,7 @@ class AuditLog:
         try:
             await in_thread(self._file.append, ())
         except (OSError, NewerFormat) as error:
-            raise Unavailable(
-                "audit",
+            raise AuditUnavailable(
                 f"AUDIT_LOG_FILE cannot be used: {_reason(error)}. It and its folder must be writable.",
             ) from None
         task_status.started()
@@ -176,8 +175,7 @@ class AuditLog:
         if not batch.done.is_set():
             self._fail(_TOO_SLOW, 0)
         if not batch.written:
-            raise Unavailable(
-                "audit",
+            raise AuditUnavailable(
                 "The audit log cannot be written, so no answer may be given. Tell the relay's operator.",
             )
 

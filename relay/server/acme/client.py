@@ -8,7 +8,7 @@ import msgspec
 import trio
 from msgspec import Struct
 
-from relay.errors import UpstreamError
+from relay.errors import ServiceFailed, ServiceTlsFailed, UpstreamError
 from relay.net.services import ServiceClient, ServiceReply
 from relay.server.acme import keys
 
@@ -150,10 +150,12 @@ class Client:
             reply = await self._services.request(
                 "The CA", method, url, json=message, headers=headers, max_bytes=MAX_REPLY_BYTES
             )
+        except ServiceTlsFailed as error:
+            raise AcmeError(f"{error.cause}. Check MCP_TLS_ACME_CA_ROOTS") from None
+        except ServiceFailed as error:
+            raise AcmeError(f"{error.cause}. Check MCP_TLS_ACME_DIRECTORY") from None
         except UpstreamError as error:
-            cause = error.message.partition(". ")[0]
-            name = "MCP_TLS_ACME_CA_ROOTS" if error.code == "tls" else "MCP_TLS_ACME_DIRECTORY"
-            raise AcmeError(f"{cause}. Check {name}") from None
+            raise AcmeError(error.message.removesuffix(".")) from None
         self._nonce = reply.headers.get("replay-nonce", "")
         return reply
 
