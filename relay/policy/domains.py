@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from relay.document import TIERS
-from relay.errors import BadArgument
+from relay.errors import BadValue
 from relay.events import Emit
 from relay.policy.urls import Url
 from relay.settings.domains import DomainList, DomainsFile, Profile
@@ -59,7 +59,7 @@ class Domains:
             known = {**self._built_in.profiles, **file.profiles}
             if profile.lower() not in known:
                 names = ", ".join(sorted(known))
-                raise BadArgument("arguments", f"`domain_profile` must be one of: {names}. Or leave it out.")
+                raise BadValue("domain_profile", f"must be one of: {names}. Or leave it out")
             applying.append(known[profile.lower()])
         return DomainRules(
             tuple(each.boost for each in applying if each.boost),

@@ -131,7 +131,9 @@ async def test_the_wait_for_consent_ends_by_itself_or_by_a_drain(mock_clock, dra
     assert (given, toolbox.cut_short, toolbox.in_flight) == ([], draining, 0)
 
 
-@pytest.mark.parametrize("wrong", [{"language": "?"}, {"site": "a.test " * 40}, {"num_results": "many"}])
+@pytest.mark.parametrize(
+    "wrong", [{"language": "?"}, {"site": "a.test " * 40}, {"num_results": "many"}, {"domain_profile": "x"}]
+)
 async def test_a_malformed_call_is_logged_briefly(wrong):
     async with running(SEARXNG_URL=f"http://127.0.0.1:{free_port()}") as relay:
         assert isinstance((await relay.search("q" * 1900, **wrong)).error, MalformedCall)
