@@ -53,7 +53,7 @@ class ClientConnection:
     def __init__(self, stream: trio.SocketStream) -> None:
         self.pins = 0
         """Calls that depend on it. While there are any, it is not closed to make room."""
-        self._wanted: trio.CancelScope | None = None
+        self._wanted: list[trio.CancelScope] = []
         self._gone = False
         self.active_at = trio.current_time()
         self.scope = trio.CancelScope(deadline=self.active_at + HEADER_SECONDS)
@@ -69,7 +69,7 @@ class ClientConnection:
         return self._gone
 
     def cancel_when_gone(self, scope: trio.CancelScope) -> None:
-        self._wanted = scope
+        self._wanted.append(scope)
         if self._gone:
             scope.cancel()
 
@@ -122,6 +122,7 @@ class ClientConnection:
             self.scope.deadline = self.active_at + IDLE_SECONDS if event.idle else math.inf
             if event.idle:
                 self._received = 0
+                self._wanted.clear()
             if self._gone:
                 self.scope.cancel()
         elif not self._closing:
@@ -150,8 +151,8 @@ class ClientConnection:
 
     def _lose_client(self) -> None:
         self._gone = True
-        if self._wanted:
-            self._wanted.cancel()
+        for scope in self._wanted:
+            scope.cancel()
 
 
 class ClientConnections:

@@ -12,10 +12,11 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.server import messages, sdk
+from relay.server import batch, messages, sdk
 from relay.server.access import HttpAccess
 from relay.server.backend import Backend
 from relay.server.exchange import Exchange
+from relay.server.http_batch import Member, answer_batch
 from relay.server.messages import Json, Malformed, Message
 from relay.server.protocol import Protocol
 from relay.server.sessions import Session, Sessions
@@ -109,9 +110,23 @@ class Endpoint:
         # A body may take its time, and the token may have gone meanwhile.
         if self._access.is_revoked(request, caller.identity):
             caller = await self._access.identify(request)
+        answer = partial(self._post_one, caller=caller, version=version, modern=modern)
+        if (members := batch.members(body)) and self._has_batches(request, caller, version):
+            await answer_batch(request, members, answer)
+        else:
+            await answer(request, body)
+
+    def _has_batches(self, request: Request, caller: Caller, version: str) -> bool:
+        return version == batch.BATCH_VERSION and (
+            self._settings.stateless or self._session(request, caller).connection.protocol_version == version
+        )
+
+    async def _post_one(
+        self, request: Request, body: bytes | bytearray, *, caller: Caller, version: str, modern: bool
+    ) -> None:
         message = None
         try:
-            message = messages.decode(body)
+            message = messages.decode(body, in_batch=isinstance(request, Member))
             await self._take(request, message, caller, version, modern)
         except Malformed as error:
             call = message.call if message else error.call
@@ -121,6 +136,8 @@ class Endpoint:
             draining = error.status == 503 and self._stopping.is_set()
             code = "draining" if draining else _REFUSALS.get(error.status, "bad_request")
             call = message.call if message else None
+            if message and message.request_id is not None:
+                error.reply["id"] = message.request_id
             await self._protocol.turn_away(call, code, error.reply, self._within(request, caller))
             raise
 
@@ -129,10 +146,11 @@ class Endpoint:
     ) -> None:
         session = None
         if modern or message.modern:
+            # With a revision in the body as well, the two are first compared.
+            if not message.modern:
+                sdk.require_known(version, message.request_id)
             if message.request_id is not None:
                 connection = sdk.modern_connection(message, request.headers)
-            else:
-                sdk.require_supported(version)
         elif self._settings.stateless:
             caller = self._within(request, caller)
             connection = sdk.stateless_connection(version)

@@ -53,7 +53,7 @@ class Malformed(Exception):
         """The parameters, if what could not be decoded was meant as a tool call."""
 
 
-def decode(data: bytes | bytearray) -> Message:
+def decode(data: bytes | bytearray, *, in_batch: bool = False) -> Message:
     try:
         raw = msgspec.json.decode(data)
     except RecursionError:
@@ -61,7 +61,11 @@ def decode(data: bytes | bytearray) -> Message:
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise Malformed(PARSE_ERROR, "Parse error: the message is not JSON in UTF-8.") from None
     if not isinstance(raw, dict):
-        raise Malformed(INVALID_REQUEST, "Send one JSON-RPC object at a time; batches are not supported.")
+        raise Malformed(
+            INVALID_REQUEST, "Send one JSON-RPC object at a time; only revision 2025-03-26 has batches."
+        )
+    if in_batch and raw.get("method") == "initialize":
+        raise Malformed(INVALID_REQUEST, "Send `initialize` alone, not in a batch.", as_id(raw.get("id")))
     try:
         return _message(raw, data)
     except Malformed as error:
@@ -91,7 +95,8 @@ def as_id(value: object) -> Id | None:
 
 def failure(request_id: Id | None, code: int, text: str, data: object = None) -> Json:
     error = {"code": code, "message": text} | ({} if data is None else {"data": data})
-    return {"jsonrpc": "2.0", "id": request_id, "error": error}
+    # Unlike plain JSON-RPC, MCP has no null id: one that is not known is left out.
+    return {"jsonrpc": "2.0"} | ({} if request_id is None else {"id": request_id}) | {"error": error}
 
 
 def _too_deep(root: Json) -> bool:

@@ -21,16 +21,15 @@ from mcp.shared.inbound import (
     ERROR_CODE_HTTP_STATUS,
     InboundLadderRejection,
     classify_inbound_request,
-    unsupported_protocol_version_rejection,
 )
 from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.transport_context import TransportContext
-from mcp_types import INVALID_PARAMS, CallToolRequestParams, ListToolsResult
-from mcp_types.version import LATEST_HANDSHAKE_VERSION
+from mcp_types import INVALID_PARAMS, UNSUPPORTED_PROTOCOL_VERSION, CallToolRequestParams, ListToolsResult
+from mcp_types.version import KNOWN_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION
 from pydantic import ValidationError
 
 from relay import __version__
-from relay.server.messages import Json, Malformed, Message
+from relay.server.messages import Id, Json, Malformed, Message
 
 __all__ = ["Connection", "NoBackChannelError", "RpcError"]
 
@@ -48,6 +47,8 @@ def modern_connection(message: Message, headers: Mapping[str, str] | None = None
     """The state that a 2026-07-28 request carries with it. Raises Malformed."""
     route = classify_inbound_request({"method": message.method, "params": message.params}, headers=headers)
     if isinstance(route, InboundLadderRejection):
+        if route.code == UNSUPPORTED_PROTOCOL_VERSION:
+            require_known(route.data["requested"], message.request_id)
         raise Malformed(route.code, route.message, message.request_id, route.data)
     return Connection.from_envelope(route.protocol_version, route.client_info, route.client_capabilities)
 
@@ -67,9 +68,11 @@ def has_forms(connection: Connection) -> bool:
     return modes is not None and (modes.form is not None or modes.url is None)
 
 
-def require_supported(version: str) -> None:
-    if refusal := unsupported_protocol_version_rejection(version):
-        raise Malformed(refusal.code, refusal.message, None, refusal.data)
+def require_known(version: str, request_id: Id | None) -> None:
+    """The SDK's own refusal lists only the newest revisions, so an older client would not fall back."""
+    if version not in KNOWN_PROTOCOL_VERSIONS:
+        data = {"supported": KNOWN_PROTOCOL_VERSIONS[::-1], "requested": version[:100]}
+        raise Malformed(UNSUPPORTED_PROTOCOL_VERSION, "Unsupported protocol version", request_id, data)
 
 
 def http_status(error_code: int) -> int:

@@ -8,7 +8,7 @@ import trio
 from mcp_types import INVALID_REQUEST
 
 from relay.caller import Caller
-from relay.server import messages
+from relay.server import batch, messages
 from relay.server.backend import Backend
 from relay.server.exchange import Exchange
 from relay.server.faults import library_logs
@@ -70,9 +70,21 @@ class _Client:
             raise Malformed(INVALID_REQUEST, messages.TOO_LARGE)
         if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
             return
+        members = batch.members(line) if self._connection.protocol_version == batch.BATCH_VERSION else []
+        if not members:
+            await self._take_one(line, None)
+            return
+        replies = batch.Replies(len(members), self._send_all)
+        for member in members:
+            try:
+                await self._take_one(member, replies)
+            except Malformed as error:
+                self._requests.start_soon(replies.add, error.reply)
+
+    async def _take_one(self, line: bytes, replies: batch.Replies | None) -> None:
         message = None
         try:
-            message = messages.decode(line)
+            message = messages.decode(line, in_batch=replies is not None)
             connection = modern_connection(message) if message.modern else self._connection
         except Malformed as error:
             call = message.call if message else error.call
@@ -80,6 +92,8 @@ class _Client:
             raise
         if message.request_id is None:
             self._protocol.deliver(message, self._caller)
+            if replies:
+                self._requests.start_soon(replies.add, None)
             return
         try:
             self._slots.acquire_nowait()
@@ -89,14 +103,21 @@ class _Client:
         self._protocol.accept(exchange)
         if message.method == "initialize":
             # A request sent right behind it must find the handshake done.
-            await self._answer(exchange)
+            await self._answer(exchange, None)
         else:
-            self._requests.start_soon(self._answer, exchange)
+            self._requests.start_soon(self._answer, exchange, replies)
 
-    async def _answer(self, exchange: Exchange) -> None:
+    async def _answer(self, exchange: Exchange, replies: batch.Replies | None) -> None:
         reply = await self._protocol.answer(exchange)
-        await (self._send(reply) if reply else self.write(b""))
+        if replies:
+            await replies.add(reply)
+        else:
+            await (self._send(reply) if reply else self.write(b""))
         self._slots.release()
 
-    async def _send(self, message: Json) -> None:
+    async def _send_all(self, replies: list[Json]) -> None:
+        if replies:
+            await self._send(replies)
+
+    async def _send(self, message: Json | list[Json]) -> None:
         await self.write(msgspec.json.encode(message) + b"\n")

@@ -39,8 +39,8 @@ def converse(data):
 def test_bad_lines_get_errors_and_the_server_goes_on():
     bad = [b"nonsense", b"\xff", b"x" * 3_000_000, b"[" * 100_000, b'{"id": 4, "method": "ping"}']
     replies = converse(lines(*bad, b"", b"\r") + json.dumps(rpc("ping")).encode())
-    errors = [(reply["id"], reply["error"]["code"]) for reply in replies[:-1]]
-    assert errors == [(None, -32700), (None, -32700), (None, -32600), (None, -32700), (4, -32600)]
+    errors = [(reply.get("id", "none"), reply["error"]["code"]) for reply in replies[:-1]]
+    assert errors == [("none", -32700), ("none", -32700), ("none", -32600), ("none", -32700), (4, -32600)]
     assert replies[-1] == {"jsonrpc": "2.0", "id": 1, "result": {}}
 
 
