@@ -39,7 +39,7 @@ def read_robots(job: ReadRobots) -> Robots:
         else:
             naming = False
             for group in current:
-                groups[group].append(f"{field}: {value}")
+                groups[group] += [f"{field}: {each}" for each in _spellings(value)]
     rules = groups.get("ours", groups.get("*", []))
     text = _ANY + "\n".join(rules)
     forbids = any(rule.startswith("di") and not rule.endswith(": ") for rule in rules)
@@ -48,6 +48,14 @@ def read_robots(job: ReadRobots) -> Robots:
         delay=Protego.parse(text).crawl_delay("*") or 0,
         sitemaps=sitemaps[:MAX_SITEMAPS],
     )
+
+
+def _spellings(pattern: str) -> list[str]:
+    """In a query, `/` and `%2F` are the same (section 2.2.2). protego keeps them apart, as in a path."""
+    path, mark, query = pattern.partition("?")
+    query = query.replace("%2f", "%2F")
+    forms = (query, query.replace("%2F", "/"), query.replace("/", "%2F"))
+    return [path + mark + form for form in dict.fromkeys(forms)]
 
 
 def _group(name: str, ours: set[str]) -> str:

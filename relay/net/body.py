@@ -1,24 +1,21 @@
 """Reading a response's body: inflated piece by piece, and never past a limit."""
 
-import zlib
 from collections.abc import Awaitable, Callable
 from io import BytesIO
 
 import trio
 from msgspec import Struct
 
+from relay.net.codings import KNOWN, Inflater, inflater_for
 from relay.net.dialing import PeerFailure
 from relay.net.transport import HttpResponse
 
-PIECE_BYTES = 128 * 1024
 BOMB_RATIO = 400
 """Pages inflate 3 to 30 times, and deflate cannot pass 1,032."""
 
 _SLACK_BYTES = 1_000_000
 _SLACK_CHUNKS = 20_000.0
 _MIN_MEAN_CHUNK_BYTES = 64
-_INFLATED = ("gzip", "x-gzip", "deflate")
-_UNSUPPORTED = ("br", "zstd", "compress", "x-compress")
 
 
 class Limit(Struct, frozen=True):
@@ -38,13 +35,14 @@ class Body:
         self._reply = reply
         # Like browsers, ignore words such as `utf-8` or `none`, which servers put here by mistake.
         words = reply.headers.get("content-encoding", "").lower().replace(",", " ").split()
-        self._codings = [word for word in words if word in _INFLATED + _UNSUPPORTED]
+        self.codings = [word for word in words if word in KNOWN]
         length = reply.headers.get("content-length", "")
         framed = length.isdecimal() and "transfer-encoding" not in reply.headers
         self.announced = int(length) if framed else None
         """The length on the wire, if the server gave it."""
-        self.size = None if self._codings else self.announced
-        self._inflater: zlib._Decompress | None = None
+        self.size = None if self.codings else self.announced
+        self._inflater: Inflater | None = None
+        self._may_hold_output = False
         self._pending = b""
         self.peeked = b""
         self._consumed = 0
@@ -70,7 +68,7 @@ class Body:
                 await make_room(min(room, len(piece)))
             kept.write(piece[:room])
             if len(piece) > room:
-                if self._codings and self._produced > self._consumed * BOMB_RATIO:
+                if self.codings and self._produced > self._consumed * BOMB_RATIO:
                     raise PeerFailure(
                         "encoding",
                         f"sent a decompression bomb: {self._consumed:,} compressed bytes inflated past "
@@ -91,51 +89,38 @@ class Body:
         return chunk
 
     async def _next(self) -> bytes:
-        if not self._codings:
+        if not self.codings:
             return await self._receive()
         while True:
             if self._consumed > 2 * self._produced + _SLACK_BYTES:
                 raise PeerFailure("encoding", "sent compressed data that inflates to nothing")
-            # Two bytes tell which format a stream has, or whether another gzip member follows.
-            between = self._inflater is None or self._inflater.eof
-            if len(self._pending) >= (2 if between else 1):
-                await trio.lowlevel.checkpoint()
-            elif more := await self._receive():
-                self._pending += more
-                if len(self._pending) < 2 and between:
-                    continue
-            elif self._inflater and not self._inflater.eof:
-                if piece := self._inflate(self._inflater):
+            inflater = self._inflater
+            if inflater and not inflater.eof:
+                if self._pending or self._may_hold_output:
+                    await trio.lowlevel.checkpoint()
+                elif more := await self._receive():
+                    self._pending = more
+                else:
+                    raise PeerFailure("truncated", "sent a compressed reply that stops before its end")
+                if piece := self._inflate(inflater):
                     return piece
-                raise PeerFailure("truncated", "sent a compressed reply that stops before its end")
+            # Two bytes tell which format a stream has, or whether another stream follows.
+            elif len(self._pending) < 2:
+                if not (more := await self._receive()):
+                    return b""
+                self._pending += more
+            elif inflater is None or inflater.is_followed_by(self._pending[:2]):
+                self._inflater = inflater_for(self.codings, self._pending)
             else:
-                return b""
-            if self._inflater is None or (between and self._pending.startswith(b"\x1f\x8b")):
-                self._inflater = self._start()
-            elif between:
                 self._consumed += len(self._pending)
                 self._pending = b""
-                continue
-            if piece := self._inflate(self._inflater):
-                return piece
 
-    def _start(self) -> "zlib._Decompress":
-        if len(self._codings) > 1 or self._codings[0] in _UNSUPPORTED:
-            used = " then ".join(self._codings[:3])
-            raise PeerFailure("encoding", f"compressed its reply with {used}, which the relay did not offer")
-        # Many servers send `deflate` without its zlib wrapper (RFC 9110, section 8.4.1.2).
-        wrapped = self._pending[0] & 15 == 8 and int.from_bytes(self._pending[:2]) % 31 == 0
-        return zlib.decompressobj(-15 if self._codings == ["deflate"] and not wrapped else 32 + 15)
-
-    def _inflate(self, inflater: "zlib._Decompress") -> bytes:
-        try:
-            piece = inflater.decompress(self._pending, PIECE_BYTES)
-        except zlib.error:
-            raise PeerFailure("encoding", "sent damaged compressed data") from None
-        left = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+    def _inflate(self, inflater: Inflater) -> bytes:
+        piece, left = inflater.inflate(self._pending)
         self._consumed += len(self._pending) - len(left)
         self._produced += len(piece)
         self._pending = left
+        self._may_hold_output = bool(piece)
         return piece
 
 

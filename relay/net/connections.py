@@ -6,7 +6,9 @@ connection is one dictionary look-up away, and without one a request dials.
 
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import httpcore
 import httpx
@@ -14,16 +16,26 @@ import trio
 
 from relay.net import proxies
 from relay.net.dialing import CONNECT_SECONDS, Dial, PeerFailure, Resolve, dial_any, look_up
-from relay.net.paced_stream import PacedStream
+from relay.net.heads import LenientHeads
+from relay.net.paced_stream import IncompleteChain, PacedStream
 from relay.policy.trust import as_browsers_do
 from relay.policy.urls import Url
 from relay.threads import in_thread
 
+if TYPE_CHECKING:
+    from relay.net.intermediates import CompletedTrust
+
 MAX_IDLE_CONNECTIONS = 100
 KEEP_ALIVE_SECONDS = 30
+MAX_ISSUER_DOWNLOADS = 3
+_COMPLETED_HOSTS = 16
+"""Each holds a copy of the trusted roots, about 1 MB."""
 
 Locate = Callable[[], Awaitable[Sequence[str]]]
 """Gives the addresses that a direct connection may be made to."""
+
+GetIssuer = Callable[[Url], Awaitable[bytes]]
+"""Downloads a certificate that a site left out. Gives nothing if that fails or is not allowed."""
 
 _Key = tuple[str, str, int, Url | None]
 
@@ -39,13 +51,14 @@ class Route:
     proxy: Url | None
     locate: Locate | None
     idle_seconds: float | None
+    get_issuer: GetIssuer | None
 
 
 class _Connection:
     def __init__(self, key: _Key, wire: PacedStream, origin: httpcore.Origin) -> None:
         self.key = key
         self.wire = wire
-        self.http = httpcore.AsyncHTTP11Connection(origin, wire)
+        self.http = httpcore.AsyncHTTP11Connection(origin, LenientHeads(wire))
 
 
 class _Stream(httpx.AsyncByteStream):
@@ -76,6 +89,7 @@ class Connections(httpx.AsyncBaseTransport):
         self._closed = False
         self._tls = trust
         self._tls_lock = trio.Lock()
+        self._completed: dict[str, CompletedTrust] = {}
 
     def close(self) -> None:
         self._closed = True
@@ -97,7 +111,7 @@ class Connections(httpx.AsyncBaseTransport):
         while True:
             reused = connection is not None
             if connection is None:
-                connection = _Connection(key, await self._open(url, proxy, route.locate), message.url.origin)
+                connection = _Connection(key, await self._connect(route), message.url.origin)
             wire = connection.wire
             wire.expect(route.idle_seconds)
             try:
@@ -125,7 +139,42 @@ class Connections(httpx.AsyncBaseTransport):
             extensions={"wire": wire, "headers": response.headers},
         )
 
-    async def _open(self, url: Url, proxy: Url | None, locate: Locate | None) -> PacedStream:
+    async def _connect(self, route: Route) -> PacedStream:
+        host = route.url.host
+        trust = self._completed.get(host)
+        try:
+            wire = await self._open(route, trust)
+        except PeerFailure as failure:
+            self._completed.pop(host, None)
+            if not (isinstance(failure, IncompleteChain) and route.get_issuer):
+                raise
+            wire, self._completed[host] = await self._complete(route, route.get_issuer, failure)
+            if len(self._completed) > _COMPLETED_HOSTS:
+                del self._completed[next(iter(self._completed))]
+        return wire
+
+    async def _complete(
+        self, route: Route, get_issuer: GetIssuer, incomplete: IncompleteChain
+    ) -> "tuple[PacedStream, CompletedTrust]":
+        from relay.net.intermediates import CompletedTrust
+
+        trust = CompletedTrust(await in_thread(_load_trust))
+        for _ in range(MAX_ISSUER_DOWNLOADS):
+            if not (where := trust.missing(incomplete.presented)):
+                break
+            if not (issuer := await get_issuer(where)):
+                raise PeerFailure(
+                    "tls_chain",
+                    f"left out its issuer's certificate, which could not be had from {where.host} either",
+                )
+            if not trust.add(issuer):
+                break
+            with suppress(IncompleteChain):
+                return await self._open(route, trust), trust
+        raise incomplete
+
+    async def _open(self, route: Route, trust: "CompletedTrust | None") -> PacedStream:
+        url, proxy, locate = route.url, route.proxy, route.locate
         peer = proxy or url
         wire = None
         try:
@@ -135,7 +184,7 @@ class Connections(httpx.AsyncBaseTransport):
                 )
                 wire = PacedStream(await dial_any(self._dial, addresses, peer.port))
                 if peer.scheme == "https":
-                    await self._secure(wire, peer.host)
+                    await self._secure(wire, peer.host, None if proxy else trust)
             except PeerFailure as failure:
                 if proxy:
                     raise PeerFailure("proxy", f"was not reached: the proxy {failure.what}") from None
@@ -148,19 +197,22 @@ class Connections(httpx.AsyncBaseTransport):
                         "proxy", f"was not reached: the proxy was silent for {CONNECT_SECONDS} s"
                     )
                 if url.scheme == "https":
-                    await self._secure(wire, url.host)
+                    await self._secure(wire, url.host, trust)
         except BaseException:
             if wire:
                 wire.close()
             raise
         return wire
 
-    async def _secure(self, wire: PacedStream, host: str) -> None:
+    async def _secure(self, wire: PacedStream, host: str, trust: "CompletedTrust | None") -> None:
         if self._tls is None:
             async with self._tls_lock:
                 self._tls = self._tls or await in_thread(_load_trust)
         with trio.move_on_after(CONNECT_SECONDS):
-            return await wire.secure(self._tls, host)
+            await wire.secure(trust.context if trust else self._tls, host)
+            if trust and not trust.accepts(wire.verified_chain()):
+                raise PeerFailure("tls", "presented an untrusted certificate")
+            return
         raise PeerFailure("stalled", f"did not finish the TLS handshake within {CONNECT_SECONDS} s")
 
     def _take(self, key: _Key) -> _Connection | None:

@@ -1,6 +1,7 @@
 """One connection's bytes, as httpcore wants them, with the rule for giving up on a slow peer."""
 
 import ssl
+from typing import Any
 
 import httpcore
 import trio
@@ -17,6 +18,15 @@ _CERTIFICATE_FAULTS = {
     64: "a certificate for another name",
 }
 """By OpenSSL's X509_V_ERR number. Its own words may quote an address."""
+_ISSUER_UNKNOWN = (2, 20, 21)
+
+
+class IncompleteChain(PeerFailure):
+    """The peer's certificates lead to no issuer that we know."""
+
+    def __init__(self, presented: list[bytes]) -> None:
+        super().__init__("tls", "presented an untrusted certificate")
+        self.presented = presented
 
 
 class PacedStream(httpcore.AsyncNetworkStream):
@@ -92,12 +102,18 @@ class PacedStream(httpcore.AsyncNetworkStream):
             await stream.do_handshake()
         except trio.BrokenResourceError as error:
             if isinstance(error.__cause__, ssl.SSLCertVerificationError):
+                if error.__cause__.verify_code in _ISSUER_UNKNOWN:
+                    raise IncompleteChain(_chain(stream, verified=False)) from None
                 fault = _CERTIFICATE_FAULTS.get(error.__cause__.verify_code, "an untrusted certificate")
                 raise PeerFailure("tls", f"presented {fault}") from None
             raise PeerFailure(
                 "tls", "failed the TLS handshake, and may not speak https on that port"
             ) from None
         self._stream = stream
+
+    def verified_chain(self) -> list[bytes]:
+        """After `secure`: from the peer's own certificate to the root."""
+        return _chain(self._stream, verified=True)
 
     def close(self) -> None:
         """Never waits, so it works under cancellation. HTTP marks its own ends, so TLS need not."""
@@ -106,3 +122,10 @@ class PacedStream(httpcore.AsyncNetworkStream):
 
     async def aclose(self) -> None:
         self.close()
+
+
+def _chain(stream: Any, *, verified: bool) -> list[bytes]:
+    """In DER. Python has these methods from 3.10, public only from 3.13, and trio does not pass them on."""
+    tls = stream._ssl_object._sslobj
+    chain = tls.get_verified_chain() if verified else tls.get_unverified_chain()
+    return [ssl.PEM_cert_to_DER_cert(each.public_bytes()) for each in chain or ()]

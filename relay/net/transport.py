@@ -10,7 +10,7 @@ import httpcore
 import httpx
 
 from relay.net import proxies
-from relay.net.connections import Connections, Locate, Route
+from relay.net.connections import Connections, GetIssuer, Locate, Route
 from relay.net.dialing import Dial, PeerFailure, Resolve
 from relay.net.paced_stream import PacedStream
 from relay.policy.urls import Url
@@ -80,6 +80,7 @@ class Transport:
         proxy: Url | None,
         locate: Locate | None = None,
         idle_seconds: float | None = None,
+        get_issuer: GetIssuer | None = None,
     ) -> AsyncIterator[HttpResponse]:
         """Raises PeerFailure."""
         fields = {"host": url.authority, **self._headers}
@@ -97,7 +98,7 @@ class Transport:
                 (name.title().encode(), value.encode("latin-1", "replace")) for name, value in fields.items()
             ],
             content=body,
-            extensions={"route": Route(url, proxy, locate, idle_seconds)},
+            extensions={"route": Route(url, proxy, locate, idle_seconds, get_issuer)},
         )
         reply = HttpResponse(await self._client.send(request, stream=True))
         try:

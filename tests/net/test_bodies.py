@@ -1,18 +1,28 @@
 import gzip
 import random
+import sys
 import zlib
 from contextlib import suppress
+from functools import partial
 
+import brotli
 import pytest
 import trio
 
 from relay.caller import Caller
 from relay.errors import HttpStatusError, Refused, RelayError, Unreadable, UpstreamError
 from relay.net.body import Limit
+from relay.net.codings import PIECE_BYTES, inflater_for
 from relay.policy.urls import parse_url
 from tests.net.conftest import get
 from tests.support.waiting import until
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+SKIPPED_FRAME = b"\x53\x2a\x4d\x18\x01\0\0\0x"
 TEXT = random.Random(1).randbytes(300_000).hex().encode()
 GZIP = {"Content-Encoding": "gzip"}
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -37,6 +47,9 @@ def raw(origin, data, hang=False):
         ("gzip", lambda data: gzip.compress(data[:9]) + gzip.compress(data[9:]) + b"\0\0\n"),
         ("deflate", zlib.compress),
         ("deflate", lambda data: zlib.compress(data, wbits=-15)),
+        ("br", partial(brotli.compress, quality=1)),
+        ("zstd", zstd.compress),
+        ("zstd", lambda data: zstd.compress(data[:9]) + SKIPPED_FRAME + zstd.compress(data[9:]) + b"\r\n"),
     ],
 )
 async def test_bodies_are_whole_or_cut_exactly(client, origin, coding, pack):
@@ -59,8 +72,14 @@ async def test_the_limit_sees_the_inflated_start_and_may_refuse(client, origin):
     await until(lambda: not origin.connections)
 
 
-async def test_a_bomb_is_named(client, origin):
-    origin.page("/", gzip.compress(bytes(2**22)) * 64, headers=GZIP)
+@pytest.mark.parametrize(
+    ("coding", "pack"),
+    [("gzip", gzip.compress), ("br", partial(brotli.compress, quality=4, lgwin=24)), ("zstd", zstd.compress)],
+)
+async def test_a_bomb_is_named(client, origin, coding, pack):
+    origin.page("/", pack(bytes(2**25)), headers={"Content-Encoding": coding})
+    piece, _ = inflater_for([coding], b"").inflate(pack(bytes(2**22)))
+    assert 0 < len(piece) <= 2 * PIECE_BYTES
     with pytest.raises(UpstreamError, match="bomb"):
         await get(client, "/", most=10_000_000)
 
@@ -72,7 +91,12 @@ async def test_a_bomb_is_named(client, origin):
         ("truncated", CHUNKED + b"3\r\nabc\r\n"),
         ("truncated", OK + b"Content-Encoding: gzip\r\n\r\n" + gzip.compress(TEXT)[:5000]),
         ("encoding", OK + b"Content-Encoding: gzip\r\n\r\nnot gzip"),
-        ("encoding", OK + b"Content-Encoding: br\r\n\r\nabc"),
+        ("encoding", OK + b"Content-Encoding: compress\r\n\r\nabc"),
+        ("encoding", OK + b"Content-Encoding: br\r\n\r\n<html><p>Not Brotli at all</p></html>"),
+        ("truncated", OK + b"Content-Encoding: br\r\n\r\n" + brotli.compress(TEXT, quality=1)[:5000]),
+        ("truncated", OK + b"Content-Encoding: zstd\r\n\r\n" + zstd.compress(TEXT)[:5000]),
+        # A frame that asks for a window of 1 GiB.
+        ("encoding", OK + b"Content-Encoding: zstd\r\n\r\n\x28\xb5\x2f\xfd\x00\xa0\x09\0\0x"),
         ("too_large", OK + b"Content-Length: 9000000\r\n\r\n" + bytes(3000)),
         ("protocol", b"SSH-2.0-server\r\n\r\n"),
         ("protocol", CHUNKED + b"zz\r\nabc\r\n"),
@@ -86,6 +110,24 @@ async def test_broken_replies(client, origin, code, data):
     with pytest.raises(RelayError) as caught:
         await get(client, "/", cut=False)
     assert caught.value.code == code
+
+
+@pytest.mark.parametrize("interim", [b"", b"HTTP/1.1 103 Early Hints\r\nBad Hint: 1\r\n\r\n"])
+@pytest.mark.parametrize("step", [1, 1000])
+async def test_bad_header_lines_are_skipped_as_in_a_browser(client, origin, interim, step):
+    body = b"a b: c\n\nd"
+    head = b"X Powered By: PHP\r\n more\r\nContent-Type : a/b\r\nnonsense\r\nContent-Length: 9\r\n\r\n"
+    data = interim + OK + head + body
+
+    def answer(exchange):
+        for start in range(0, len(data), step):
+            exchange.wfile.write(data[start : start + step])
+
+    origin.route("/", answer)
+    for _ in range(2):
+        got = await get(client, "/")
+        assert (got.headers, got.body) == ({"content-type": "a/b", "content-length": "9"}, body)
+    assert len(origin.connections) == 1
 
 
 async def test_each_status_has_its_own_advice(client, origin):
