@@ -15,7 +15,10 @@ class LlmSettings(Group):
     ollama_key: str = setting(
         "OLLAMA_API_KEY", parse.header_value, "", "Bearer token for Ollama.", secret=True
     )
-    expand_model: str = setting("OLLAMA_EXPAND_MODEL", str, "qwen3:4b", "The model that rewrites queries.")
+    # Plain `qwen3:4b` thinks at length even when told not to.
+    expand_model: str = setting(
+        "OLLAMA_EXPAND_MODEL", str, "qwen3:4b-instruct", "The model that rewrites queries."
+    )
     summarize_model: str = setting("OLLAMA_SUMMARIZE_MODEL", str, "qwen3:14b", "The model that summarises.")
     base_url: str = setting(
         "LLM_BASE_URL",

@@ -78,6 +78,15 @@ class TelemetrySettings(Group):
     )
     service_name: str = setting("OTEL_SERVICE_NAME", str, "searxng-mcp", "The `service.name` reported.")
     otel_disabled: bool = setting("OTEL_SDK_DISABLED", parse.boolean, "false", "Export nothing over OTLP.")
+    traces_exporters: tuple[str, ...] = setting(
+        "OTEL_TRACES_EXPORTER",
+        parse.listed(str.lower),
+        "otlp",
+        "Without `otlp`, as in `none`, no spans are sent.",
+    )
+    metrics_exporters: tuple[str, ...] = setting(
+        "OTEL_METRICS_EXPORTER", parse.listed(str.lower), "otlp", "Likewise for the metrics sent over OTLP."
+    )
     nats_urls: tuple[str, ...] = setting(
         "NATS_URL",
         parse.listed(parse.url("nats", "tls")),
@@ -94,11 +103,11 @@ class TelemetrySettings(Group):
 
     @property
     def traces_url(self) -> str:
-        return self._signal_url(self.otlp_traces_url, "traces")
+        return self._signal_url(self.otlp_traces_url, "traces") if "otlp" in self.traces_exporters else ""
 
     @property
     def metrics_url(self) -> str:
-        return self._signal_url(self.otlp_metrics_url, "metrics")
+        return self._signal_url(self.otlp_metrics_url, "metrics") if "otlp" in self.metrics_exporters else ""
 
     def _signal_url(self, own: str, signal: str) -> str:
         return "" if self.otel_disabled else own or (self.otlp_url and f"{self.otlp_url}/v1/{signal}")

@@ -45,7 +45,7 @@ async def test_rewordings_are_searched_and_fused(searxng, llm, setting):
     assert labelled(plain, "Title") == list("ab")
     assert labelled(answer, "Title") == list("bacd")
     assert labelled(answer, "Also searched") == ["gadget guide; what is a gizmo"]
-    assert [body["model"] for body in llm.bodies] == ["qwen3:4b"]
+    assert [body["model"] for body in llm.bodies] == ["qwen3:4b-instruct"]
     assert [event.expand for event in relay.events.of(SearchCompleted)] == [False, True, True]
 
 
@@ -114,7 +114,7 @@ async def test_fields_that_a_server_refuses_are_dropped_once(searxng, llm):
 async def test_the_diagnosis_names_what_to_change(llm):
     llm.key = "llm-key"
     async with running(OLLAMA_URL=llm.url, OLLAMA_API_KEY="llm-key") as relay:
-        assert "qwen3:4b and qwen3:14b answered" in await relay.app.llm.diagnose()
+        assert "qwen3:4b-instruct and qwen3:14b answered" in await relay.app.llm.diagnose()
         llm.models.remove("qwen3:14b")
         with pytest.raises(UpstreamError, match="install the model qwen3:14b"):
             await relay.app.llm.diagnose()

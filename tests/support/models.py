@@ -61,7 +61,7 @@ class LlmService(Origin):
 
     def __init__(self):
         super().__init__()
-        self.models = {"qwen3:4b", "qwen3:14b"}
+        self.models = {"qwen3:4b", "qwen3:4b-instruct", "qwen3:14b"}
         self.rewordings = json.dumps({"queries": ["gadget guide", "what is a gizmo"]})
         self.summary = "Widgets are small [1]."
         self.finish = "stop"
@@ -94,7 +94,10 @@ class LlmService(Origin):
         if not (body := self._admit(exchange)):
             return None
         message = {"role": "assistant", "content": self.rewordings if "format" in body else self.summary}
-        if body.get("think") is not False:
+        if body["model"] == "qwen3:4b" and body.get("think") is False:
+            # This build can only think. Told not to, it does so in the answer, until its tokens run out.
+            message["content"] = "Okay, the user wants"
+        elif body.get("think") is not False and not body["model"].endswith("-instruct"):
             message |= {"content": "", "thinking": "Let me think."}
         if self._tokens(body) > body.get("options", {}).get("num_ctx", 4096):
             if body.get("truncate") is False:

@@ -95,6 +95,20 @@ async def test_only_the_signal_that_is_named_is_sent(collector, events):
     assert not events
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "sent"),
+    [
+        ("OTEL_TRACES_EXPORTER", "None", {"/v1/metrics"}),
+        ("OTEL_METRICS_EXPORTER", "none", {"/v1/traces"}),
+        ("OTEL_TRACES_EXPORTER", "console, otlp", {"/v1/metrics", "/v1/traces"}),
+    ],
+)
+async def test_a_signal_can_be_turned_off(collector, events, name, value, sent):
+    async with exporting(events, OTEL_EXPORTER_OTLP_ENDPOINT=collector.url, **{name: value}) as sink:
+        sink(CallFailed("search", "", "deadline", "", 1), CALLER)
+    assert {request.path for request in collector.requests} == sent
+
+
 async def test_the_standard_sampler_applies(collector, events, monkeypatch):
     monkeypatch.setenv("OTEL_TRACES_SAMPLER", "always_off")
     async with exporting(events, OTEL_EXPORTER_OTLP_ENDPOINT=collector.url) as sink:
