@@ -21,14 +21,13 @@ from relay.net.guarded import GuardedClient
 from relay.net.services import ServiceClient
 from relay.policy.domains import Domains
 from relay.policy.permissions import Policy
-from relay.read.cascade import Cascade
+from relay.read.access import Access
+from relay.read.cache import PageCache
 from relay.read.excerpts import Excerpter
-from relay.read.fast import fast_paths
-from relay.read.gate import Gate
 from relay.read.parser import Parser
 from relay.read.reader import Reader
 from relay.read.robots import RobotsFiles
-from relay.read.tiers import Tiers
+from relay.read.sources.contract import Resources
 from relay.research.answering import Answerer
 from relay.research.crawler import Crawler
 from relay.research.manifest import Manifests
@@ -83,13 +82,11 @@ class App:
         self.policy = policy = Policy(settings.policy, emit)
 
         self.parser = parser = Parser(settings, pool, emit)
-        gate = Gate(settings, guarded, domains, policy, RobotsFiles(settings, guarded, pool, cache, emit))
-        self.gate = gate
-        self.tiers = Tiers(settings.sources, services, gate, parser)
-        self.fast_paths = fast_paths(settings, gate, services, parser, cache, domains, emit)
-        cascade = Cascade(self.fast_paths, self.tiers.in_order, gate, domains, stores.domains, emit)
-        self.reader = Reader(settings, gate, cascade, parser, cache, single_flight, emit)
-        self.crawler = Crawler(settings, self.reader, gate, self.tiers.firecrawl, pool, emit)
+        access = Access(settings, guarded, domains, policy, RobotsFiles(settings, guarded, pool, cache, emit))
+        pages = PageCache(cache, single_flight, parser, settings.cache.page_ttl)
+        resources = Resources(settings, services, cache, domains, emit)
+        self.reader = Reader(resources, access, guarded, parser, pages, stores.domains)
+        self.crawler = Crawler(settings, self.reader, emit)
 
         self.searxng = Searxng(settings.searxng, services, emit) if settings.searxng.url else None
         self._searxng_health = SearxngHealth(self.searxng, single_flight)

@@ -6,21 +6,7 @@ from msgspec import Struct, field
 
 Kind = Literal["html", "pdf", "office", "plain", "image"]
 
-SourceName = Literal[
-    "direct",
-    "firecrawl",
-    "crawl4ai",
-    "wayback",
-    "github",
-    "llms_txt",
-    "kiwix",
-    "hister",
-    "youtube",
-    "reddit",
-    "local",
-]
-
-TIERS: dict[SourceName, str] = {
+TIERS: dict[str, str] = {
     "firecrawl": "tier1",
     "crawl4ai": "tier2",
     "direct": "tier3",

@@ -14,7 +14,7 @@ settings.load_profile("seeded")
 SHORT_WAITS = (
     "relay.net.guarded._ERROR_BODY_SECONDS",
     "relay.net.guarded._REDIRECT_BODY_SECONDS",
-    "relay.read.firecrawl._CANCEL_SECONDS",
+    "relay.read.sources.firecrawl._CANCEL_SECONDS",
     "relay.sandbox.channel._DEATH_SECONDS",
     "relay.search.health._PROBE_SECONDS",
     "relay.search.searxng._CATALOG_SECONDS",

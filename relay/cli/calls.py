@@ -13,6 +13,7 @@ import trio
 from relay.app import App, build
 from relay.caller import Caller
 from relay.cli.terminal import show
+from relay.policy import extensions
 from relay.policy.urls import redact
 from relay.read.excerpts import Excerpter
 from relay.read.files import Files
@@ -24,10 +25,7 @@ from relay.tools.toolbox import CallResult
 
 Call = Callable[[App, dict[str, object], Caller], Awaitable[CallResult]]
 
-_NOT_A_HOST = re.compile(
-    r"[.~].*|[^.:/]*/.*|[^/]*\.(?:pdf|docx?|xlsx?|pptx?|od[tsp]|rtf|epub|[ct]sv|md|txt|x?html?|json|xml|ya?ml)",
-    re.IGNORECASE,
-)
+_PATH = re.compile(r"[.~].*|[^.:/]*/.*")
 
 
 @asynccontextmanager
@@ -75,7 +73,8 @@ def _file(name: str) -> str | None:
         return "/dev/stdin"
     if name.lower().startswith("file:///"):
         return unquote(name[len("file://") :])
-    return name if "://" not in name and (_NOT_A_HOST.fullmatch(name) or lexists(name)) else None
+    is_document = "/" not in name and extensions.of(name) in extensions.DOCUMENTS | extensions.WEB_PAGES
+    return name if "://" not in name and (is_document or _PATH.fullmatch(name) or lexists(name)) else None
 
 
 def _run(options: Namespace, environ: Mapping[str, str], call: Call) -> int:

@@ -10,8 +10,7 @@ from relay.caller import Caller
 from relay.cli.calls import quiet_app
 from relay.cli.terminal import show
 from relay.errors import RelayError, Unavailable
-from relay.read import fast
-from relay.read.page import ReadOptions
+from relay.read.request import ReadOptions
 from relay.sandbox import lockdown
 from relay.settings import misspelt
 
@@ -49,8 +48,7 @@ def _checks(app: App) -> Iterator[tuple[str, Check]]:
         yield "SearXNG", app.searxng.diagnose
     if app.searcher.local:
         yield "index", app.searcher.local.diagnose
-    yield from fast.checks(app.fast_paths)
-    yield from app.tiers.checks()
+    yield from app.reader.checks()
     for exporter in app.exporters:
         yield exporter.name, exporter.diagnose
     if app.reranker:

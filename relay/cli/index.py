@@ -94,11 +94,11 @@ async def _update(draft: Draft, options: Namespace, environ: Mapping[str, str]) 
 
 async def _add(app: App, writer: IndexWriter, given: str, options: Namespace) -> list[str]:
     if "://" in given:
-        site = Site(app.settings, writer, app.gate, app.reader, app.parser, app.pool, app.emit)
+        site = Site(app.settings, writer, app.reader, app.emit)
         tally = await site.index(parse_url(given), options.max_pages)
     else:
         # Twice the workers, so that none waits while its last page is written.
-        folders = Folders(writer, app.parser, 2 * app.pool.size)
+        folders = Folders(writer, 2 * app.pool.size)
         tally = await folders.index(_folder(given), name=options.name or "", hidden=options.hidden)
     return [
         f"{tally.root}: {tally.indexed} indexed, {tally.unchanged} unchanged, {tally.dropped} dropped, "

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from relay.document import SourceName
 from relay.events import Event
 
 
@@ -17,7 +16,7 @@ class SourceTried(Event, frozen=True):
     msg = "source tried"
     url: str
     domain: str
-    source: SourceName
+    source: str
     outcome: Literal["ok", "failed", "absent", "refused"]
     """`absent` (the page does not exist) and `refused` (by policy) say nothing against the source."""
     reason: str
@@ -29,7 +28,7 @@ class SourceSkipped(Event, frozen=True):
     msg = "source skipped"
     url: str
     domain: str
-    source: SourceName
+    source: str
     reason: Literal["low_success_rate", "operator_override"]
 
 

@@ -1,1 +1,1 @@
-"""From a URL to a page: the cache, and the sources behind it."""
+"""From a URL to a page. Start at `reader`; `access` decides what may be read, and `plan` from where."""

@@ -6,11 +6,11 @@ from typing import BinaryIO, NamedTuple
 
 from relay.caller import Caller
 from relay.errors import Unreadable
-from relay.read.page import FetchedPage, ReadOptions
+from relay.extract.sniff import HEAD_BYTES
+from relay.read.page import FetchedPage
 from relay.read.parser import Parser
+from relay.read.request import ReadOptions
 from relay.threads import in_thread
-
-_HEAD_BYTES = 2048
 
 
 class FileContent(NamedTuple):
@@ -40,7 +40,7 @@ class Files:
     def load(self, file: BinaryIO, name: str) -> FileContent:
         """As much as a download of its kind could be. Blocks."""
         content_type = self._types.guess_type(Path(name).name)[0] or ""
-        head = file.read(_HEAD_BYTES)
+        head = file.read(HEAD_BYTES)
         limit = self._parser.limit(content_type, head)
         data = head + file.read(max(0, limit.bytes + 1 - len(head)))
         cut = len(data) > limit.bytes

@@ -1,11 +1,9 @@
 """From bytes to a page, by way of the sandbox."""
 
-import hashlib
-
 import trio
 
+from relay import __version__
 from relay.caller import Caller
-from relay.document import SourceName
 from relay.errors import Refused, Unreadable
 from relay.events import Emit
 from relay.events.reading import UrlFetched
@@ -13,17 +11,23 @@ from relay.events.steps import StepEnded
 from relay.extract.jobs import Extract, Options
 from relay.extract.sniff import sniff
 from relay.net.body import Limit
-from relay.read.page import FetchedPage, ReadOptions
+from relay.read.page import FetchedPage, version_of
+from relay.read.request import ReadOptions
 from relay.sandbox.pool import Pool
 from relay.settings import Settings
+from relay.store.keys import digest
 
 
 class Parser:
     def __init__(self, settings: Settings, pool: Pool, emit: Emit) -> None:
         self._settings = settings
-        self._pool = pool
         self.run = pool.run
         self._emit = emit
+        self.recipe = digest(__version__, self.extract_options(ReadOptions()))[:12]
+        """Changes with the settings and the release, since either may make another text of the same bytes."""
+
+    def digest(self, body: bytes, content_type: str) -> str:
+        return digest(self.recipe, content_type, version_of(body))
 
     def extract_options(self, options: ReadOptions) -> Options:
         extract = self._settings.extract
@@ -66,7 +70,6 @@ class Parser:
         caller: Caller,
         *,
         cut: bool = False,
-        source: SourceName = "direct",
     ) -> FetchedPage:
         job = Extract(
             body=body,
@@ -78,7 +81,7 @@ class Parser:
         )
         started, document = trio.current_time(), None
         try:
-            document = await self._pool.run(job, caller)
+            document = await self.run(job, caller)
         finally:
             self._emit(StepEnded("post_extract", trio.current_time() - started, document is not None), caller)
         self._emit(UrlFetched(chain[-1], content_type, document.kind, len(body), len(document.text)), caller)
@@ -86,8 +89,4 @@ class Parser:
             document.links = document.links or []
         image = body if document.kind == "image" else None
         version = version_of(image or document.text.encode())
-        return FetchedPage(chain=chain, document=document, version=version, image=image, source=source)
-
-
-def version_of(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+        return FetchedPage(chain=chain, document=document, version=version, image=image)

@@ -1,27 +1,31 @@
-"""Reads a URL, through the cache."""
+"""Reads a URL: authorize it, look in the cache, ask the sources, store the page, and check it again."""
 
-import time
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from typing import Literal
 
 import trio
-from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.errors import Refused, RelayError
-from relay.events import Emit
+from relay.errors import RelayError, UpstreamError
 from relay.events.reading import CacheLookup, FetchCompleted, FetchFailed
-from relay.events.sources import FetchRequested
-from relay.policy.urls import Url, parse_url
-from relay.read.cascade import ASK_THE_URL, Cascade, OutOfTime
-from relay.read.gate import Gate
-from relay.read.indexed import Indexed
-from relay.read.page import FetchedPage, ReadOptions
+from relay.events.sources import FetchRequested, PageSampled
+from relay.net.guarded import GuardedClient
+from relay.policy.urls import parse_url
+from relay.read import plan
+from relay.read.access import Access, Grant, NotAsked
+from relay.read.attempt import Attempt, OutOfTime
+from relay.read.cache import PageCache
+from relay.read.fetcher import Fetcher
+from relay.read.page import FetchedPage
 from relay.read.parser import Parser
-from relay.read.private import PrivatePages
-from relay.settings import Settings
-from relay.store.cache import Cache, seconds_since
-from relay.store.keys import digest
-from relay.store.single_flight import SingleFlight
+from relay.read.request import ReadOptions, ReadRequest
+from relay.read.sources import enabled_sources
+from relay.read.sources.contract import CrawlService, Deliver, Resources, Source
+from relay.store.domains import DomainRecords
+
+Load = Callable[[ReadRequest, float], Awaitable[FetchedPage]]
+"""Gives a page, and has the cache keep it for so many seconds."""
 
 _WORTH_RETRYING_SECONDS = 2
 
@@ -29,121 +33,141 @@ _WORTH_RETRYING_SECONDS = 2
 class Reader:
     def __init__(
         self,
-        settings: Settings,
-        gate: Gate,
-        cascade: Cascade,
+        resources: Resources,
+        access: Access,
+        client: GuardedClient,
         parser: Parser,
-        cache: Cache,
-        single_flight: SingleFlight,
-        emit: Emit,
+        cache: PageCache,
+        records: DomainRecords,
     ) -> None:
-        self._ttl = settings.cache.page_ttl
-        self._scope = digest(settings.sources.fingerprint(), settings.fast_paths.fingerprint())
-        self._gate = gate
-        self._indexed = Indexed(settings.index.file, emit)
-        self._cascade = cascade
-        self._parser = parser
+        self._sources = enabled_sources(resources)
+        self.crawl_service = next((each for each in self._sources if isinstance(each, CrawlService)), None)
+        self._domains, self._emit = resources.domains, resources.emit
+        self._access = access
+        self._fetcher = partial(Fetcher, access=access, client=client, parser=parser)
         self._cache = cache
-        self._private = PrivatePages(cache)
-        self._single_flight = single_flight
-        self._emit = emit
+        self._records = records
 
     async def read(self, address: str, options: ReadOptions, caller: Caller) -> FetchedPage:
-        return await self.load(parse_url(address), options, caller, self._ttl)
+        return await self.load(ReadRequest(parse_url(address), options, caller), self._cache.ttl)
 
-    async def load(self, url: Url, options: ReadOptions, caller: Caller, ttl: float) -> FetchedPage:
-        """Read a page, and have the cache keep it for `ttl` seconds."""
-        started = trio.current_time()
+    async def load(self, request: ReadRequest, ttl: float) -> FetchedPage:
+        url, caller, started = request.url, request.caller, trio.current_time()
         self._emit(FetchRequested(str(url)), caller)
         try:
-            self._gate.authorize(url, options, caller)
-            page = await self.stored(url, options, caller)
-            self._emit(
-                CacheLookup("fetch", "hit" if page else "refresh" if options.refresh else "miss"), caller
-            )
-            anonymous = self._gate.login(url, caller) is None
-            if not page and anonymous and (page := await self._indexed.read(url, options, caller)):
-                self._reauthorize(page, options, caller)
-            page = page or await self._fresh(url, options, caller, ttl)
+            grant = self._access.authorize(request)
+            page = await self._cache.get(grant)
+            outcome: Literal["miss", "refresh"] = "refresh" if request.options.refresh else "miss"
+            self._emit(CacheLookup("fetch", "hit" if page else outcome), caller)
+            page = page or await self._local(grant) or await self._fresh(grant, ttl)
+            self._access.authorize_page(grant, page)
         except (RelayError, trio.Cancelled) as error:
             if isinstance(error, RelayError) or not caller.deadline.remaining:
                 code = error.code if isinstance(error, RelayError) else "deadline"
                 self._emit(FetchFailed(str(url), url.host, code, trio.current_time() - started), caller)
             raise
-        kind: Literal["text", "image"] = "image" if page.image else "text"
-        seconds = trio.current_time() - started
-        self._emit(FetchCompleted(page.url, url.host, kind, page.from_cache, seconds, page.source), caller)
+        return self._completed(request, page, started)
+
+    async def cached(self, request: ReadRequest) -> FetchedPage | None:
+        grant = self._access.authorize(request)
+        if page := await self._cache.get(grant):
+            self._access.authorize_page(grant, page)
         return page
 
-    async def stored(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage | None:
-        if options.refresh:
-            return None
-        # What the site shows to those without a login is no answer for someone who has one.
-        if login := self._gate.login(url, caller):
-            page = await self._private.get(login.tag, self._key(url, options), caller)
-        else:
-            page = await self._cache.get("fetch", self._key(url, options), caller, FetchedPage)
-        if page is None or (options.crawling and page.document.links is None):
-            return None
-        self._reauthorize(page, options, caller)
-        if page.policy_digest and page.policy_digest != self.policy_digest(url, caller):
-            return None
-        return replace(page, from_cache=True, cache_age=seconds_since(page.fetched_at))
+    async def remember(self, request: ReadRequest, page: FetchedPage, ttl: float) -> None:
+        """Make `page` the answer to later reads like `request`."""
+        await self._cache.put(self._access.authorize(request), page, ttl)
 
-    async def keep(
-        self, url: Url, page: FetchedPage, options: ReadOptions, caller: Caller, ttl: float
+    def fetcher(self, request: ReadRequest) -> Fetcher:
+        """For a crawl's requests that are not for pages: robots.txt and sitemaps."""
+        return self._fetcher(self._access.authorize(request))
+
+    def policy_digest(self, request: ReadRequest) -> str:
+        return self._access.authorize(request).policy_digest
+
+    async def crawl_by_service(
+        self,
+        start: ReadRequest,
+        limit: int,
+        paths: tuple[str, str],
+        take: Callable[[str, Load], Awaitable[None]],
     ) -> None:
-        """Make `page` the answer to later reads of `url`."""
-        page.fetched_at = page.fetched_at or time.time()
-        if page.login:
-            ttl = 0 if page.image else min(ttl, self._ttl)
-            await self._private.put(self._key(url, options), caller, page, ttl)
+        """Gives `take` each URL that the service found, and a `Load` that checks its page like any other."""
+        if (service := self.crawl_service) is None:
             return
-        # One image would push out hundreds of pages.
-        ttl = 0 if page.image or page.private else ttl
-        if ttl or options.refresh:
-            await self._cache.put("fetch", self._key(url, options), caller, page, ttl)
 
-    def policy_digest(self, url: Url, caller: Caller) -> str:
-        """Equal for callers who would be shown the same pages of the site at `url`."""
-        login = self._gate.login(url, caller)
-        return digest(self._gate.policy_digest(caller), login and login.tag)
+        async def load(deliver: Deliver, request: ReadRequest, ttl: float) -> FetchedPage:
+            started, grant = trio.current_time(), self._access.authorize(request)
+            page = await self._ask(grant, service, deliver)
+            if not page or page.document.wall or not page.document.text:
+                raise UpstreamError("empty", f"{service.title} got a bot check or an empty page.")
+            await self._cache.put(grant, page, ttl)
+            return self._completed(request, page, started)
 
-    async def _fresh(self, url: Url, options: ReadOptions, caller: Caller, ttl: float) -> FetchedPage:
-        ends, policy_digest = trio.current_effective_deadline(), self.policy_digest(url, caller)
-
-        async def produce() -> FetchedPage:
-            page = await self._cascade.read(url, options, caller, ends)
-            if page.source not in ASK_THE_URL:
-                page.policy_digest = policy_digest
-            await self.keep(url, page, options, caller, ttl)
-            return page
-
-        # Never across identities, even with a shared cache: policy and logins shape the download itself.
-        flight = digest(
-            "read", caller.identity, caller.admin, str(url), url.credentials, options, ttl, policy_digest
-        )
         try:
-            page = await self._single_flight.join(flight, produce)
+            await self._access.authorize_third_party(self._access.authorize(start), archive=False)
+        except (NotAsked, UpstreamError):
+            return
+        await service.crawl(start.url, limit, paths, lambda url, deliver: take(url, partial(load, deliver)))
+
+    def checks(self) -> Iterator[tuple[str, Callable[[], Awaitable[str]]]]:
+        """For `relay doctor`. The URL is never requested, and what a check does request is authorized."""
+        grant = Grant(ReadRequest(parse_url("https://example.com/"), ReadOptions(), Caller(admin=True)))
+        return (
+            (each.title, partial(each.diagnose, self._fetcher(grant))) for each in self._sources if each.title
+        )
+
+    async def _local(self, grant: Grant) -> FetchedPage | None:
+        for source in plan.local(grant.request, self._sources, has_login=bool(grant.login)):
+            if page := await self._ask(grant, source):
+                return page
+        return None
+
+    async def _fresh(self, grant: Grant, ttl: float) -> FetchedPage:
+        ends = trio.current_effective_deadline()
+        fetch = partial(self._fetch, grant, ttl, ends)
+        try:
+            return await self._cache.once(grant, ttl, fetch)
         except OutOfTime as error:
-            # A flight shares out the time of the call that began it, which may have been in a greater hurry.
+            # We may have joined the read of a call that had less time than ours.
             if ends <= error.ends + _WORTH_RETRYING_SECONDS:
                 raise
-            page = await self._single_flight.join(flight, produce)
-        self._reauthorize(page, options, caller)
+            return await self._cache.once(grant, ttl, fetch)
+
+    async def _fetch(self, grant: Grant, ttl: float, ends: float) -> FetchedPage:
+        request, url = grant.request, grant.request.url
+        attempt = Attempt(request, partial(self._ask, grant), ends, self._emit)
+        page = await attempt.by_shortcut(plan.shortcuts(request, self._sources, has_login=bool(grant.login)))
+        if page is None:
+            steps = plan.Steps(ordered := plan.general(request, self._sources), [], {})
+            if len(ordered) > 1:
+                poor = await self._records.poor_sources(url.host, request.caller)
+                steps = plan.without_skipped(ordered, self._domains.skipped_sources(url), poor)
+            page = await attempt.by_general(steps, lambda: self._fetcher(grant).check())
+        if page.document.kind == "html" and not page.private:
+            sample = PageSampled(url.host, page.document.json_ld_article, page.document.og_title)
+            self._emit(sample, request.caller)
+        await self._cache.put(grant, page, ttl)
         return page
 
-    def _reauthorize(self, page: FetchedPage, options: ReadOptions, caller: Caller) -> None:
-        """Policy may have changed since the page was got, or have been another caller's."""
-        for hop in page.chain:
-            self._gate.authorize(parse_url(hop), options, caller)
-        if page.login:
-            login = self._gate.login(parse_url(page.chain[0]), caller)
-            if login is None or login.tag != page.login:
-                raise Refused(
-                    "credential", "The relay's credential for the page has just changed. Call again."
-                )
+    async def _ask(self, grant: Grant, source: Source, deliver: Deliver | None = None) -> FetchedPage | None:
+        """Marks the page with all that decides who may see it, so that no source can forget to."""
+        if source.third_party:
+            await self._access.authorize_third_party(grant, archive=not source.live)
+        fetcher = self._fetcher(grant)
+        if page := await (deliver(fetcher) if deliver else source.read(grant.request, fetcher)):
+            page.source = source.name
+            if fetcher.login_used:
+                page.private, page.login = True, fetcher.login_used.tag
+            if fetcher.asked_other_urls or source.stage == "shortcut":
+                page.policy_digest = grant.policy_digest
+            if grant.request.options.wait_for_selector and not source.runs_scripts:
+                page.shortfalls.append("not_waited")
+        return page
 
-    def _key(self, url: Url, options: ReadOptions) -> str:
-        extract_options = self._parser.extract_options(options)
-        return digest(self._scope, str(url), url.credentials, extract_options, options.wait_for_selector)
+    def _completed(self, request: ReadRequest, page: FetchedPage, started: float) -> FetchedPage:
+        kind: Literal["text", "image"] = "image" if page.image else "text"
+        seconds = trio.current_time() - started
+        event = FetchCompleted(page.url, request.url.host, kind, page.from_cache, seconds, page.source)
+        self._emit(event, request.caller)
+        return page

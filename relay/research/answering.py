@@ -10,7 +10,8 @@ from relay.document import Passage, wire_bytes
 from relay.errors import RelayError, Unreadable
 from relay.policy.urls import redact
 from relay.read.excerpts import Excerpter
-from relay.read.page import FetchedPage, ReadOptions
+from relay.read.page import FetchedPage
+from relay.read.request import ReadOptions
 from relay.search.results import SearchResult
 
 Read = Callable[[str, ReadOptions, Caller], Awaitable[FetchedPage]]

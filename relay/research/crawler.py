@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import trio
 from msgspec import Struct
@@ -12,19 +11,15 @@ from msgspec.structs import replace
 from relay.caller import Caller
 from relay.errors import Refused, RelayError, UpstreamError
 from relay.events import Emit
-from relay.events.reading import FetchCompleted
 from relay.events.steps import ServiceDegraded
 from relay.policy.payload import site_of
 from relay.policy.urls import Url, parse_url
-from relay.read.firecrawl import Firecrawl
-from relay.read.gate import Gate
-from relay.read.page import FetchedPage, ReadOptions
-from relay.read.renderers import Rendering
-from relay.read.tier import NotAsked
+from relay.read.page import FetchedPage
+from relay.read.reader import Load, Reader
+from relay.read.request import ReadOptions, ReadRequest
 from relay.research.frontier import CrawlPlan, Frontier
 from relay.research.pacing import Pacer, TooSlow
 from relay.research.sitemaps import Sitemaps, is_sitemap
-from relay.sandbox.pool import Pool
 from relay.settings import Settings
 
 Take = Callable[[FetchedPage], Awaitable[None]]
@@ -35,18 +30,6 @@ _WALK_SHARE = 0.85
 
 _SITEMAP_SHARE = 0.3
 _TRIES_A_PAGE = 3
-
-
-class Pages(Protocol):
-    """What a crawl needs of a `Reader`."""
-
-    async def stored(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage | None: ...
-
-    async def load(self, url: Url, options: ReadOptions, caller: Caller, ttl: float) -> FetchedPage: ...
-
-    async def keep(
-        self, url: Url, page: FetchedPage, options: ReadOptions, caller: Caller, ttl: float
-    ) -> None: ...
 
 
 class CrawlReport(Struct, kw_only=True):
@@ -69,11 +52,14 @@ class _Crawl:
     caller: Caller
     take: Take
     frontier: Frontier
-    options: ReadOptions
     report: CrawlReport = field(default_factory=CrawlReport)
     taken: set[str] = field(default_factory=set)
     errors: list[RelayError] = field(default_factory=list)
     """The first few."""
+
+    def request(self, url: Url) -> ReadRequest:
+        indexing = self.plan.indexing
+        return ReadRequest(url, ReadOptions(crawling=True, refresh=indexing, indexing=indexing), self.caller)
 
     def note(self, error: RelayError) -> None:
         if isinstance(error, TooSlow):
@@ -87,30 +73,22 @@ class _Crawl:
 
 
 class Crawler:
-    def __init__(
-        self,
-        settings: Settings,
-        reader: Pages,
-        gate: Gate,
-        firecrawl: Firecrawl | None,
-        pool: Pool,
-        emit: Emit,
-    ) -> None:
+    def __init__(self, settings: Settings, reader: Reader, emit: Emit, load: Load | None = None) -> None:
+        """`load` takes the place of `reader.load`, for an owner who wants to see each read."""
         self._settings = settings.crawl
         self._page_seconds = settings.calls.timeout
-        self._firecrawl = firecrawl
         self._firecrawl_first = settings.sources.order[0] == "firecrawl"
         self._reader = reader
-        self._gate = gate
+        self._load = load or reader.load
         self._emit = emit
         self._pacer = Pacer(settings.crawl.concurrency)
-        self._sitemaps = Sitemaps(gate, pool, self._pacer, settings.fetch.max_inflight_bytes)
+        self._sitemaps = Sitemaps(self._pacer, settings.fetch.max_inflight_bytes)
 
     async def crawl(self, plan: CrawlPlan, caller: Caller, take: Take) -> CrawlReport:
         """Stops in good time before the caller's deadline. Raises only if not one page could be read."""
-        crawl = _Crawl(plan, caller, take, Frontier(plan), ReadOptions(crawling=True, refresh=plan.refresh))
+        crawl = _Crawl(plan, caller, take, Frontier(plan))
         report = crawl.report
-        self._gate.authorize(plan.start, crawl.options, caller)
+        self._reader.fetcher(crawl.request(plan.start))  # Raises if the caller may not read the site at all.
         with caller.deadline.share(_WALK_SHARE) as scope:
             if self._firecrawl_first:
                 await self._delegate(crawl, 0.7)
@@ -130,7 +108,7 @@ class Crawler:
         plan, frontier, first = crawl.plan, crawl.frontier, None
         try:
             if not is_sitemap(plan.start):
-                first = await self._read(plan.start, crawl)
+                first = await self.read(crawl.request(plan.start), plan.keep_seconds)
         except Refused:
             raise
         except RelayError as error:
@@ -141,30 +119,28 @@ class Crawler:
         if crawl.report.pages < plan.max_pages:
             crawl.report.sitemap_failed = True
             with crawl.caller.deadline.share(_SITEMAP_SHARE):
-                # A policy that allows only part of a site need not name its sitemap.
-                options = replace(crawl.options, errand=frontier.home)
-                broken = await self._sitemaps.fill(frontier, plan.max_pages, options, crawl.caller)
-                crawl.report.sitemap_failed = bool(broken)
-        if first:
-            await self._follow(first, 1, crawl)
-        # The exfiltration guard weighed the caller's path for the site that was named, and for no other.
+                fetcher = self._reader.fetcher(crawl.request(frontier.home))
+                crawl.report.sitemap_failed = await self._sitemaps.fill(frontier, plan.max_pages, fetcher) > 0
+        if first and plan.follow_links:
+            await frontier.add_all(first.document.links or (), 1)
+        # Try `include` itself, but only on the site for which the exfiltration guard checked that path.
         if plan.include and not frontier and site_of(frontier.home.host) == site_of(plan.start.host):
             frontier.add(plan.include, 1)
-        await self._drain(crawl)
+        await self._read_frontier(crawl)
 
-    async def _drain(self, crawl: _Crawl) -> None:
+    async def _read_frontier(self, crawl: _Crawl) -> None:
         report, most = crawl.report, crawl.plan.max_pages
         running = tries = 0
         ended = trio.Semaphore(0)
 
         async def visit(url: Url, depth: int) -> None:
             try:
-                page = await self._read(url, crawl)
+                page = await self.read(crawl.request(url), crawl.plan.keep_seconds)
             except RelayError as error:
                 crawl.note(error)
             else:
-                if await self._accept(url, page, crawl):
-                    await self._follow(page, depth + 1, crawl)
+                if await self._accept(url, page, crawl) and crawl.plan.follow_links:
+                    await crawl.frontier.add_all(page.document.links or (), depth + 1)
             ended.release()
 
         async with trio.open_nursery() as nursery:
@@ -182,17 +158,18 @@ class Crawler:
                 else:
                     return
 
-    async def _read(self, url: Url, crawl: _Crawl) -> FetchedPage:
-        options, caller = crawl.options, crawl.caller
-        if page := await self._reader.stored(url, options, caller):
+    async def read(self, request: ReadRequest, ttl: float) -> FetchedPage:
+        """One page, at the pace that its site asks for."""
+        if page := await self._reader.cached(request):
             return page
-        delay = (await self._gate.robots(url, options, caller)).delay
+        url, fetcher = request.url, self._reader.fetcher(request)
+        delay = (await fetcher.robots(url)).delay
         # Asked before the wait, so that forbidden pages use up none of the pauses.
         with suppress(UpstreamError):
-            await self._gate.obey_robots(url, options, caller)
-        async with self._pacer.request(url.authority, delay, caller.identity):
+            await fetcher.check()
+        async with self._pacer.request(url.authority, delay, request.caller.identity):
             with trio.move_on_after(self._page_seconds):
-                return await self._reader.load(url, options, caller, crawl.plan.keep_seconds)
+                return await self._load(request, ttl)
         raise UpstreamError("timeout", f"{url.host} gave no page within {self._page_seconds:g} s.")
 
     async def _accept(self, asked: Url, page: FetchedPage, crawl: _Crawl) -> bool:
@@ -210,54 +187,36 @@ class Crawler:
             # It is listed, and so will be asked for, under its final URL.
             landed = replace(page, chain=[page.url])
             where = replace(final, credentials=asked.credentials)
-            await self._reader.keep(where, landed, crawl.options, crawl.caller, crawl.plan.keep_seconds)
+            await self._reader.remember(crawl.request(where), landed, crawl.plan.keep_seconds)
         await crawl.take(page)
         if crawl.caller.progress:
             await crawl.caller.progress(report.pages, crawl.plan.max_pages, "pages read")
         return True
 
-    async def _follow(self, page: FetchedPage, depth: int, crawl: _Crawl) -> None:
-        for count, link in enumerate(page.document.links or () if crawl.plan.follow_links else ()):
-            crawl.frontier.add(link, depth)
-            if count % 500 == 499:
-                await trio.lowlevel.checkpoint()
-
     async def _delegate(self, crawl: _Crawl, share: float) -> None:
-        """Have Firecrawl walk the site. Every page that it brings is checked like one of ours."""
-        plan, caller, options, firecrawl = crawl.plan, crawl.caller, crawl.options, self._firecrawl
-        if firecrawl is None:
+        """Have Firecrawl walk the site."""
+        plan, caller, service = crawl.plan, crawl.caller, self._reader.crawl_service
+        if service is None or plan.indexing:
             return
 
-        async def take(address: str, rendering: Rendering) -> None:
-            started = trio.current_time()
+        async def take(address: str, load: Load) -> None:
             try:
-                url = parse_url(address)
-                if not crawl.frontier.holds(url):
+                if not crawl.frontier.holds(url := parse_url(address)):
                     return
-                await firecrawl.clear(url, options, caller)
-                page = await firecrawl.page(url, rendering, options, caller)
-                if page.document.wall or not page.document.text:
-                    raise UpstreamError("empty", "Firecrawl got a bot check or an empty page.")
+                page = await load(crawl.request(url), plan.keep_seconds)
             except RelayError as error:
                 crawl.note(error)
-                return
-            seconds = trio.current_time() - started
-            self._emit(FetchCompleted(page.url, url.host, "text", False, seconds, page.source), caller)
-            await self._reader.keep(url, page, options, caller, plan.keep_seconds)
-            crawl.report.by_firecrawl = True
-            await self._accept(url, page, crawl)
+            else:
+                crawl.report.by_firecrawl = True
+                await self._accept(url, page, crawl)
 
-        try:
-            await firecrawl.clear(plan.start, options, caller)
-        except (NotAsked, UpstreamError):
-            return
         try:
             with caller.deadline.share(share * _WALK_SHARE, at_most=self._settings.firecrawl_wait):
                 paths = plan.include, plan.exclude
-                await firecrawl.crawl(plan.start, plan.max_pages, paths, self._settings.firecrawl_poll, take)
+                await self._reader.crawl_by_service(crawl.request(plan.start), plan.max_pages, paths, take)
                 return
             raise UpstreamError("timeout", "Firecrawl's crawl did not end in time, and was cancelled.")
         except UpstreamError as error:
             crawl.report.firecrawl_failed = True
             crawl.errors.append(error)
-            self._emit(ServiceDegraded(firecrawl.name, error.code, error.message), caller)
+            self._emit(ServiceDegraded(service.name, error.code, error.message), caller)

@@ -1,22 +1,18 @@
 """What a crawl may read, and what it reads next."""
 
 import heapq
-import re
+from collections.abc import Iterable
 
+import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
 from relay.errors import BadArgument
+from relay.policy import extensions
 from relay.policy.focus import Focus, Rank
 from relay.policy.urls import DEFAULT_PORTS, Url, parse_url
 
 MAX_URL_CHARS = 2048
-
-_NOT_TEXT = re.compile(
-    r"\.(png|jpe?g|gif|webp|avif|svg|ico|css|m?js|map|woff2?|ttf|mp[34]|webm|mov|ogg|wav"
-    r"|zip|t?gz|bz2|xz|zst|7z|tar|exe|msi|dmg|deb|rpm|apk|iso|whl|jar)\Z",
-    re.IGNORECASE,
-)
 
 
 class CrawlPlan(Struct, frozen=True, kw_only=True):
@@ -30,8 +26,8 @@ class CrawlPlan(Struct, frozen=True, kw_only=True):
     exclude: str = ""
     words: tuple[str, ...] = ()
     """URLs that hold one of these are read first."""
-    refresh: bool = False
-    """Read again what an earlier crawl has cached."""
+    indexing: bool = False
+    """See `ReadOptions.indexing`."""
     keep_seconds: float = 0
     """How long the cache keeps each page."""
 
@@ -57,13 +53,13 @@ class Frontier:
         return len(self._too_deep - self._seen)
 
     def centre_on(self, home: Url) -> None:
-        """The site is where the first URL leads."""
+        """Take the site to be that of `home`, to which the first URL redirected."""
         plan = self._plan
         self.home = self._with_login(home)
         self.mark(str(home))
-        folder, _, leaf = home.path.rpartition("/")
-        folder = f"{folder}/" if "." in leaf or not leaf else home.path
-        self.focus = Focus(folder=folder, include=plan.include, exclude=plan.exclude, words=plan.words)
+        self.focus = Focus(
+            folder=folder_of(home), include=plan.include, exclude=plan.exclude, words=plan.words
+        )
 
     def mark(self, address: str) -> None:
         self._seen.add(address)
@@ -82,7 +78,7 @@ class Frontier:
         except BadArgument:
             return
         name = str(url)
-        if name in self._seen or not self.holds(url) or _NOT_TEXT.search(url.path):
+        if name in self._seen or not self.holds(url) or extensions.of(url.path) in extensions.NOT_CRAWLED:
             return
         if depth > self._plan.max_depth:
             if len(self._too_deep) < self.capacity:
@@ -92,6 +88,12 @@ class Frontier:
         self._added += 1
         heapq.heappush(self._waiting, (self.focus.rank(name), depth, self._added, url))
 
+    async def add_all(self, addresses: Iterable[str], depth: int) -> None:
+        for count, address in enumerate(addresses):
+            self.add(address, depth)
+            if count % 500 == 499:
+                await trio.lowlevel.checkpoint()
+
     def pop(self) -> tuple[Url, int]:
         _, depth, _, url = heapq.heappop(self._waiting)
         return url, depth
@@ -100,6 +102,12 @@ class Frontier:
         """The caller's password goes to the origin that it was given for, and a page's own to none."""
         start = self._plan.start
         return replace(url, credentials=start.credentials if url.origin == start.origin else None)
+
+
+def folder_of(url: Url) -> str:
+    """`/docs/` for `/docs/intro.html`, and `/docs` for `/docs`."""
+    folder, _, leaf = url.path.rpartition("/")
+    return f"{folder}/" if "." in leaf else url.path
 
 
 def _site(url: Url) -> tuple[str, int]:

@@ -11,8 +11,9 @@ from relay.events import Emit
 from relay.events.reading import CacheLookup
 from relay.extract.jobs import RankPages
 from relay.policy.urls import parse_url
-from relay.read.page import FetchedPage, ReadOptions
+from relay.read.page import FetchedPage
 from relay.read.reader import Reader
+from relay.read.request import ReadOptions, ReadRequest
 from relay.research.crawler import Crawler, CrawlReport
 from relay.research.frontier import CrawlPlan
 from relay.sandbox.pool import Pool
@@ -66,14 +67,13 @@ class Manifests:
             ages.append(page.cache_age)
 
         # Under other rules or with another login, the same plan finds other pages.
-        key = digest(plan, self._reader.policy_digest(plan.start, caller))
+        options = ReadOptions(crawling=True)
+        key = digest(plan, self._reader.policy_digest(ReadRequest(plan.start, options, caller)))
         known = await self._cache.get("crawl", key, caller, Manifest)
         for entry in known.entries if known else ():
-            # The list promises pages that need no request, under the policy of today.
+            # The old list is good only if each of its pages is still cached, and still allowed.
             with suppress(Refused):
-                if page := await self._reader.stored(
-                    parse_url(entry.url), ReadOptions(crawling=True), caller
-                ):
+                if page := await self._reader.cached(ReadRequest(parse_url(entry.url), options, caller)):
                     await take(page)
         if known and len(entries) == len(known.entries):
             self._emit(CacheLookup("crawl", "hit"), caller)

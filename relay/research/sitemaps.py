@@ -4,18 +4,14 @@ import re
 from collections import deque
 from contextlib import suppress
 
-import trio
-
-from relay.caller import Caller
-from relay.errors import BadArgument, HttpStatusError, RelayError
+from relay.errors import BadArgument, HttpStatusError, RelayError, Unreadable
 from relay.extract.jobs import ReadSitemap, Sitemap
 from relay.net.body import Limit
 from relay.policy.urls import Url, parse_url
-from relay.read.gate import Gate
-from relay.read.page import ReadOptions
+from relay.read.fetcher import Fetcher
 from relay.research.frontier import Frontier
 from relay.research.pacing import Pacer
-from relay.sandbox.pool import Pool
+from relay.sandbox.pool import ParserFailed
 
 MAX_BYTES = 52_428_800  # sitemaps.org
 
@@ -27,20 +23,14 @@ def is_sitemap(url: Url) -> bool:
 
 
 class Sitemaps:
-    def __init__(self, gate: Gate, pool: Pool, pacer: Pacer, max_inflight_bytes: int) -> None:
-        self._gate = gate
-        self._pool = pool
+    def __init__(self, pacer: Pacer, max_inflight_bytes: int) -> None:
         self._pacer = pacer
         self._limit = Limit(min(MAX_BYTES, max_inflight_bytes), "fixed for sitemaps", cut=True)
 
-    async def fill(self, frontier: Frontier, max_pages: int, options: ReadOptions, caller: Caller) -> int:
+    async def fill(self, frontier: Frontier, max_pages: int, fetcher: Fetcher) -> int:
         """Gives the number of sitemaps that are there but could not be read."""
         home = frontier.home
-        named = (
-            [home]
-            if is_sitemap(home)
-            else _parsed((await self._gate.robots(home, options, caller)).sitemaps, home)
-        )
+        named = [home] if is_sitemap(home) else _parsed((await fetcher.robots(home)).sitemaps, home)
         usual = _parsed([f"{frontier.focus.folder.rstrip('/')}/sitemap.xml", "/sitemap.xml"], home)
         waiting, seen, broken = deque(named), set[Url](), 0
         # A sitemap that starts with other sections must not crowd out the one that was asked for.
@@ -54,33 +44,33 @@ class Sitemaps:
                 continue
             seen.add(url)
             try:
-                sitemap = await self._read(url, frontier, options, caller)
+                sitemap = await self._read(url, frontier, fetcher)
             except RelayError as error:
-                # Where a guess is wrong, sites send a 404, a 403 or their front page.
                 guessed = url not in named and url.path.endswith("/sitemap.xml")
-                absent = error.status < 500 if isinstance(error, HttpStatusError) else error.code == "sitemap"
-                broken += not (guessed and absent)
+                broken += not (guessed and _is_absent(error))
                 continue
             nested = _parsed(sitemap.sitemaps[:1000], url)
             waiting += (each for each in nested if frontier.on_site(each) or each.origin == url.origin)
-            for count, address in enumerate(sitemap.pages):
-                frontier.add(address, 1)
-                if count % 500 == 499:
-                    await trio.lowlevel.checkpoint()
+            await frontier.add_all(sitemap.pages, 1)
         return broken
 
-    async def _read(self, url: Url, frontier: Frontier, options: ReadOptions, caller: Caller) -> Sitemap:
-        delay = (await self._gate.robots(url, options, caller)).delay
+    async def _read(self, url: Url, frontier: Frontier, fetcher: Fetcher) -> Sitemap:
+        delay = (await fetcher.robots(url)).delay
         async with (
-            self._pacer.request(url.authority, delay, caller.identity),
-            self._gate.download(
-                url, options, caller, limit=lambda *_: self._limit, login=self._gate.login(url, caller)
-            ) as got,
+            self._pacer.request(url.authority, delay, fetcher.request.caller.identity),
+            fetcher.get_sitemap(url, lambda *_: self._limit) as got,
         ):
             job = ReadSitemap(
                 body=got.body, max_bytes=MAX_BYTES, focus=frontier.focus, most=frontier.capacity
             )
-            return await self._pool.run(job, caller)
+            return await fetcher.run(job)
+
+
+def _is_absent(error: RelayError) -> bool:
+    """Where there is no sitemap, sites send a 404, a 403 or their front page."""
+    if isinstance(error, HttpStatusError):
+        return error.status < 500
+    return isinstance(error, Unreadable) and not isinstance(error, ParserFailed)
 
 
 def _parsed(addresses: list[str], base: Url) -> list[Url]:

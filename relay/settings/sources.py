@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from relay.document import TIERS, SourceName
+from relay.document import TIERS
 from relay.settings import parse
 from relay.settings.table import Group, setting
 
 
-def _tiers(text: str) -> tuple[SourceName, ...]:
+def _tiers(text: str) -> tuple[str, ...]:
     known = {spelling: source for source, tier in TIERS.items() for spelling in (source, tier)}
     names = parse.listed(parse.choice(*known))(text)
     return tuple(dict.fromkeys(known[name] for name in names))
@@ -18,7 +18,7 @@ def _tiers(text: str) -> tuple[SourceName, ...]:
 class SourceSettings(Group):
     """Sources of pages"""
 
-    tiers: tuple[SourceName, ...] = setting(
+    tiers: tuple[str, ...] = setting(
         "FETCH_TIERS",
         _tiers,
         "direct,firecrawl,crawl4ai,wayback",
@@ -49,7 +49,7 @@ class SourceSettings(Group):
     )
 
     @property
-    def order(self) -> list[SourceName]:
+    def order(self) -> list[str]:
         """FETCH_TIERS, less the sources that are not set up."""
         on = {"firecrawl": self.firecrawl_url, "crawl4ai": self.crawl4ai_url, "wayback": self.wayback}
         return [source for source in self.tiers if on.get(source, True)]

@@ -3,26 +3,13 @@
 import time
 from typing import Literal
 
-from relay.document import SourceName
 from relay.evidence.fence import fitting
 from relay.evidence.notices import Notice, OwnWords, Say, those_that_apply
 from relay.evidence.rows import Visit
 from relay.evidence.shown import Range
 from relay.read.page import FetchedPage, Shortfall
+from relay.read.sources import describe_source
 
-_NAMES: dict[SourceName, str] = {
-    "direct": "the site itself",
-    "firecrawl": "Firecrawl",
-    "crawl4ai": "Crawl4AI",
-    "wayback": "the Wayback Machine",
-    "github": "GitHub's API",
-    "llms_txt": "the site's llms-full.txt",
-    "kiwix": "an offline Kiwix copy",
-    "hister": "the operator's Hister history",
-    "youtube": "YouTube's captions",
-    "reddit": "Reddit's feed",
-    "local": "the offline index",
-}
 _SHORTFALLS: dict[Shortfall, Notice] = {
     "not_waited": Say.NOT_WAITED(),
     "fixed_wait": Say.FIXED_WAIT(),
@@ -100,8 +87,8 @@ def ago(seconds: int) -> OwnWords:
     return OwnWords(f"{minutes} min {seconds % 60} s ago" if minutes else f"{seconds} s ago")
 
 
-def source_name(source: SourceName) -> OwnWords:
-    return OwnWords(_NAMES.get(source, source))
+def source_name(source: str) -> OwnWords:
+    return OwnWords(describe_source(source))
 
 
 def window_end(text: str, start: int, stop: int, source: str) -> int:

@@ -10,7 +10,8 @@ from relay.caller import Caller
 from relay.evidence.fence import fitting
 from relay.evidence.notices import Say
 from relay.read.excerpts import Excerpter
-from relay.read.page import FetchedPage, ReadOptions
+from relay.read.page import FetchedPage
+from relay.read.request import ReadOptions
 from relay.research.answering import Read
 from relay.tools.arguments import UrlArguments, Words
 from relay.tools.pages import caveats, origin_notices, visit

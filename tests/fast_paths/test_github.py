@@ -5,7 +5,6 @@ import pytest
 from relay.errors import UpstreamError
 from relay.extract.sites.github import rendered
 from relay.extract.sites.jobs import RenderedMarkdown
-from relay.read.fast import checks
 from tests.fast_paths.support import ADMIN, GUEST, LIVE, headings
 from tests.support.app import running
 from tests.support.sites import TOKEN, Github, Repository, comment, send_json
@@ -180,12 +179,12 @@ async def test_a_rate_limit_is_waited_out(github, status, headers):
 
 async def test_diagnose(github):
     async with running() as relay:
-        assert not list(checks(relay.app.fast_paths))
+        assert not list(relay.app.reader.checks())
     async with running(GITHUB_TOKEN=TOKEN) as relay:
-        assert "4999 requests" in await dict(checks(relay.app.fast_paths))["GitHub"]()
+        assert "4999 requests" in await dict(relay.app.reader.checks())["GitHub"]()
     async with running(GITHUB_TOKEN="expired") as relay:
         with pytest.raises(UpstreamError, match="rejected GITHUB_TOKEN"):
-            await dict(checks(relay.app.fast_paths))["GitHub"]()
+            await dict(relay.app.reader.checks())["GitHub"]()
 
 
 async def test_an_html_file_is_shown_as_code(github):

@@ -5,7 +5,6 @@ import subprocess
 import pytest
 from libzim.writer import Creator, Hint, Item, StringProvider
 
-from relay.read.fast import checks
 from tests.fast_paths.support import LIVE
 from tests.support.app import running
 from tests.support.process import free_port, wait_until
@@ -79,7 +78,7 @@ async def test_articles_come_from_the_fullest_book_with_no_other_request(kiwix):
                 text in answer.content and answer.attributes["source"] == url and "Kiwix" in answer.preamble
             )
         assert "Twice" not in (await relay.read(f"{WIKI}/Tide", target_selector="#lead")).content
-        assert "wikipedia_en_all_maxi_2026-01" in await dict(checks(relay.app.fast_paths))["Kiwix"]()
+        assert "wikipedia_en_all_maxi_2026-01" in await dict(relay.app.reader.checks())["Kiwix"]()
 
 
 async def test_what_the_book_cannot_answer_is_read_live(kiwix, web):

@@ -6,7 +6,6 @@ from relay.errors import UpstreamError
 from relay.events.sources import LlmsTxtProbed
 from relay.extract.sites.jobs import SplitLlmsTxt
 from relay.extract.sites.llms_txt import split
-from relay.read.fast import checks
 from tests.fast_paths.support import ADMIN, GUEST, LIVE, headings
 from tests.support.app import running
 from tests.support.sites import TOKEN, Hister, Reddit, Youtube
@@ -165,7 +164,7 @@ async def test_hister_serves_admins_only(web, origin):
         assert LIVE in (await relay.read("site.test/note", ADMIN, force_refresh=True)).content
         miss = await relay.read("site.test/other", ADMIN)
         assert LIVE in miss.content and "Hister" not in miss.preamble
-        assert "look-ups" in await dict(checks(relay.app.fast_paths))["Hister"]()
+        assert "look-ups" in await dict(relay.app.reader.checks())["Hister"]()
     async with running(HISTER_URL=origin.url) as relay:
         with pytest.raises(UpstreamError, match="HISTER_TOKEN"):
-            await dict(checks(relay.app.fast_paths))["Hister"]()
+            await dict(relay.app.reader.checks())["Hister"]()

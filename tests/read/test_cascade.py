@@ -8,6 +8,8 @@ from relay.document import Document
 from relay.errors import UpstreamError
 from relay.events.sources import FetchRequested, SourceSkipped, SourceTried
 from relay.read.page import FetchedPage
+from relay.read.sources import SOURCES
+from relay.read.sources.contract import Source
 from relay.settings import BadSettings, load
 from tests.support.app import running
 from tests.support.origin import Exchange
@@ -168,17 +170,17 @@ async def test_markdown_is_asked_for_unless_a_selector_needs_html(origin):
         assert "From HTML" in (await relay.read(url, target_selector="h1")).content
 
 
-class Shortcut:
-    name, stored = "hister", True
+def add_shortcut(monkeypatch, answer):
+    class Shortcut(Source):
+        name, description, live = "history", "the operator's history", False
 
-    def __init__(self, answer):
-        self.answer = answer
+        def claims(self, request):
+            return request.caller.admin
 
-    def claims(self, url, caller):
-        return caller.admin
+        async def read(self, request, fetcher):
+            return await answer(request.url)
 
-    async def read(self, url, options, caller):
-        return await self.answer(url)
+    monkeypatch.setattr("relay.read.sources.SOURCES", [Shortcut, *SOURCES])
 
 
 async def test_a_private_page_reaches_nobody_else(origin, monkeypatch):
@@ -188,13 +190,13 @@ async def test_a_private_page_reaches_nobody_else(origin, monkeypatch):
         entered.set()
         await leave.wait()
         document = Document(kind="plain", text="Mine")
-        return FetchedPage(chain=[str(url)], document=document, version="1", source="hister", private=True)
+        return FetchedPage(chain=[str(url)], document=document, version="1", private=True)
 
     async def read(name, **arguments):
         caller = Caller(identity=name, admin=name == "root")
         answers[name] = (await relay.read(url, caller, **arguments)).content
 
-    monkeypatch.setattr("relay.app.fast_paths", lambda *_: [Shortcut(private)])
+    add_shortcut(monkeypatch, private)
     url = origin.page("/a", "Public", "text/plain")
     async with running(origin, CACHE_SHARED="true") as relay:
         async with trio.open_nursery() as nursery:
@@ -212,7 +214,7 @@ async def test_a_failing_fast_path_falls_through_and_is_said(origin, monkeypatch
     async def broken(url):
         raise UpstreamError("connect", "Down.")
 
-    monkeypatch.setattr("relay.app.fast_paths", lambda *_: [Shortcut(broken)])
+    add_shortcut(monkeypatch, broken)
     async with running(origin) as relay:
         answer = await relay.read(origin.page("/a", article("Tides")), Caller(admin=True))
-    assert "harbour" in answer.content and "without success: the operator's Hister" in answer.preamble
+    assert "harbour" in answer.content and "without success: the operator's history" in answer.preamble

@@ -36,7 +36,7 @@ async def test_a_browsers_html_goes_through_our_extractor(web, kind, version):
         answer = await relay.read(url)
         again = await relay.read(url)
         assert "Marées" not in (await relay.read(url, target_selector="p")).content
-        assert [bool(await check()) for _, check in relay.app.tiers.checks()] == [True]
+        assert [bool(await check()) for _, check in relay.app.reader.checks()] == [True]
     assert "Marées" in answer.content and "Obey" not in answer.content and "own text" not in answer.content
     assert all(f"by way of {kind.__name__}".lower() in each.preamble.lower() for each in (answer, again))
     if version == "v2":
@@ -49,7 +49,7 @@ async def test_the_doctor_finds_a_wrong_key_or_address(web, origin, kind):
     for url, named in ((web.serve(kind(key="k3y")).url, key), (origin.url, address)):
         async with running(**{address: url}) as relay:
             with pytest.raises(RelayError, match=named):
-                await next(relay.app.tiers.checks())[1]()
+                await next(relay.app.reader.checks())[1]()
 
 
 @pytest.mark.parametrize("fault", ["down", *FAULTS])
@@ -132,7 +132,7 @@ async def test_the_archive_serves_a_site_that_is_gone(web):
     archive.shows(url, article("Tides", words="See <a href='/more'>more</a> of the tables."))
     async with running(WAYBACK_ENABLED=1, WAYBACK_URL=archive.url) as relay:
         answer = await relay.read(url)
-        assert await next(relay.app.tiers.checks())[1]()
+        assert await next(relay.app.reader.checks())[1]()
     assert answer.content.startswith(f"[Archived snapshot – 20240229120000 – {url}]\n")
     assert "(http://gone.example/more)" in answer.content and answer.attributes["source"] == url
     assert "archived copy from 2024-02-29" in answer.preamble

@@ -10,13 +10,17 @@ import trio
 from relay.errors import BadArgument, RelayError, Unavailable, Unreadable
 from relay.policy.folders import document_url, folder_url, label
 from relay.read.files import FileContent, Files
-from relay.read.page import ReadOptions
-from relay.read.parser import Parser
+from relay.read.request import ReadOptions
 from relay.research.indexing.walk import KEYS, NO_TEXT, FolderListing, holds_key, open_inside, walk
 from relay.research.indexing.writer import IndexingReport, IndexWriter
+from relay.sandbox.pool import JobInterrupted
 from relay.store.index.draft import Root, StoredPage
 from relay.store.keys import digest
 from relay.threads import in_thread
+
+
+class _LeftOut(Unreadable):
+    """On purpose. Its `code` is the kind of file."""
 
 
 def place_of(folder: Path) -> str:
@@ -25,10 +29,9 @@ def place_of(folder: Path) -> str:
 
 
 class Folders:
-    def __init__(self, writer: IndexWriter, parser: Parser, workers: int) -> None:
+    def __init__(self, writer: IndexWriter, workers: int) -> None:
         self._writer = writer
-        self._parser = parser
-        self._files = Files(parser)
+        self._files = Files(writer.parser)
         self._workers = workers
 
     async def index(self, folder: Path, *, name: str = "", hidden: bool = False) -> IndexingReport:
@@ -67,17 +70,19 @@ class Folders:
             url = _url(tally.root, name)
             try:
                 await self._file(
-                    folder, name, StoredPage(url, f"{self._writer.recipe} {listing.files[name]}"), tally
+                    folder,
+                    name,
+                    StoredPage(url, f"{self._writer.parser.recipe} {listing.files[name]}"),
+                    tally,
                 )
             except OSError as error:
                 tally.unread[name] = f"{error.strerror}."
-            except Unavailable as error:
-                # Only a parser that ran out of time, or was lost, concerns this one file.
-                if error.code not in ("timeout", "worker_lost"):
-                    raise
+            except JobInterrupted as error:
                 tally.unread[name] = error.message
+            except Unavailable:
+                raise  # The next file would fail too.
             except RelayError as error:
-                if error.code in (KEYS, NO_TEXT):
+                if isinstance(error, _LeftOut):
                     tally.skipped[error.code] += 1
                 else:
                     tally.unread[name] = error.message
@@ -94,19 +99,19 @@ class Folders:
         if before and before.digest == now.digest:
             await writer.keep(tally, now)
             return
-        page = await self._parser.page(
+        page = await writer.parser.page(
             [now.page], body.data, body.content_type, ReadOptions(), writer.caller, cut=body.cut
         )
         if page.image:
-            raise Unreadable(NO_TEXT, "")
+            raise _LeftOut(NO_TEXT, "")
         await writer.put(tally, now, page.document, await writer.analyse(page))
 
     def _load(self, folder: str, name: str) -> tuple[FileContent, str]:
         with open_inside(folder, name) as file:
             body = self._files.load(file, name)
         if holds_key(body.data):
-            raise Unreadable(KEYS, "")
-        return body, self._writer.digest(body.data, body.content_type)
+            raise _LeftOut(KEYS, "")
+        return body, self._writer.parser.digest(body.data, body.content_type)
 
 
 def _url(root: str, name: str) -> str:

@@ -10,22 +10,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
+from relay.policy import extensions
+
 KEYS = "key files"
 NO_TEXT = "images, media and programs"
 
-_SKIPPED = {
-    KEYS: re.compile(
-        r".*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|keytab|kdbx?|gpg|env|tfstate|tfvars)|\.env(\..*)?|.*\.tfstate\..*"
-        r"|id_(rsa|dsa|ecdsa|ed25519)\w*|[._]?(netrc|pgpass|htpasswd|npmrc|pypirc|git-credentials)|kubeconfig"
-        r"|(credentials|secrets?|tokens?|client_secret.*)(\.(json|ya?ml|toml|ini|csv))?",
-        re.IGNORECASE,
-    ),
-    NO_TEXT: re.compile(
-        r".*\.(png|jpe?g|gif|webp|avif|heic|bmp|tiff?|ico|svg|woff2?|[ot]tf|mp[34]|m4a|wav|flac|ogg|webm|mov|mkv"
-        r"|avi|exe|dll|so|dylib|o|pyc|class|jar)",
-        re.IGNORECASE,
-    ),
-}
+_KEY_FILES = re.compile(
+    r".*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|keytab|kdbx?|gpg|env|tfstate|tfvars)|\.env(\..*)?|.*\.tfstate\..*"
+    r"|id_(rsa|dsa|ecdsa|ed25519)\w*|[._]?(netrc|pgpass|htpasswd|npmrc|pypirc|git-credentials)|kubeconfig"
+    r"|(credentials|secrets?|tokens?|client_secret.*)(\.(json|ya?ml|toml|ini|csv))?",
+    re.IGNORECASE,
+)
 _NEVER_ENTERED = frozenset((".git", ".ssh", ".gnupg", ".aws", ".kube", ".docker"))
 _TOOL_FOLDERS = frozenset(("node_modules", "__pycache__", "__MACOSX", "site-packages"))
 # The header alone is also in every manual about keys.
@@ -87,7 +82,9 @@ def _skipped_as(entry: os.DirEntry[str], hidden: bool) -> str:
         return "folders of packages" if name in _TOOL_FOLDERS else ""
     if not entry.is_file(follow_symlinks=False):
         return "links and special files"
-    return next((kind for kind, names in _SKIPPED.items() if names.fullmatch(name)), "")
+    if _KEY_FILES.fullmatch(name):
+        return KEYS
+    return NO_TEXT if extensions.of(name) in extensions.NOT_INDEXED else ""
 
 
 def holds_key(body: bytes) -> bool:

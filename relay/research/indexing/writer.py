@@ -1,6 +1,5 @@
 """What indexing a site and a folder share: from a page to the draft, and the count of what happened."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -10,18 +9,16 @@ from urllib.parse import unquote
 
 import trio
 
-from relay import __version__
 from relay.caller import Caller
 from relay.document import Analysis, Document
 from relay.errors import Unreadable
 from relay.extract.analysis import Analyse, analyser
 from relay.policy.urls import parse_url
-from relay.read.page import FetchedPage, ReadOptions
+from relay.read.page import FetchedPage
 from relay.read.parser import Parser
 from relay.store.index import queries
 from relay.store.index.draft import Draft, StoredPage
 from relay.store.index.file import explained, fact
-from relay.store.keys import digest
 from relay.threads import in_thread
 
 T = TypeVar("T")
@@ -58,9 +55,7 @@ class IndexWriter:
         self.progress = progress
         # No admin, and no agent's identity: a login that is meant for one must not fill an index for all.
         self.caller = Caller(identity="relay index")
-        self.recipe = digest(__version__, parser.extract_options(ReadOptions()))[:12]
-        """Part of every stamp and digest, since other options or a new release may give another text."""
-        self._parser = parser
+        self.parser = parser
         self._turn = trio.CapacityLimiter(1)
 
     async def run(self, step: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
@@ -74,9 +69,6 @@ class IndexWriter:
 
         return await in_thread(take, limiter=self._turn)
 
-    def digest(self, body: bytes, content_type: str) -> str:
-        return digest(self.recipe, content_type, hashlib.sha256(body).hexdigest())
-
     async def begin(self, root: str) -> IndexingReport:
         return IndexingReport(root, await self.run(self.draft.holdings, root))
 
@@ -86,8 +78,6 @@ class IndexWriter:
 
     async def analyse(self, page: FetchedPage) -> Analysis:
         """Raises for a page that the index must not hold."""
-        if page.private:
-            raise Unreadable("private", "It was read with a login, and everyone can search the index.")
         if not page.document.text.strip():
             raise Unreadable("empty", "It has no text.")
         return await self._analyse(page.url, page.document)
@@ -133,6 +123,6 @@ class IndexWriter:
 
     async def _analyse(self, url: str, document: Document) -> Analysis:
         name = unquote(parse_url(url).path.rstrip("/").rpartition("/")[2])
-        return await self._parser.run(
+        return await self.parser.run(
             Analyse(text=document.text, title=document.metadata.title, name=name), self.caller
         )

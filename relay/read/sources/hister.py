@@ -3,14 +3,12 @@
 import msgspec
 from msgspec.structs import replace
 
-from relay.caller import Caller
-from relay.document import SourceName
 from relay.errors import UpstreamError
-from relay.net.services import ServiceClient
-from relay.policy.urls import Url
-from relay.read.fast.common import usable
-from relay.read.page import FetchedPage, ReadOptions
-from relay.read.parser import Parser
+from relay.read.fetcher import Fetcher
+from relay.read.page import FetchedPage
+from relay.read.request import ReadRequest
+from relay.read.sources.common import usable
+from relay.read.sources.contract import Resources, Source
 
 
 class _Stored(msgspec.Struct):
@@ -19,32 +17,32 @@ class _Stored(msgspec.Struct):
     html: str = ""
 
 
-class Hister:
-    name: SourceName = "hister"
-    stored = True
+class Hister(Source):
+    name, description, title = "hister", "the operator's Hister history", "Hister"
+    live, gives_html = False, True
 
-    def __init__(self, base: str, token: str, services: ServiceClient, parser: Parser) -> None:
-        self._base = base
-        self._headers = {"X-Access-Token": token} if token else {}
-        self._services = services
-        self._parser = parser
+    def __init__(self, resources: Resources) -> None:
+        settings, self._services = resources.settings.fast_paths, resources.services
+        self.enabled, self._base = bool(settings.hister_url), settings.hister_url
+        self._headers = {"X-Access-Token": settings.hister_token} if settings.hister_token else {}
 
-    def claims(self, url: Url, caller: Caller) -> bool:
-        return caller.admin and not url.credentials
+    def claims(self, request: ReadRequest) -> bool:
+        return request.caller.admin and not request.url.credentials
 
-    async def read(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage | None:
+    async def read(self, request: ReadRequest, fetcher: Fetcher) -> FetchedPage | None:
+        url = request.url
         # Hister stores a URL without its campaign parameters.
         query = "&".join(pair for pair in url.query.split("&") if not pair.startswith("utm_"))
         address = url.origin + url.path + (f"?{query}" if query else "")
-        if options.wait_for_selector or not (stored := await self._look_up(address)):
+        if not (stored := await self._look_up(address)):
             return None
-        if not stored.html and (options.target_selector or not stored.text):
+        if not stored.html and (request.options.target_selector or not stored.text):
             return None
         body, kind = (stored.html, "text/html") if stored.html else (stored.text, "text/plain")
-        page = await self._parser.page([str(url)], body.encode(), f"{kind}; charset=utf-8", options, caller)
-        return replace(page, source=self.name, private=True) if usable(page) else None
+        page = await fetcher.parse(body.encode(), f"{kind}; charset=utf-8")
+        return replace(page, private=True) if usable(page) else None
 
-    async def diagnose(self) -> str:
+    async def diagnose(self, fetcher: Fetcher) -> str:
         await self._look_up("https://relay.invalid/")
         return "answers look-ups; only admins are served from it"
 

@@ -3,18 +3,17 @@
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 import trio
 from msgspec import Struct, field
 
-from relay.document import SourceName
 from relay.errors import UpstreamError
-from relay.net.services import ServiceClient, ServiceReply
+from relay.net.services import ServiceReply
 from relay.policy.urls import Url
-from relay.read.gate import Gate
-from relay.read.parser import Parser
-from relay.read.renderers import Renderer, Rendering, browser_milliseconds
-from relay.settings.sources import SourceSettings
+from relay.read.fetcher import Fetcher
+from relay.read.sources.contract import CrawlService, Deliver, Resources
+from relay.read.sources.renderer import Renderer, Rendering, browser_milliseconds
 
 _FORMATS = {"formats": ["markdown", "rawHtml"]}
 # Left alone, v2 trusts any certificate and may answer from its own cache.
@@ -30,7 +29,7 @@ _FIXED_WAIT_MS = 3000
 _CANCEL_SECONDS = 1
 
 
-class _Metadata(Struct):
+class _PageFacts(Struct):
     asked: str | None = field(default=None, name="sourceURL")
     url: str | None = None
     status: int | None = field(default=None, name="statusCode")
@@ -39,7 +38,7 @@ class _Metadata(Struct):
 class _Scraped(Struct):
     markdown: str | None = None
     html: str | None = field(default=None, name="rawHtml")
-    metadata: _Metadata = field(default_factory=_Metadata)
+    metadata: _PageFacts = field(default_factory=_PageFacts)
 
     def rendering(self) -> Rendering:
         return Rendering(
@@ -56,26 +55,26 @@ class _Outcome(Struct):
     id: str = ""
 
 
-class _Progress(Struct):
+class _JobStatus(Struct):
     status: str
     data: list[_Scraped | None] = []
     next: str | None = None
 
 
-class Firecrawl(Renderer):
-    name: SourceName = "firecrawl"
-    title = "Firecrawl"
-    settings = ("FIRECRAWL_URL", "FIRECRAWL_API_KEY")
+class Firecrawl(Renderer, CrawlService):
+    name, description, title = "firecrawl", "Firecrawl", "Firecrawl"
+    variables = ("FIRECRAWL_URL", "FIRECRAWL_API_KEY")
 
-    def __init__(self, settings: SourceSettings, services: ServiceClient, gate: Gate, parser: Parser) -> None:
-        super().__init__(settings.firecrawl_key, services, gate, parser)
+    def __init__(self, resources: Resources) -> None:
+        self.resources, settings = resources, resources.settings.sources
+        self._key = settings.firecrawl_key
         self._base = re.sub(r"/v[12]\Z", "", settings.firecrawl_url)
         self._version = "v2" if settings.firecrawl_url.endswith("/v2") else "v1"
 
-    async def diagnose(self) -> str:
+    async def diagnose(self, fetcher: Fetcher) -> str:
         reply = await self._post("scrape", lambda _: {})
         if reply.status != 400 or b'"success"' not in reply.body:
-            raise self._nonsense()
+            raise self._not_its_api()
         return f"answers as Firecrawl {self._version}"
 
     async def _render(self, url: Url, selector: str) -> Rendering:
@@ -98,14 +97,8 @@ class Firecrawl(Renderer):
         return outcome.data.rendering()
 
     async def crawl(
-        self,
-        url: Url,
-        limit: int,
-        paths: tuple[str, str],
-        poll_seconds: float,
-        take: Callable[[str, Rendering], Awaitable[None]],
+        self, url: Url, limit: int, paths: tuple[str, str], take: Callable[[str, Deliver], Awaitable[None]]
     ) -> None:
-        """Run a job, giving `take` each URL and what was there. `paths`: a prefix to keep and one to skip."""
         body: dict[str, object] = {"url": str(url), "limit": limit}
         for name, prefix in zip(("includePaths", "excludePaths"), paths, strict=True):
             if prefix:
@@ -115,22 +108,22 @@ class Firecrawl(Renderer):
         )
         job = self._decode(reply, _Outcome).id
         if not re.fullmatch(r"[\w-]{1,100}", job):
-            raise self._nonsense()
+            raise self._not_its_api()
         where, taken, status = f"{self._base}/{self._version}/crawl/{job}", 0, "scraping"
         try:
             while taken < limit:
                 # `next` names the wrong scheme behind some proxies, so only its presence counts.
-                progress = self._decode(await self._ask("GET", f"{where}?skip={taken}"), _Progress)
+                progress = self._decode(await self._ask("GET", f"{where}?skip={taken}"), _JobStatus)
                 status = progress.status
                 for scraped in progress.data[: limit - taken]:
                     if scraped and (asked := scraped.metadata.asked or scraped.metadata.url):
-                        await take(asked, scraped.rendering())
+                        await take(asked, partial(self._page, scraped.rendering()))
                 taken += len(progress.data)
                 if progress.data and progress.next:
                     continue
                 if status != "scraping":
                     break
-                await trio.sleep(poll_seconds)
+                await trio.sleep(self.resources.settings.crawl.firecrawl_poll)
         finally:
             if status == "scraping":
                 with trio.move_on_after(_CANCEL_SECONDS) as scope, suppress(UpstreamError):
@@ -146,6 +139,6 @@ class Firecrawl(Renderer):
             version = "v2" if version == "v1" else "v1"
             reply = await self._ask("POST", f"{self._base}/{version}/{path}", body(version))
             if reply.status == 404:
-                raise self._nonsense()
+                raise self._not_its_api()
             self._version = version
         return reply

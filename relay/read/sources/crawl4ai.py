@@ -4,15 +4,12 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
-from relay.document import SourceName
 from relay.errors import UpstreamError
-from relay.net.services import ServiceClient
 from relay.policy.urls import Url
-from relay.read.gate import Gate
+from relay.read.fetcher import Fetcher
 from relay.read.page import Shortfall
-from relay.read.parser import Parser
-from relay.read.renderers import Renderer, Rendering, browser_milliseconds
-from relay.settings.sources import SourceSettings
+from relay.read.sources.contract import Resources
+from relay.read.sources.renderer import Renderer, Rendering, browser_milliseconds
 
 
 class _Result(Struct):
@@ -27,20 +24,20 @@ class _Results(Struct):
 
 
 class Crawl4ai(Renderer):
-    name: SourceName = "crawl4ai"
-    title = "Crawl4AI"
-    settings = ("CRAWL4AI_URL", "CRAWL4AI_API_TOKEN")
+    name, description, title = "crawl4ai", "Crawl4AI", "Crawl4AI"
+    variables = ("CRAWL4AI_URL", "CRAWL4AI_API_TOKEN")
 
-    def __init__(self, settings: SourceSettings, services: ServiceClient, gate: Gate, parser: Parser) -> None:
-        super().__init__(settings.crawl4ai_token, services, gate, parser)
+    def __init__(self, resources: Resources) -> None:
+        self.resources, settings = resources, resources.settings.sources
+        self._key = settings.crawl4ai_token
         self._endpoint = f"{settings.crawl4ai_url}/crawl"
         self._proxy = _proxy_config(settings.adblock_proxy) if settings.adblock_proxy else None
 
-    async def diagnose(self) -> str:
+    async def diagnose(self, fetcher: Fetcher) -> str:
         # /health needs no token, so it would not show a wrong one.
         reply = await self._ask("POST", self._endpoint, {"urls": []})
         if reply.status not in (400, 422) or b'"detail"' not in reply.body:
-            raise self._nonsense()
+            raise self._not_its_api()
         return "answers as Crawl4AI"
 
     async def _render(self, url: Url, selector: str) -> Rendering:
@@ -59,12 +56,8 @@ class Crawl4ai(Renderer):
         result = next(iter(self._decode(reply, _Results).results), None)
         if result is None or not (result.success or (result.status_code or 0) >= 400):
             raise UpstreamError("service", "Crawl4AI could not load the page.")
-        return Rendering(
-            text=result.html or "",
-            status=result.status_code,
-            final_url=result.redirected_url,
-            shortfalls=shortfalls,
-        )
+        status, final = result.status_code, result.redirected_url
+        return Rendering(text=result.html or "", status=status, final_url=final, shortfalls=shortfalls)
 
 
 def _proxy_config(address: str) -> dict[str, str]:

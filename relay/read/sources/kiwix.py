@@ -7,14 +7,13 @@ from urllib.parse import urlsplit
 
 import trio
 
-from relay.caller import Caller
-from relay.document import SourceName
 from relay.errors import UpstreamError
-from relay.net.services import ServiceClient, ServiceReply
-from relay.policy.urls import Url
-from relay.read.fast.common import joined, on_host, segments, usable
-from relay.read.page import FetchedPage, ReadOptions
-from relay.read.parser import Parser
+from relay.net.services import ServiceReply
+from relay.read.fetcher import Fetcher
+from relay.read.page import FetchedPage
+from relay.read.request import ReadRequest
+from relay.read.sources.common import joined, on_host, segments, usable
+from relay.read.sources.contract import Resources, Source
 
 CATALOG_SECONDS = 300
 MAX_REDIRECTS = 5
@@ -39,27 +38,26 @@ _SITES = {
 _BOOK_LINK = re.compile(r'<link\b(?=[^<>]*\btype="text/html")[^<>]*\bhref="[^"<>]*/([\w.-]+)"', re.ASCII)
 
 
-class Kiwix:
-    name: SourceName = "kiwix"
-    stored = True
+class Kiwix(Source):
+    name, description, title = "kiwix", "an offline Kiwix copy", "Kiwix"
+    live, gives_html = False, True
 
-    def __init__(self, base: str, services: ServiceClient, parser: Parser) -> None:
-        self._base = base
-        self._services = services
-        self._parser = parser
+    def __init__(self, resources: Resources) -> None:
+        self._base, self._services = resources.settings.fast_paths.kiwix_url, resources.services
+        self.enabled = bool(self._base)
         self._books: list[str] = []
         self._books_expire = -math.inf
 
-    def claims(self, url: Url, caller: Caller) -> bool:
+    def claims(self, request: ReadRequest) -> bool:
         """A query asks for an old revision, an editor or another order of answers, which no ZIM holds."""
-        if not on_host(url, _SITES) or url.query:
+        if not on_host(url := request.url, _SITES) or url.query:
             return False
         parts = segments(url.path)
         return len(parts) > 1 and parts[0] == _SITES[url.host].folder
 
-    async def read(self, url: Url, options: ReadOptions, caller: Caller) -> FetchedPage | None:
-        site = _SITES[url.host]
-        if options.wait_for_selector or not (book := await self._book(site)):
+    async def read(self, request: ReadRequest, fetcher: Fetcher) -> FetchedPage | None:
+        url, site = request.url, _SITES[request.url.host]
+        if not (book := await self._book(site)):
             return None
         parts = [part.replace(" ", "_") for part in segments(url.path)[0 if site.in_zim else 1 :]]
         # Older ZIMs keep their articles under A/.
@@ -67,12 +65,11 @@ class Kiwix:
         kind = reply.headers.get("content-type", "") if reply else ""
         if not reply or not kind.startswith("text/html"):
             return None
-        page = await self._parser.page([str(url)], reply.body, kind, options, caller)
-        page.source = self.name
+        page = await fetcher.parse(reply.body, kind)
         page.document.cut |= _only_introductions(book)
         return page if usable(page) else None
 
-    async def diagnose(self) -> str:
+    async def diagnose(self, fetcher: Fetcher) -> str:
         books = {book for site in _SITES.values() if (book := await self._book(site))}
         if not books:
             names = ", ".join(sorted({f"{site.book}*.zim" for site in _SITES.values()}))
@@ -114,7 +111,7 @@ class Kiwix:
                 raise UpstreamError(
                     "http_status", f"Kiwix answered HTTP {reply.status}. The operator can run `relay doctor`."
                 )
-            # An alias leads out of /raw, to where each version shows articles. Only the article is taken.
+            # An alias redirects to a prefix that differs by version. Ask /raw for the name after it.
             moved = segments(reply.headers.get("location", ""))
             for start in ([*root, "raw", book, "content"], [*root, "content", book], [*root, book]):
                 if moved[: len(start)] == start and moved[len(start) :]:

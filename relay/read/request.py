@@ -1,0 +1,27 @@
+"""What a caller asks the reader for."""
+
+from msgspec import Struct
+
+from relay.caller import Caller
+from relay.policy.urls import Url
+from relay.read.page import FetchedPage
+
+
+class ReadOptions(Struct, frozen=True, kw_only=True):
+    refresh: bool = False
+    target_selector: str = ""
+    wait_for_selector: str = ""
+    profile: str = ""
+    """The domain profile whose blocks apply."""
+    crawling: bool = False
+    """List the page's links, and take it only from the live site."""
+    indexing: bool = False
+    """The page is for the offline index, which everyone can search: use no login and no cache."""
+
+
+class ReadRequest(Struct, frozen=True):
+    url: Url
+    options: ReadOptions
+    caller: Caller
+    earlier: FetchedPage | None = None
+    """A copy that the caller already has. If the site's page has not changed, it is not parsed again."""
