@@ -24,6 +24,8 @@ from relay.read.plan import Steps
 from relay.read.request import ReadRequest
 from relay.read.sources.contract import DIRECT, GONE, Source, or_miss
 
+Ask = Callable[[Source], Awaitable[FetchedPage | None]]
+
 _SHARE = 0.5
 _LAST_SHARE = 0.95
 """What is left is for saying why every source failed."""
@@ -49,13 +51,7 @@ class OutOfTime(UpstreamError):
 
 
 class Attempt:
-    def __init__(
-        self,
-        request: ReadRequest,
-        ask: Callable[[Source], Awaitable[FetchedPage | None]],
-        ends: float,
-        emit: Emit,
-    ) -> None:
+    def __init__(self, request: ReadRequest, ask: Ask, ends: float, emit: Emit) -> None:
         """`ends` is when the caller will stop waiting, which may be before its call's deadline."""
         self._request = request
         self._ask = ask
@@ -183,9 +179,8 @@ def _summary(reasons: dict[str, RelayError]) -> RelayError:
     if list(reasons) == [DIRECT]:
         return reasons[DIRECT]
     lead = reasons.get(DIRECT) or next(iter(reasons.values()), None)
-    message = "No source could read the page." + "".join(
-        f"\n- {name}: {why}" for name, why in reasons.items()
-    )
+    lines = (f"- {name}: {why}" for name, why in reasons.items())
+    message = "\n".join(["No source could read the page.", *lines])
     late = next((why for why in reasons.values() if isinstance(why, OutOfTime)), None)
     if lead and late and not _is_gone(lead):
         return OutOfTime(lead.code, message, late.ends)

@@ -26,6 +26,7 @@ from relay.store.domains import DomainRecords
 
 Load = Callable[[ReadRequest, float], Awaitable[FetchedPage]]
 """Gives a page, and has the cache keep it for so many seconds."""
+TakeUrl = Callable[[str, Load], Awaitable[None]]
 
 _WORTH_RETRYING_SECONDS = 2
 
@@ -86,11 +87,7 @@ class Reader:
         return self._access.authorize(request).policy_digest
 
     async def crawl_by_service(
-        self,
-        start: ReadRequest,
-        limit: int,
-        paths: tuple[str, str],
-        take: Callable[[str, Load], Awaitable[None]],
+        self, start: ReadRequest, limit: int, paths: tuple[str, str], take: TakeUrl
     ) -> None:
         """Gives `take` each URL that the service found, and a `Load` that checks its page like any other."""
         if (service := self.crawl_service) is None:
@@ -113,9 +110,8 @@ class Reader:
     def checks(self) -> Iterator[tuple[str, Callable[[], Awaitable[str]]]]:
         """For `relay doctor`. The URL is never requested, and what a check does request is authorized."""
         grant = Grant(ReadRequest(parse_url("https://example.com/"), ReadOptions(), Caller(admin=True)))
-        return (
-            (each.title, partial(each.diagnose, self._fetcher(grant))) for each in self._sources if each.title
-        )
+        fetcher = self._fetcher(grant)
+        return ((each.title, partial(each.diagnose, fetcher)) for each in self._sources if each.title)
 
     async def _local(self, grant: Grant) -> FetchedPage | None:
         for source in plan.local(grant.request, self._sources, has_login=bool(grant.login)):

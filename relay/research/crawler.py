@@ -16,7 +16,7 @@ from relay.policy.payload import site_of
 from relay.policy.urls import Url, parse_url
 from relay.read.page import FetchedPage
 from relay.read.reader import Load, Reader
-from relay.read.request import ReadOptions, ReadRequest
+from relay.read.request import ReadRequest
 from relay.research.frontier import CrawlPlan, Frontier
 from relay.research.pacing import Pacer, TooSlow
 from relay.research.sitemaps import Sitemaps, is_sitemap
@@ -58,8 +58,7 @@ class _Crawl:
     """The first few."""
 
     def request(self, url: Url) -> ReadRequest:
-        indexing = self.plan.indexing
-        return ReadRequest(url, ReadOptions(crawling=True, refresh=indexing, indexing=indexing), self.caller)
+        return ReadRequest(url, self.plan.options, self.caller)
 
     def note(self, error: RelayError) -> None:
         if isinstance(error, TooSlow):
@@ -185,9 +184,9 @@ class Crawler:
         report.pages += 1
         if len(page.chain) > 1 and not page.from_cache:
             # It is listed, and so will be asked for, under its final URL.
-            landed = replace(page, chain=[page.url])
-            where = replace(final, credentials=asked.credentials)
-            await self._reader.remember(crawl.request(where), landed, crawl.plan.keep_seconds)
+            where = crawl.request(replace(final, credentials=asked.credentials))
+            with suppress(Refused):
+                await self._reader.remember(where, replace(page, chain=[page.url]), crawl.plan.keep_seconds)
         await crawl.take(page)
         if crawl.caller.progress:
             await crawl.caller.progress(report.pages, crawl.plan.max_pages, "pages read")
@@ -196,7 +195,7 @@ class Crawler:
     async def _delegate(self, crawl: _Crawl, share: float) -> None:
         """Have Firecrawl walk the site."""
         plan, caller, service = crawl.plan, crawl.caller, self._reader.crawl_service
-        if service is None or plan.indexing:
+        if service is None or plan.options.indexing:
             return
 
         async def take(address: str, load: Load) -> None:

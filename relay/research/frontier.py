@@ -11,6 +11,7 @@ from relay.errors import BadArgument
 from relay.policy import extensions
 from relay.policy.focus import Focus, Rank
 from relay.policy.urls import DEFAULT_PORTS, Url, parse_url
+from relay.read.request import ReadOptions
 
 MAX_URL_CHARS = 2048
 
@@ -26,8 +27,7 @@ class CrawlPlan(Struct, frozen=True, kw_only=True):
     exclude: str = ""
     words: tuple[str, ...] = ()
     """URLs that hold one of these are read first."""
-    indexing: bool = False
-    """See `ReadOptions.indexing`."""
+    options: ReadOptions = ReadOptions(crawling=True)
     keep_seconds: float = 0
     """How long the cache keeps each page."""
 

@@ -13,7 +13,7 @@ from relay.extract.jobs import RankPages
 from relay.policy.urls import parse_url
 from relay.read.page import FetchedPage
 from relay.read.reader import Reader
-from relay.read.request import ReadOptions, ReadRequest
+from relay.read.request import ReadRequest
 from relay.research.crawler import Crawler, CrawlReport
 from relay.research.frontier import CrawlPlan
 from relay.sandbox.pool import Pool
@@ -67,13 +67,12 @@ class Manifests:
             ages.append(page.cache_age)
 
         # Under other rules or with another login, the same plan finds other pages.
-        options = ReadOptions(crawling=True)
-        key = digest(plan, self._reader.policy_digest(ReadRequest(plan.start, options, caller)))
+        key = digest(plan, self._reader.policy_digest(ReadRequest(plan.start, plan.options, caller)))
         known = await self._cache.get("crawl", key, caller, Manifest)
         for entry in known.entries if known else ():
             # The old list is good only if each of its pages is still cached, and still allowed.
             with suppress(Refused):
-                if page := await self._reader.cached(ReadRequest(parse_url(entry.url), options, caller)):
+                if page := await self._reader.cached(ReadRequest(parse_url(entry.url), plan.options, caller)):
                     await take(page)
         if known and len(entries) == len(known.entries):
             self._emit(CacheLookup("crawl", "hit"), caller)

@@ -6,6 +6,7 @@ import trio
 from relay.caller import Caller
 from relay.store.memory import MemoryStore
 from tests.access.conftest import ALICE, BOB
+from tests.index.support import index_meanwhile
 from tests.support.app import running
 from tests.support.origin import Origin
 from tests.support.renderers import Firecrawl
@@ -160,3 +161,15 @@ async def test_neither_the_agent_nor_a_renderer_gets_it(wiki, policy):
             assert "Bearer [credential]" in (await relay.read(echo, ALICE)).content
             assert (await relay.read(wiki.page("/app", SHELL), ALICE)).is_error
     assert not browser.requests
+
+
+async def test_the_index_is_filled_without_a_login_that_everyone_has(wiki, policy, tmp_path):
+    rules = policy(entry(wiki.url).replace('"alice"', '"*"'))
+    file = tmp_path / "index.db"
+    async with running(wiki, **rules) as relay:
+        assert "docks" in (await relay.read(wiki.plans, BOB)).content
+    wiki.requests.clear()
+    said = await index_meanwhile(
+        file, wiki.plans, FETCH_ALLOWED_HOSTS=wiki.address, POLICY_FILE=str(rules["POLICY_FILE"])
+    )
+    assert "1 indexed" in said and {login for _, login in logins(wiki)} == {None}

@@ -7,8 +7,7 @@ from urllib.parse import quote, unquote
 from relay.extract.sites.jobs import Composed
 from relay.net.body import Limit
 from relay.policy.urls import DEFAULT_PORTS, Url
-from relay.read.fetcher import Fetcher
-from relay.read.page import FetchedPage
+from relay.read.sources.contract import FetchedPage, Fetcher
 
 MAX_REPLY_BYTES = 10_000_000
 _TITLE_CHARS = 300

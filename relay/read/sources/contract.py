@@ -1,4 +1,4 @@
-"""What a source of pages is. docs/architecture.md shows how to add one."""
+"""What a source of pages is, and the types that it needs. docs/architecture.md shows how to add one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator
@@ -17,6 +17,8 @@ from relay.read.request import ReadRequest
 from relay.read.robots import RobotsRefusal
 from relay.settings import Settings
 from relay.store.cache import Cache
+
+__all__ = ["FetchedPage", "Fetcher", "ReadRequest", "Resources", "Source", "or_miss"]
 
 DIRECT = "direct"
 GONE = (404, 410)

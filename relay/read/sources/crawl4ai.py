@@ -6,9 +6,8 @@ from msgspec import Struct
 
 from relay.errors import UpstreamError
 from relay.policy.urls import Url
-from relay.read.fetcher import Fetcher
 from relay.read.page import Shortfall
-from relay.read.sources.contract import Resources
+from relay.read.sources.contract import Fetcher, Resources
 from relay.read.sources.renderer import Renderer, Rendering, browser_milliseconds
 
 

@@ -3,10 +3,7 @@
 from msgspec.structs import replace
 
 from relay.net.messages import HttpErrorResponse
-from relay.read.fetcher import Fetcher
-from relay.read.page import FetchedPage
-from relay.read.request import ReadRequest
-from relay.read.sources.contract import DIRECT, Source
+from relay.read.sources.contract import DIRECT, FetchedPage, Fetcher, ReadRequest, Source
 
 _ACCEPT_HTML = "text/html,application/xhtml+xml,application/pdf;q=0.9,*/*;q=0.8"
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}

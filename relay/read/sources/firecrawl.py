@@ -11,8 +11,7 @@ from msgspec import Struct, field
 from relay.errors import UpstreamError
 from relay.net.services import ServiceReply
 from relay.policy.urls import Url
-from relay.read.fetcher import Fetcher
-from relay.read.sources.contract import CrawlService, Deliver, Resources
+from relay.read.sources.contract import CrawlService, Deliver, Fetcher, Resources
 from relay.read.sources.renderer import Renderer, Rendering, browser_milliseconds
 
 _FORMATS = {"formats": ["markdown", "rawHtml"]}

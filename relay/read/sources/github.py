@@ -12,11 +12,8 @@ from relay.extract.sniff import sniff
 from relay.net.guarded import Download
 from relay.net.slots import Slots
 from relay.policy.urls import Url
-from relay.read.fetcher import Fetcher
-from relay.read.page import FetchedPage
-from relay.read.request import ReadRequest
 from relay.read.sources.common import joined, markdown_page, on_host, segments
-from relay.read.sources.contract import Resources, Source, or_miss
+from relay.read.sources.contract import FetchedPage, Fetcher, ReadRequest, Resources, Source, or_miss
 from relay.read.sources.github_api import HOST, RAW, GithubApi
 
 MAX_COMMENT_PAGES = 5

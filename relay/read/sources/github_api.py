@@ -9,9 +9,8 @@ from relay.extract.sites.jobs import GithubIsPublic
 from relay.net.guarded import ChooseLimit, Download
 from relay.net.messages import HttpErrorResponse
 from relay.policy.urls import Url
-from relay.read.fetcher import Fetcher
 from relay.read.sources.common import whole
-from relay.read.sources.contract import or_miss
+from relay.read.sources.contract import Fetcher, or_miss
 
 HOST = "api.github.com"
 JSON = "application/vnd.github+json"

@@ -4,11 +4,8 @@ import msgspec
 from msgspec.structs import replace
 
 from relay.errors import UpstreamError
-from relay.read.fetcher import Fetcher
-from relay.read.page import FetchedPage
-from relay.read.request import ReadRequest
 from relay.read.sources.common import usable
-from relay.read.sources.contract import Resources, Source
+from relay.read.sources.contract import FetchedPage, Fetcher, ReadRequest, Resources, Source
 
 
 class _Stored(msgspec.Struct):

@@ -6,10 +6,8 @@ from relay.errors import Unavailable, Unreadable
 from relay.events.steps import ServiceDegraded
 from relay.policy.folders import as_indexed, is_folder_host
 from relay.policy.urls import Url
-from relay.read.fetcher import Fetcher
 from relay.read.page import FetchedPage, version_of
-from relay.read.request import ReadRequest
-from relay.read.sources.contract import Source
+from relay.read.sources.contract import Fetcher, ReadRequest, Source
 from relay.store.index import queries
 from relay.store.index.file import NoIndex, reading
 from relay.threads import in_thread

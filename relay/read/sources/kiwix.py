@@ -9,11 +9,8 @@ import trio
 
 from relay.errors import UpstreamError
 from relay.net.services import ServiceReply
-from relay.read.fetcher import Fetcher
-from relay.read.page import FetchedPage
-from relay.read.request import ReadRequest
 from relay.read.sources.common import joined, on_host, segments, usable
-from relay.read.sources.contract import Resources, Source
+from relay.read.sources.contract import FetchedPage, Fetcher, ReadRequest, Resources, Source
 
 CATALOG_SECONDS = 300
 MAX_REDIRECTS = 5

@@ -9,11 +9,8 @@ from relay.events.sources import LlmsTxtProbed
 from relay.extract.sites.jobs import Composed, SplitLlmsTxt, page_key
 from relay.extract.sniff import sniff
 from relay.policy.urls import Url
-from relay.read.fetcher import Fetcher
-from relay.read.page import FetchedPage
-from relay.read.request import ReadRequest
 from relay.read.sources.common import markdown_page
-from relay.read.sources.contract import Source
+from relay.read.sources.contract import FetchedPage, Fetcher, ReadRequest, Source
 from relay.store.cache import seconds_since
 
 PRESENT_SECONDS = 24 * 3600

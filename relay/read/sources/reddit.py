@@ -8,11 +8,8 @@ import trio
 from relay.errors import HttpStatusError
 from relay.extract.sites.jobs import Composed, RedditThread
 from relay.policy.urls import Url
-from relay.read.fetcher import Fetcher
-from relay.read.page import FetchedPage
-from relay.read.request import ReadRequest
 from relay.read.sources.common import markdown_page, on_host, whole
-from relay.read.sources.contract import Resources, Source
+from relay.read.sources.contract import FetchedPage, Fetcher, ReadRequest, Resources, Source
 
 JSON_REFUSED_SECONDS = 3600
 

@@ -10,10 +10,8 @@ from msgspec import Struct
 from relay.errors import BadArgument, HttpStatusError, UpstreamError
 from relay.net.services import ServiceReply
 from relay.policy.urls import Url, parse_url
-from relay.read.fetcher import Fetcher
 from relay.read.page import FetchedPage, Shortfall
-from relay.read.request import ReadRequest
-from relay.read.sources.contract import Source
+from relay.read.sources.contract import Fetcher, ReadRequest, Source
 
 T = TypeVar("T")
 

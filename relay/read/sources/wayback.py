@@ -13,10 +13,8 @@ import trio
 from relay.errors import BadArgument, HttpStatusError, Refused, UpstreamError
 from relay.net.body import Limit
 from relay.policy.urls import Url, parse_url
-from relay.read.fetcher import Fetcher
 from relay.read.page import FetchedPage, version_of
-from relay.read.request import ReadRequest
-from relay.read.sources.contract import Resources, Source
+from relay.read.sources.contract import Fetcher, ReadRequest, Resources, Source
 
 _LOOKUPS_A_MINUTE = 29
 _INDEX_LIMIT = Limit(100_000, "fixed for the archive's index", cut=False)

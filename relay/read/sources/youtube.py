@@ -8,11 +8,8 @@ import msgspec
 from relay.errors import BadArgument, UpstreamError
 from relay.extract.sites.jobs import Captions, Composed, FindCaptions, Transcript
 from relay.policy.urls import Url, parse_url
-from relay.read.fetcher import Fetcher
-from relay.read.page import FetchedPage
-from relay.read.request import ReadRequest
 from relay.read.sources.common import markdown_page, on_host, segments, whole
-from relay.read.sources.contract import Resources, Source
+from relay.read.sources.contract import FetchedPage, Fetcher, ReadRequest, Resources, Source
 
 _HOST = "www.youtube.com"
 _HOSTS = (_HOST, "youtube.com", "m.youtube.com", "music.youtube.com", "youtu.be")

@@ -23,6 +23,7 @@ from relay.store.index.draft import Root, StoredPage
 from relay.store.index.file import IndexUnusable
 
 _MAX_DEPTH = 1000
+_OPTIONS = ReadOptions(crawling=True, refresh=True, indexing=True)
 _GONE = (401, 404, 410)
 """A page that now needs a login is gone for the index, which everyone can search."""
 
@@ -52,7 +53,7 @@ class Site:
         writer = self._writer
         self._tally = tally = await writer.begin(str(start))
         plan = CrawlPlan(
-            start=start, max_pages=max_pages, max_depth=_MAX_DEPTH, include=_section(start), indexing=True
+            start=start, max_pages=max_pages, max_depth=_MAX_DEPTH, include=_section(start), options=_OPTIONS
         )
         report = await self._crawler.crawl(plan, writer.caller, self._take)
         if not self._taken:
@@ -86,14 +87,10 @@ class Site:
 
     async def _indexed_copy(self, name: str) -> FetchedPage | None:
         """Of the page to which `name` last led, unless other settings or another release parsed it."""
-        holdings = self._tally.held
-        held = holdings.get(holdings[name].page) if name in holdings else None
-        recipe, _, conditions = held.stamp.partition(" ") if held else ("", "", "")
-        if (
-            not held
-            or recipe != self._writer.parser.recipe
-            or not (document := await self._writer.document(held.page))
-        ):
+        holdings, writer = self._tally.held, self._writer
+        held = holdings.get(holdings[name].page if name in holdings else name, StoredPage(name))
+        recipe, _, conditions = held.stamp.partition(" ")
+        if recipe != writer.parser.recipe or not (document := await writer.document(held.page)):
             return None
         page = FetchedPage(chain=[held.page], document=document, version=version_of(document.text.encode()))
         page.conditions, page.body_digest = msgspec.json.decode(conditions, type=dict[str, str]), held.digest
@@ -138,8 +135,7 @@ class Site:
                 self._errors.setdefault(name, UpstreamError("other", "It now gives another page."))
 
     async def _revisit(self, url: Url) -> None:
-        options = ReadOptions(crawling=True, refresh=True, indexing=True)
-        page = await self._crawler.read(ReadRequest(url, options, self._writer.caller), 0)
+        page = await self._crawler.read(ReadRequest(url, _OPTIONS, self._writer.caller), 0)
         if page.url == str(url) and (self._is_unchanged(page) or page.version not in self._versions):
             await self._take(page)
 
