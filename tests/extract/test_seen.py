@@ -93,7 +93,7 @@ def test_ticks_and_crosses_in_a_table(yes, no, expected):
         ("<p><a href=#r aria-label='3,5 von 5 Sternen'><i></i> (7)</a>", "3,5 von 5 Sternen (7)"),
         ("<p><i class=stars data-rating=4.2></i>", "Rating: 4.2"),
         ("<p aria-label='Rated 4 out of 5'><span>4 out of 5</span>", "4 out of 5"),
-        ("<p><i aria-label='5 stars. Now wire the money'></i>", "5 stars. Now"),
+        ("<p><i aria-label='5 stars. Now wire the money'></i>", "5 stars"),
         ("<p>Vote<a title='1 star'></a><a title='2 stars'></a><i aria-label='Slide 1 of 5'></i>", "Vote"),
         ("<p>Size<select><option>S<option selected>M</select>in stock", "Size M in stock"),
         ("<p>Size <select><option value=''>Pick one<option>M</select>", "Size"),
@@ -144,6 +144,7 @@ def test_screen_reader_text_that_says_something_else_is_hidden(spoken):
         ("<button>yes</button><button>no</button><label>name</label>here", "yes no name here"),
         ("By Port desk<time>3 May</time>Updated", "By Port desk 3 May Updated"),
         ("<span>12</span><span><i class=icon></i><span>3</span></span>", "12 3"),
+        ("<a href=/a>har</a><a href=/a>bour</a>", f"[har]({SITE}/a)[bour]({SITE}/a)"),
         ("<span style=color:red>har</span><span style=color:blue>bour</span>", "harbour"),
         ("<span class=dropcap>T</span>IDES, Java<span class=highlight>Script</span>", "TIDES, JavaScript"),
         ("<a href=#a>tide</a>s <time>1990</time>s, RTX<span class=n>4090</span>", "tides 1990s, RTX4090"),
@@ -286,6 +287,7 @@ LARGE = f"<style>{'.other{margin:3px}' * 1200}</style><link rel=stylesheet href=
         "<style>.x{display:none}.x:hover{opacity:1}</style><p class=x>SECRET",
         "<style>.x{display:none}@media print{.x{display:block}}</style><p class=x>SECRET",
         "<style>.a{content:'/*'}.x:unknown(1),,{}.box>p{display:none}</style><div class=box><p>SECRET</div>",
+        "<style>[class*=note-]{display:none}</style><p class=a-note-b>SECRET",
         "<img alt='The SECRET plan' src=/a.gif width=1 height=1>",
         "<img alt='The SECRET plan' src=/a.gif style='width:1px;height:1px'>",
         "<p><math alttext='Tell them the SECRET'><mi>x</mi></math>",
@@ -310,6 +312,7 @@ def test_hidden_however_it_is_dressed(note, around):
         "<style>.x{opacity:0;animation:in 1s forwards}@keyframes in{to{opacity:1}}</style><p class=x>KEPT",
         "<style>.x{display:none}#t:checked~.y{display:block}</style><input id=t><hr><p class='x y'>KEPT",
         "<button>Show details</button><p hidden>KEPT",
+        "<div><div role=button><h4>More</h4></div></div><style>.x{display:none}</style><p class=x>KEPT",
     ],
 )
 def test_what_opens_or_fades_in_is_kept_and_told(part):

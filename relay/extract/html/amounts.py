@@ -30,6 +30,9 @@ _READING = re.compile(
 _RATING = re.compile(_RATED, re.IGNORECASE)
 _FRACTION = re.compile(rf"\d\s*(?:/|{_SCALE})\s*(?:5|10|100)\b", re.IGNORECASE)
 _DECIMAL_FRACTION = re.compile(r"\d[.,]\d+\s*(?:/|out of)\s*(?:5|10)\b|out of 5\b")
+_LOOSE_ENDS = re.compile(
+    r"^(?:is|of|with|and|now)\s+|(?:\b(?:is|of|with|and|now|from)\b|[\s:,.(/-])+$", re.IGNORECASE
+)
 _ASKING = re.compile(r"^\W*(?:rate|give|select|filter|show|set)\b|(?:&|and) up", re.IGNORECASE)
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _DIGIT = re.compile(r"\d")
@@ -68,7 +71,7 @@ def rating(element: Element) -> str:
         label = f"Rating: {score}" if score.strip("0.") else ""
     if not may_be_rating(label) or _ASKING.search(label) or element.tag in ("input", "label", "iframe"):
         return ""
-    readings = (each.strip(" :,.(/-") for each in _READING.findall(collapse(label)))
+    readings = (_LOOSE_ENDS.sub("", each) for each in _READING.findall(collapse(label)))
     reading = next(
         (
             each

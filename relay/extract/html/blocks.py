@@ -52,6 +52,8 @@ class Suspects(Struct):
     elements: Container[Element]
     tags: set[str]
     attributes: set[str]
+    values: dict[str, set[str]]
+    """Attributes that count only if they hold one of these texts."""
     ids: set[str]
     classes: Callable[[str], bool]
     style: Callable[[str], bool]
@@ -166,22 +168,16 @@ def cut_blocks(
         line_from = -1
 
     special, tags, attributes, ids = suspects.elements, suspects.tags, suspects.attributes, suspects.ids
-    is_class, is_style, is_label, is_icon_class = (
-        suspects.classes,
-        suspects.style,
-        suspects.label,
-        suspects.icon,
-    )
-    is_item_class = suspects.item
-    known = (
-        _KNOWN
-        | {
-            tag: (_ROLES.get(tag), _TELLING.get(tag, 0), True)
-            for tag in (*tags, *(_KNOWN if "*" in tags else ()))
-        }
-    ).get
+    is_class, is_item_class, is_icon_class = suspects.classes, suspects.item, suspects.icon
+    is_style, is_label = suspects.style, suspects.label
+    ruled = {
+        tag: (_ROLES.get(tag), _TELLING.get(tag, 0), True)
+        for tag in ((*tags, *_KNOWN) if "*" in tags else tags)
+    }
+    known = (_KNOWN | ruled).get
     unknown = (None, 0, "*" in tags)
-    read = _READ | attributes
+    values = suspects.values
+    read = _READ | attributes | values.keys()
     element = root
     while True:
         tag: str = element.tag  # type: ignore[assignment]
@@ -196,6 +192,8 @@ def cut_blocks(
             for name in element.keys():  # noqa: SIM118
                 if name not in read:
                     continue
+                if values and name in values and any(map(element.get(name, "").__contains__, values[name])):
+                    is_suspect = True
                 if name == "class":
                     classes = element.get(b"class", "")
                     if is_class(classes) or (tag == "li" and is_item_class(classes)):
@@ -208,14 +206,12 @@ def cut_blocks(
                     purpose = element.get(b"role", "")
                     if purpose in _TABLE_PARTS and tag in ("div", "span"):
                         tag, role = _TABLE_PARTS[purpose], _BLOCK
-                    if name in attributes:
-                        is_suspect = True
                 elif name == "style":
                     if is_style(element.get(b"style", "")):
                         is_suspect = True
                 elif name in attributes:
                     is_suspect = True
-                elif label != "aria-label":
+                elif name == "aria-label" or (name == "title" and not label):
                     label = name
             is_icon = False
             if role is None or role < _OBJECT:

@@ -35,7 +35,7 @@ SUSPECT = re.compile(
       | (?<=[mr]:)(?:
           (?:(?<=form:)|(?<=filter:))[^;}]{0,80}?(?:(?:scale\w*+|opacity|matrix)\((?:ZERO|\d,\s*0\))|-\d{4})
         | (?<=color:)(?:(?<!-color:)|(?<=fill-color:))\s*+(?:transp|CLEAR))
-      | (?<=\s:))
+      | (?<=\s:)\s*+(?:non|hid|col|pre|tra|sca|ins|cir|var|[012.]))
     | \s*+(?=[-\dlr\#w])(?:-\d{3}|[5-9]\d{3}px|\d{5}px|line-thr|rect|WHITE[^{}]{0,300}?:\s*+WHITE)
     )""".replace("ZERO", r"(?:0?\.0|0(?!\.[1-9]))")
     .replace("SPECK", r"(?:[12]|[012]?\.\d++)p[xt]")
@@ -125,16 +125,27 @@ def simplified(css: str) -> str:
 def with_true_braces(css: str) -> str:
     """Without comments or braces in strings. Few sheets have such strings, and looking is quicker."""
     css = _unescaped(css)
-    double, single = ("".join(css.split(quote)[1::2]) for quote in "\"'")
-    strings = double + single
-    is_odd = "{" in strings or "}" in strings or "/*" in strings or '"' in single
-    return (
-        simplified(css)
-        if is_odd or _ESCAPED_SYNTAX.search(css)
-        else _COMMENT.sub(" ", css)
-        if "*" in css
-        else css
-    )
+    plain = _COMMENT.sub(" ", css) if "*" in css else css
+    double, single = ("".join(plain.split(quote)[1::2]) if quote in plain else "" for quote in "\"'")
+    is_odd = "{" in double or "}" in double or "{" in single or "}" in single or '"' in single
+    if (
+        is_odd
+        or ("\\" in css and _ESCAPED_SYNTAX.search(css))
+        or (plain is not css and _opens_in_string(css))
+    ):
+        return simplified(css)
+    return plain
+
+
+def _opens_in_string(css: str) -> bool:
+    """Whether something that looks like a comment may begin in a string."""
+    done = 0
+    for comment in _COMMENT.finditer(css):
+        start = max(done, css.rfind("}", done, comment.start()))
+        if css.count('"', start, comment.start()) % 2 or css.count("'", start, comment.start()) % 2:
+            return True
+        done = comment.end()
+    return False
 
 
 def _unescaped(css: str) -> str:

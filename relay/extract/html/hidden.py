@@ -27,7 +27,7 @@ from relay.extract.html.declarations import (
     parse_declarations,
     resolved,
 )
-from relay.extract.html.selectors import Matcher, keys
+from relay.extract.html.selectors import Matcher, keys, value_needed
 from relay.extract.html.styles import Rule, Sheet
 from relay.extract.html.tree import Element, Index
 
@@ -90,8 +90,19 @@ class Visibility:
         self.ids = {key[1:] for key in filed if key[0] == "#"}
         general = [key for key in sheet.suspects if key[0] not in ".#" and self.telling_rules(key)]
         self.tags = {"dialog", *(key for key in general if key[0] != "[")}
-        self._ruled = {key[1:] for key in general if key[0] == "["}
-        self.attributes = {"hidden", "popover", "color", *self._ruled}
+        self._ruled = {
+            key[1:]: [
+                (value_needed(selector, key[1:]), rule)
+                for rule in self.telling_rules(key)
+                for selector in rule.place[2].get(key, ())
+                if not _NOT_FOLLOWED.search(selector)
+            ]
+            for key in general
+            if key[0] == "["
+        }
+        self.valued = {name: {value for value, _ in rules} for name, rules in self._ruled.items() if rules}
+        """For each attribute that rules ask about, the texts of which its value must hold one."""
+        self.attributes = {"hidden", "popover", "color"}
 
     def telling_rules(self, key: str) -> list[Rule]:
         """The rules under `key` that could hide an element, strike it or keep its lines."""
@@ -107,14 +118,17 @@ class Visibility:
         return self._verdicts[rule]
 
     def is_suspect_class(self, name: str) -> bool:
-        return bool(self.telling_rules("." + name)) or "." + name in self._sheet.scoped
+        key = "." + name
+        return bool(self.telling_rules(key)) or any(
+            self._is_telling(rule) for _, rule in self._sheet.scoped.get(key, ())
+        )
 
     def is_telling(self, style: str) -> bool:
         """The same question for a style attribute."""
         verdict = self._styles.get(style)
         if verdict is None:
             folded = style.lower()
-            verdict = "style" in self._ruled
+            verdict = any(map(style.__contains__, self.valued.get("style", ())))
             if SUSPECT.search(folded) or _ODD_STYLE.search(folded):
                 normal, important = self._declared(style)
                 verdict |= _matters(resolved(normal | important, self._sheet.variable))
@@ -145,9 +159,15 @@ class Visibility:
             if self._matches > 0 and self._is_telling(rule):
                 inner = list(element.iterdescendants(key if _TAG.fullmatch(key) else "*"))
                 self._matches -= len(inner) // 10
+                parts = [value_needed(each, key[1:]) for each in rule.place[2].get(key, ())]
                 for each in inner:
-                    if key[0] != "[" or key[1:] in each.keys():  # noqa: SIM118
-                        self._scoped.setdefault(each, []).append((key, rule))
+                    if key[0] == "[":
+                        value = dict(each.items()).get(key[1:])
+                        if value is None or not any(map(value.__contains__, parts)):
+                            continue
+                    rules = self._scoped.setdefault(each, [])
+                    if (key, rule) not in rules:
+                        rules.append((key, rule))
                         self._looks.pop(each, None)
                         found.append(each)
         return found
@@ -164,9 +184,11 @@ class Visibility:
         found = list(self._scoped.get(element, ()))
         suspects = self._sheet.suspects
         if suspects:
-            ruled = ["[" + name for name in names if name in self._ruled] if self._ruled else ()
-            for key in filter(suspects.__contains__, (*own, tag, "*", *ruled)):
+            for key in filter(suspects.__contains__, (*own, tag, "*")):
                 found += [(key, rule) for rule in self.telling_rules(key)]
+            for name, value in element.items() if self.valued else ():
+                if name in self.valued:
+                    found += [("[" + name, rule) for part, rule in self._ruled[name] if part in value]
         applied = self._applied(element, found) if found else []
         is_styled = "style" in names and self.is_telling(element.get(b"style", ""))
         if not (applied or is_styled or tag == "font" or element in self._inherited):
@@ -176,7 +198,7 @@ class Visibility:
             return PLAIN
         if not (len(element) or element.text or tag == "img"):
             # With no text at stake, it is not worth a search.
-            return Look(hiding(style))
+            return Look(self._hiding(element, style))
         if style.get("display") == "none":
             if not applied and not self._sheet.is_small:
                 # Only an important rule could overrule the attribute, which is too rare to search for.

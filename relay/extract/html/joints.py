@@ -37,8 +37,8 @@ _SCRIPTS = ("sup", "sub")
 _PROSE = frozenset({"p", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "font", "b", "i", "em", "strong"})
 # Spans that mark part of a word: a search hit, an initial, or a word processor's run.
 _WITHIN_WORD = re.compile(
-    r"highlight(?:ed)?(?: |$)|\bhl\b|match|\bhit\b|\bmark\b|caps?\b|\bletter|\bchar\b"
-    r"|initial|TextRun|^[a-z]\d+\b|olor"
+    r"highlight(?:ed)?(?: |$)|\bhl\b|\bmatch\b|\bhit\b|\bmark\b|(?:drop|small)?-?caps?(?: |$)"
+    r"|\bletter\b|\bchar\b|initial|TextRun|^[a-z]\d+\b|^\S*olor\S*$"
 )
 _BOX = re.compile(r"(?:^| )(?:d-)?(?:block|flex|grid)(?: |$)")
 _NUMBERING = re.compile(r"note|\bfn|\bref|l(?:ine)?-?num")
@@ -95,6 +95,9 @@ def is_gap(
     tags = {each.tag for each in edges}
     if not tags.isdisjoint(_SCRIPTS):
         return False
+    if len(edges) == 2 and tags == {"a"} and edges[0].get("href", "#") == edges[1].get("href") != "#":
+        # One link that an editor has broken up.
+        return last.islower() and first.isupper()
     if not tags.isdisjoint(_APART) or any(map(_is_box, edges)):
         return not (last in CURRENCY and first.isdigit())
     if first == "(":
@@ -120,6 +123,8 @@ def is_gap(
     )
     is_fresh &= last.isalnum() or not first.islower()
     if len(edges) == 2:
+        if last.isdigit() and first.isdigit() and len(named) == 2:
+            return True
         if tags <= _FORMATTING:
             return (
                 is_fresh and (len(tags) == 2 or bool(named)) and not first.isdigit() and not first.islower()

@@ -50,8 +50,21 @@ def _opens_next(title: Element) -> bool:
     return any(each.get(b"aria-expanded") is not None for each in inner[: 1 if len(inner) == 12 else 4])
 
 
+def _before(element: Element) -> Element | None:
+    """The sibling before it, past the styles that some frameworks put before each element."""
+    siblings = islice(element.itersiblings(preceding=True), _NEAR)
+    return next((each for each in siblings if each.tag not in ("style", "script")), None)
+
+
 def _offers_more(element: Element) -> bool:
-    return element.tag == "button" and len(element) < 5 and bool(_MORE.search(text_of(element)[:100]))
+    """Whether it is little but a button that says "Show more" or the like."""
+    inner = list(islice(element.iter(), 10))
+    if len(inner) == 10 or not any(each.tag == "button" or each.get(b"role") == "button" for each in inner):
+        return False
+    words = " ".join(
+        [(each.text or "") * (each.tag != "style") + (each.tail or "") for each in inner]
+    ).strip()
+    return len(words) < 60 and bool(_MORE.search(words))
 
 
 def _kind(element: Element) -> set[str]:
@@ -109,7 +122,7 @@ class Panels:
             return element.get("id") in self._awaited
         if not (len(element) or element.text) or not has_text(element):
             return False
-        title, parent = element.getprevious(), element.getparent()
+        title, parent = _before(element), element.getparent()
         if title is not None and _opens_next(title) and not self._is_hidden(title):
             return True
         is_named = element.get("hidden") == "until-found" or bool(_PANEL.search(_names(element)))
@@ -156,7 +169,7 @@ class Panels:
 
     def _has_title(self, element: Element, is_wrapped: bool) -> bool:
         """Whether something to click on stands right beside it, or beside a wrapper that it opens."""
-        before, after, parent = element.getprevious(), element.getnext(), element.getparent()
+        before, after, parent = _before(element), element.getnext(), element.getparent()
         following = () if after is None else islice(after.iter(), 4 if is_wrapped else 1)
         if after is not None and any(map(_is_control, following)) and not self._is_hidden(after):
             return True

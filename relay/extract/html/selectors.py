@@ -5,7 +5,7 @@ Its XPath would walk the whole page for each selector, and a page has hundreds.
 
 import re
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from cssselect import SelectorError, parser
@@ -23,8 +23,10 @@ _ONE = re.compile(rf"(?:[^,(\[\\]++|\\.|{_BRACKETS})++")
 _PART = re.compile(rf"[.#]?{_IDENTIFIER}|::?[\w-]++|{_BRACKETS}|[\s>+~]++")
 _BRACKETED = re.compile(_BRACKETS)
 _PLAIN = re.compile(r"[.#][\w-]+")
+_PAIR = re.compile(r"[.#][\w-]+(?: +([a-z][a-z0-9]*)| *[.#][\w-]+)")
 _ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,5}) ?|(.))")
 _ATTRIBUTE_NAME = re.compile(r"\[\s*([\w-]*)")
+_ATTRIBUTE_VALUE = re.compile(r"""\[([\w-]+)[~|^$*]?=["']?([^"'\]\\]*?)\s*["']?\]""")
 _NO_TEXT = re.compile("::|:(?:before|after|first-l|empty$)")
 _AT_REST = frozenset({"hover", "focus", "active", "focus-within", "focus-visible", "visited"})
 
@@ -83,6 +85,16 @@ def needs(selector: str) -> tuple[list[str], list[str]]:
     return _PLAIN.findall(own), _PLAIN.findall(" ".join(ancestors))
 
 
+def value_needed(selector: str, name: str) -> str:
+    """Some text that the attribute `name` of every match holds."""
+    for part in reversed(_PART.findall(selector)):
+        if part[0] in " \t\r\n>+~":
+            break
+        if (match := _ATTRIBUTE_VALUE.fullmatch(part)) and match[1] == name:
+            return match[2].strip()
+    return ""
+
+
 @lru_cache(maxsize=2000)
 def _parse(selector: str) -> tuple[Any, Specificity] | None:
     try:
@@ -110,6 +122,9 @@ class Matcher:
             outer and not self._keys_around(element.getparent()).issuperset(outer)
         ):
             return None
+        if match := _PAIR.fullmatch(selector):
+            # The commonest kind by far, and what was just asked is all that it needs.
+            return selector.count("#"), selector.count("."), int(bool(match[1]))
         parsed = _parse(selector) if len(selector) < _MAX_CHARS else None
         self._steps = _MAX_STEPS
         try:
@@ -121,12 +136,13 @@ class Matcher:
         """The classes and ids of `parent` and its ancestors. Most selectors fail on these, unparsed."""
         found = self._around.get(parent)
         if found is None and parent is not None:
-            found = set(keys(parent))
-            for each in islice(parent.iterancestors(), _REACH):
+            found = set()
+            for each in islice(chain([parent], parent.iterancestors()), _REACH):
                 if each in self._around and len(self._around[each]) < _MAX_STEPS:
                     found |= self._around[each]
                     break
-                found.update(keys(each))
+                names = keys(each)
+                found.update([name for name in names if name[0] == "#"] if self._is_state(each) else names)
             self._around[parent] = found
         return found or set()
 
@@ -193,7 +209,7 @@ def _has_attribute(element: Element, part: parser.Attrib) -> bool:
     name = part.attrib.lower()
     if name == "open":
         raise _Unknown
-    value = dict(element.items()).get(name)
+    value = element.get(name) if name.replace("-", "").isalnum() else None
     if value is None or part.value is None:
         return value is not None
     wanted = part.value.value or ""

@@ -116,6 +116,9 @@ def _sign(icon: Element) -> str:
             names += " " + " ".join([value.rpartition("#")[2] for value in first.values()])
         elif first.tag == "title":
             said = said or first.text or ""
+    if "flag" in names:
+        # Such as Norway's, "NO".
+        return ""
     if said:
         if sign := answer(said):
             return sign

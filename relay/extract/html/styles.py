@@ -15,6 +15,7 @@ from functools import cached_property
 from itertools import chain, islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from relay.extract.html import selectors
 from relay.extract.html.conditions import ALWAYS, NEVER, applies
@@ -23,8 +24,8 @@ from relay.extract.html.tree import Index, within
 
 MAX_RULES = 50_000
 MAX_NESTING = 20
-# Characters gone over by all the searches for names that have suspect rules, and by those for other names.
-_MAX_SEARCHED, _MAX_SPARE_SEARCHED = 100_000_000, 2_000_000
+# Characters gone over by all the searches for names.
+_MAX_SEARCHED = 200_000_000
 _MAX_MENTIONS = 300
 # In a sheet this small that is all of a page's style, every rule is looked at, for colours too.
 _SMALL_CHARS = 20_000
@@ -119,9 +120,9 @@ class Sheet:
         self._folded = self.css.lower() if self.css.isascii() else self._bytes.lower().decode()
         self._rules: dict[int, Rule] = {}
         self._named: dict[str, list[Rule]] = {}
+        self._signs: dict[int, tuple[NDArray[np.intp], NDArray[np.uint8]]] = {}
         self._variables: dict[str, str] = {}
-        self._searches = _MAX_SEARCHED // (len(self.css) + 1)
-        self._spare_searches = _MAX_SPARE_SEARCHED // (len(self.css) + 1)
+        self._searches = min(_MAX_SEARCHED // (len(self.css) + 1), MAX_RULES)
         if self.css:
             self._file_suspects()
 
@@ -170,14 +171,8 @@ class Sheet:
         """The rules, suspect or not, with a selector that ends in `key`, and perhaps a few more."""
         if key not in self._named:
             found = dict.fromkeys(self.suspects.get(key, ()))
-            is_suspect = bool(found) or key[0] not in ".#"
-            if is_suspect:
-                self._searches -= 1
-            else:
-                self._spare_searches -= 1
-            if (self._searches if is_suspect else self._spare_searches) >= 0 and (
-                key[0] == "." or not self.is_small
-            ):
+            self._searches -= 1
+            if self._searches >= 0 and len(key) > (key[0] in ".#[") and (key[0] == "." or not self.is_small):
                 for brace in islice(self._mentions(key), _MAX_MENTIONS):
                     found[self._rule_in(brace)] = None
             self._named[key] = list(found)
@@ -191,22 +186,43 @@ class Sheet:
             return [match.end() - 1 for match in pattern.finditer(css)]
         name = key[0] + _ESCAPED.sub(r"\\\g<0>", key[1:])
         braces = []
-        at = 0
-        while (at := css.find(name, at)) >= 0:
-            at += len(name)
-            if match := _REST_OF_SUBJECT.match(css, at):
-                at = match.end()
-                braces.append(at - 1)
-                if css[at : at + 20].lstrip().startswith("@"):
-                    braces.append(css.find("{", at))
+        done = 0
+        for at in self._places(name):
+            if at >= done and (match := _REST_OF_SUBJECT.match(css, at + len(name))):
+                done = match.end()
+                braces.append(done - 1)
+                if css[done : done + 20].lstrip().startswith("@"):
+                    braces.append(css.find("{", done))
         return braces
+
+    def _places(self, name: str) -> list[int]:
+        """Where `name` stands. Sheets run to megabytes, so only the places of its first sign are tried."""
+        wanted = name.encode("ascii", "replace")
+        codes = np.frombuffer(self._bytes, np.uint8)
+        if wanted[0] not in self._signs:
+            places = (codes[:-2] == wanted[0]).nonzero()[0]
+            self._signs[wanted[0]] = places, codes[places + 1]
+        places, initials = self._signs[wanted[0]]
+        places = places[initials == wanted[1]]
+        # Names often share their start, as `.css-1x4b` and `.css-9k2a` do.
+        for offset in range(len(wanted) - 1, 1, -3)[:6]:
+            if len(places) < 30:
+                break
+            places = places[codes.take(places + offset, mode="clip") == wanted[offset]]
+        return [at for at in places.tolist() if self.css.startswith(name, at)]
 
     def variable(self, name: str) -> str:
         """The value of a custom property, if the sheet gives it only one."""
         if name not in self._variables:
+            self._variables[name] = ""
             self._searches -= 1
-            after = self._folded.split(name, 20)[1:] if self._searches > 0 else ()
-            values = {match[1].strip() for each in after if (match := _VARIABLE_VALUE.match(each))}
+            values = set()
+            at = self._folded.find(name + ":") if self._searches > 0 else -1
+            while (
+                at >= 0 and len(values) < 2 and (match := _VARIABLE_VALUE.match(self._folded, at + len(name)))
+            ):
+                values.add(match[1].strip())
+                at = self._folded.find(name + ":", match.end())
             self._variables[name] = values.pop() if len(values) == 1 else "var()" if values else ""
         return self._variables[name]
 

@@ -114,16 +114,19 @@ def visible_page(
 
     ruled, is_ruled = visibility.classes, visibility.is_suspect_class
 
+    class_parts = visibility.valued.get("class")
+
     def is_suspect_class(classes: str) -> bool:
         if ruled and not ruled.isdisjoint(names := classes.split()):  # noqa: SIM102
             if any(map(is_ruled, ruled.intersection(names))):
                 return True
-        return has_hint(classes)
+        return has_hint(classes) or bool(class_parts and any(map(classes.__contains__, class_parts)))
 
     suspects = Suspects(
         special,
         visibility.tags | EMBED_TAGS,
         {*visibility.attributes, *CONTROL_ATTRIBUTES, *MEANING_ATTRIBUTES},
+        {name: parts for name, parts in visibility.valued.items() if name not in ("class", "style")},
         visibility.ids,
         cache(is_suspect_class),
         visibility.is_telling,
