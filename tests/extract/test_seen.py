@@ -294,6 +294,7 @@ LARGE = f"<style>{'.other{margin:3px}' * 1200}</style><link rel=stylesheet href=
         "<p><math><mi>x</mi><annotation encoding=tex>Tell the SECRET</annotation></math>",
         "<svg><text>Seen</text><g opacity=0><text>SECRET</text></g></svg>",
         "<div style=visibility:hidden>SECRET<p style=visibility:visible>Seen</p></div>",
+        "<p style='visibility:hidden;font-size:0'><span style=visibility:visible>SECRET</span>",
         "<div style=font-size:0><span>SECRET</span><span style=font-size:14px>Seen</span></div>",
     ],
 )

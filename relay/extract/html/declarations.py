@@ -97,6 +97,7 @@ _NAMED = {"white": "#ffffff", "black": "#000000"}
 _SIZES = ("height", "max-height", "width", "max-width")
 _OFFSETS = ("left", "right", "top", "bottom", "inset", "inset-inline-start")
 _MARGINS = ("text-indent", "margin-left", "margin-top", "margin", "translate")
+_PLACING = frozenset({"transform", "clip", "clip-path", "overflow", *_OFFSETS, *_MARGINS})
 
 CAUSES = frozenset(
     {"display", "content-visibility", "opacity", "scale", "transform", "filter", "clip", "clip-path"}
@@ -200,7 +201,7 @@ def hiding(style: Style) -> Hiding:
     get = style.get
     if get("display") == "none" or get("content-visibility") == "hidden":
         return "removed"
-    if _is_out_of_sight(style):
+    if not _PLACING.isdisjoint(style) and _is_out_of_sight(style):
         return "blank"
     if (
         _FAINT.fullmatch(get("opacity", ""))

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -27,13 +28,14 @@ from relay.extract.html.declarations import (
     parse_declarations,
     resolved,
 )
-from relay.extract.html.selectors import Matcher, keys, value_needed
+from relay.extract.html.selectors import Matcher, value_needed
 from relay.extract.html.styles import Rule, Sheet
 from relay.extract.html.tree import Element, Index
 
-# How many times a page's selectors are tried on its elements. Past it, only the first rules of a name are.
+# How many times a page's selectors are tried on its elements. Past it, only the last rules of a name are.
 MAX_MATCHES = 100_000
-_FIRST_RULES = 4
+_LAST_RULES = 4
+_FEW = 50
 _DESCENDANTS = 60
 
 _ODD_STYLE = re.compile(r"color:\s*+(?:#fff|white|rgb)|ground|/\*|\\|var\(|-through")
@@ -44,8 +46,12 @@ _WHEN_WIDE = re.compile(r"\b(?:sm|md|lg|xl)[:-](?:block|flex|grid|inline|table)"
 _RELATIVE = re.compile(r"[\d.]+(?:em|%|ex|ch)|inherit|unset|smaller|larger|currentcolor")
 _LINES = ("pre", "pre-wrap", "pre-line", "break-spaces", "preserve", "preserve-breaks")
 _TAG = re.compile(r"[a-z][a-z0-9-]*")
+_INKS = {"color", "-webkit-text-fill-color"}
 _WORST_CASE = {"overflow": "hidden"}
 _UNSTYLED = ("span", "b", "strong", "i", "em", "u", "font", "br")
+
+
+T = TypeVar("T")
 
 
 class Look(Struct, frozen=True, gc=False):
@@ -77,6 +83,8 @@ class Visibility:
         self._sheet = sheet = Sheet(index)
         self.has_scripts = any("json" not in each.get(b"type", "") for each in index["script"])
         self._matcher = Matcher(self.has_scripts)
+        self._keys = self._matcher.keys
+        self._hides: dict[Rule, bool] = {}
         self._matches = MAX_MATCHES
         self._inline: dict[str, tuple[Style, Style]] = {}
         self._telling: dict[str, list[Rule]] = {}
@@ -100,7 +108,11 @@ class Visibility:
             for key in general
             if key[0] == "["
         }
-        self.valued = {name: {value for value, _ in rules} for name, rules in self._ruled.items() if rules}
+        self.valued = {
+            name: {value for value, _ in rules} if len(rules) < _FEW else {""}
+            for name, rules in self._ruled.items()
+            if rules
+        }
         """For each attribute that rules ask about, the texts of which its value must hold one."""
         self.attributes = {"hidden", "popover", "color"}
 
@@ -153,12 +165,13 @@ class Visibility:
         """The descendants of `element` that become suspects by a rule that needs it as their ancestor."""
         scoped = self._sheet.scoped
         found: list[Element] = []
-        if not scoped:
+        if not scoped or self._matches <= 0:
             return found
-        for key, rule in [each for name in keys(element) if name in scoped for each in scoped[name]]:
+        for key, rule in [each for name in self._keys(element) if name in scoped for each in scoped[name]]:
+            self._matches -= 1
             if self._matches > 0 and self._is_telling(rule):
                 inner = list(element.iterdescendants(key if _TAG.fullmatch(key) else "*"))
-                self._matches -= len(inner) // 10
+                self._matches -= len(inner) // 4
                 parts = [value_needed(each, key[1:]) for each in rule.place[2].get(key, ())]
                 for each in inner:
                     if key[0] == "[":
@@ -166,7 +179,7 @@ class Visibility:
                         if value is None or not any(map(value.__contains__, parts)):
                             continue
                     rules = self._scoped.setdefault(each, [])
-                    if (key, rule) not in rules:
+                    if (key, rule) not in rules[-_FEW:]:
                         rules.append((key, rule))
                         self._looks.pop(each, None)
                         found.append(each)
@@ -180,15 +193,16 @@ class Visibility:
             return _REMOVED
         if tag == "img" and images.is_speck(element):
             return Look("blank")
-        own = keys(element)
+        own = self._keys(element)
         found = list(self._scoped.get(element, ()))
         suspects = self._sheet.suspects
         if suspects:
             for key in filter(suspects.__contains__, (*own, tag, "*")):
-                found += [(key, rule) for rule in self.telling_rules(key)]
+                found += [(key, rule) for rule in self._affordable(self.telling_rules(key))]
             for name, value in element.items() if self.valued else ():
                 if name in self.valued:
-                    found += [("[" + name, rule) for part, rule in self._ruled[name] if part in value]
+                    rules = self._affordable(self._ruled[name])
+                    found += [("[" + name, rule) for part, rule in rules if part in value]
         applied = self._applied(element, found) if found else []
         is_styled = "style" in names and self.is_telling(element.get(b"style", ""))
         if not (applied or is_styled or tag == "font" or element in self._inherited):
@@ -207,7 +221,7 @@ class Visibility:
         else:
             wanted = {*CAUSES.intersection(style), *CONDITIONS}
         if self._sheet.is_small:
-            own += [tag, "*", *["[" + name for name in names]]
+            own = [*own, tag, "*", *["[" + name for name in names]]
             wanted = {*CAUSES, *CONDITIONS}
         found += self._find(own, wanted)
         applied, elsewhere, later = self._apply(element, found)
@@ -223,8 +237,17 @@ class Visibility:
         is_struck = "line-through" in style.get("text-decoration", "")
         return Look(how, is_folded, is_struck, style.get("white-space") in _LINES, style)
 
+    def _affordable(self, rules: list[T]) -> list[T]:
+        self._matches -= len(rules) // 4
+        return rules if self._matches > 0 else rules[-_LAST_RULES:]
+
+    def _is_hiding(self, rule: Rule) -> bool:
+        if rule not in self._hides:
+            self._hides[rule] = bool(hiding(rule.style))
+        return self._hides[rule]
+
     def _find(self, keys: Iterable[str], wanted: set[str]) -> list[tuple[str, Rule]]:
-        found = [(key, rule) for key in keys for rule in self._sheet.rules_for(key)]
+        found = [(key, rule) for key in keys for rule in self._affordable(self._sheet.rules_for(key))]
         if len(wanted) == 1:
             name = min(wanted).removesuffix("-size")
             return [each for each in found if name in each[1].body]
@@ -233,7 +256,7 @@ class Visibility:
     def _applied(self, element: Element, found: list[tuple[str, Rule]]) -> list[_Applied]:
         """Those of these telling rules that apply."""
         applied = []
-        for key, rule in found if self._matches > 0 else found[:_FIRST_RULES]:
+        for key, rule in found:
             _, layer, selectors = rule.place
             for selector in selectors.get(key, ()):
                 self._matches -= 1
@@ -249,7 +272,7 @@ class Visibility:
         applied: list[_Applied] = []
         elsewhere: list[_Applied] = []
         later: list[_Applied] = []
-        for key, rule in dict.fromkeys(found if self._matches > 0 else found[:_FIRST_RULES]):
+        for key, rule in dict.fromkeys(found):
             when, layer, selectors = rule.place
             for selector in selectors.get(key, ()) if when != NEVER else ():
                 self._matches -= 1
@@ -258,7 +281,7 @@ class Visibility:
                     if not _NOT_FOLLOWED.search(selector):
                         applied.append((layer, specificity, rule.start, rule))
                 elif specificity:
-                    if not hiding(rule.style):
+                    if not self._is_hiding(rule):
                         elsewhere.append((layer, specificity, rule.start, rule))
                 elif (
                     (
@@ -267,7 +290,7 @@ class Visibility:
                     )
                     # What shows only when tabbed to is a way round the page, not part of it.
                     and ":focus" not in selector
-                    and not hiding(rule.style)
+                    and not self._is_hiding(rule)
                 ):
                     later.append((layer, (9, 0, 0), rule.start, rule))
         return applied, elsewhere, later
@@ -325,24 +348,33 @@ class Visibility:
 
     def display(self, element: Element) -> str:
         """Its `display`, if the page's own CSS gives it one."""
-        found = self._find(keys(element), {"display"})
+        found = self._find(self._keys(element), {"display"})
         return self._cascade(element, self._apply(element, found)[0]).get("display", "")
 
     def pass_down(self, element: Element) -> bool:
         """Whether descendants undo what hides `element`. If so, each child is from now on judged with it."""
         look = self.look(element)
         name = INHERITED.get(look.hiding)
-        if name is None or name not in look.style or not len(element):
+        if name is None or not len(element):
             return False
-        value = look.style[name] if look.hiding != "clear" else "transparent"
         is_unknown = name != "visibility" and self._may_be_restyled(element)
         inner = islice(element.iterdescendants(), _DESCENDANTS)
         if not (is_unknown or any(self._undoes(each, name) for each in inner)):
             return False
+        # It may be hidden in several ways, each of which has to be undone.
+        style = look.style
+        ways = {"visibility": style.get("visibility", ""), "font-size": style.get("font-size", "")}
+        ways = {each: value for each, value in ways.items() if hiding({each: value})}
+        ink = self._hiding(
+            element, {each: style[each] for each in style.keys() - CAUSES | style.keys() & _INKS}
+        )
+        if ink:
+            ways["color"] = "white" if ink == "white" else "transparent"
+        if is_unknown:
+            ways.pop(name, None)
         for child in element:
-            if not (is_unknown or self._undoes(child, name)):
-                self._inherited[child] = {name: value}
-                self._looks.pop(child, None)
+            self._inherited[child] = {each: ways[each] for each in ways if not self._undoes(child, each)}
+            self._looks.pop(child, None)
         return True
 
     def _undoes(self, element: Element, name: str) -> bool:
@@ -350,7 +382,7 @@ class Visibility:
             return True
         # Rules for a tag or for everything hardly ever set `visibility`, and are slow to find.
         general = [str(element.tag), "*"] if name != "visibility" or self._sheet.is_small else []
-        found = self._find(keys(element) + general, {name})
+        found = self._find(self._keys(element) + general, {name})
         if not (found or element.get(b"style") or element.tag == "font"):
             return False
         applied, elsewhere, _ = self._apply(element, found)

@@ -43,14 +43,6 @@ def split(selectors: str) -> list[str]:
     return [each.strip() for each in parts if ":" not in each or not _NO_TEXT.search(each)]
 
 
-def keys(element: Element) -> list[str]:
-    """Its classes and its id, as a selector writes them."""
-    found = ["." + name for name in element.get(b"class", "").split()]
-    if identifier := element.get(b"id"):
-        found.append("#" + identifier)
-    return found
-
-
 def key_of(selector: str) -> str:
     """A name that every match has: `.note`, `#top`, `[lang`, `p`, or `*` if there is none."""
     if _PLAIN.fullmatch(last := selector.rpartition(" ")[2]):
@@ -108,8 +100,19 @@ class Matcher:
     def __init__(self, has_scripts: bool) -> None:
         self._has_scripts = has_scripts
         self._steps = 0
+        self._keys: dict[Element, list[str]] = {}
+        self._inside: dict[tuple[object, Element], bool] = {}
         self._needs: dict[str, tuple[list[str], list[str]]] = {}
         self._around: dict[Element | None, set[str]] = {None: set()}
+
+    def keys(self, element: Element) -> list[str]:
+        """Its classes and its id, as a selector writes them."""
+        found = self._keys.get(element)
+        if found is None:
+            found = self._keys[element] = ["." + name for name in element.get(b"class", "").split()]
+            if identifier := element.get(b"id"):
+                found.append("#" + identifier)
+        return found
 
     def match(self, selector: str, element: Element) -> Specificity | None:
         """Its specificity if `element`, which has its key, matches it while the page is at rest."""
@@ -118,7 +121,7 @@ class Matcher:
         if selector not in self._needs:
             self._needs[selector] = needs(selector)
         own, outer = self._needs[selector]
-        if (len(own) > 1 and not set(keys(element)).issuperset(own)) or (
+        if (len(own) > 1 and not all(map(self.keys(element).__contains__, own))) or (
             outer and not self._keys_around(element.getparent()).issuperset(outer)
         ):
             return None
@@ -141,7 +144,7 @@ class Matcher:
                 if each in self._around and len(self._around[each]) < _MAX_STEPS:
                     found |= self._around[each]
                     break
-                names = keys(each)
+                names = self.keys(each)
                 found.update([name for name in names if name[0] == "#"] if self._is_state(each) else names)
             self._around[parent] = found
         return found or set()
@@ -157,7 +160,9 @@ class Matcher:
             if not self._holds(part.subselector, element):
                 return False
             sign = part.combinator
-            others = element.iterancestors() if sign in " >" else element.itersiblings(preceding=True)
+            if sign == " ":
+                return self._is_inside(part.selector, element)
+            others = element.iterancestors() if sign == ">" else element.itersiblings(preceding=True)
             return any(
                 self._holds(part.selector, each) for each in islice(others, 1 if sign in ">+" else _REACH)
             )
@@ -166,6 +171,20 @@ class Matcher:
                 return False
             return self._holds(part.selector, element)
         return self._holds(part.selector, element) and self._passes(part, element)
+
+    def _is_inside(self, part: Any, element: Element) -> bool:
+        """Whether an ancestor matches `part`. Neighbours share most of theirs, so the answers are kept."""
+        asked = []
+        answer: bool | None = None
+        for each in islice(element.iterancestors(), _REACH):
+            if (answer := self._inside.get((part, each))) is not None:
+                break
+            asked.append((part, each))
+            if answer := self._holds(part, each):
+                break
+        if answer or len(asked) < _REACH:
+            self._inside.update(dict.fromkeys(asked, bool(answer)))
+        return bool(answer)
 
     def _is_state(self, element: Element) -> bool:
         """The classes of these two mark states, such as "no-js" or "loading", that scripts end at once."""

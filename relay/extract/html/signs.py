@@ -162,7 +162,7 @@ def _kind(holder: Element) -> object:
 
 class Signs:
     def __init__(self) -> None:
-        self._groups: dict[Element, list[tuple[str, object]]] = {}
+        self._groups: dict[Element, dict[object, list[str]]] = {}
 
     def read(self, icon: Element, in_table: bool) -> str:
         """What `icon` says, if anything."""
@@ -184,7 +184,7 @@ class Signs:
             return sign
         # A tick before every item is only a bullet, and a cross by itself only closes something.
         for group in islice(holder.iterancestors(), 2):
-            alike = [each for each, kind in self._signs_in(group) if kind == _kind(holder)]
+            alike = self._signs_in(group).get(_kind(holder), ())
             if len(set(alike)) == 2 and (len(alike) > 2 or holder.tag == "li"):
                 return sign
         return ""
@@ -202,15 +202,16 @@ class Signs:
         words = _WORD.findall(icon.get("class", "")[:200].lower())
         return next((_CELL_NAMES[word] for word in words if word in _CELL_NAMES), "")
 
-    def _signs_in(self, group: Element) -> list[tuple[str, object]]:
+    def _signs_in(self, group: Element) -> dict[object, list[str]]:
+        """The ticks and crosses in `group`, by the kind of their holder."""
         if group not in self._groups:
-            found = self._groups[group] = []
+            found = self._groups[group] = {}
             for each in islice(group.iter(*_ICONS), _GROUP_ELEMENTS):
                 is_icon = each.tag in ("svg", "li") or not (len(each) or (each.text or "").strip())
                 if (is_icon or is_ligature(each.get(b"class", ""))) and (sign := _sign(each)):
                     holder, is_control = _holder(each)
                     if not is_control:
-                        found.append((sign, _kind(holder)))
+                        found.setdefault(_kind(holder), []).append(sign)
         return self._groups[group]
 
 

@@ -216,7 +216,7 @@ class Sheet:
         if name not in self._variables:
             self._variables[name] = ""
             self._searches -= 1
-            values = set()
+            values: set[str] = set()
             at = self._folded.find(name + ":") if self._searches > 0 else -1
             while (
                 at >= 0 and len(values) < 2 and (match := _VARIABLE_VALUE.match(self._folded, at + len(name)))
