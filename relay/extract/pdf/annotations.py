@@ -22,6 +22,7 @@ _COMMENTS = {
     raw.FPDF_ANNOT_STRIKEOUT,
 }
 _MAX_LINES = 100
+_Address = ctypes.c_char * 4096
 _UNSAFE_IN_URL = re.compile(r"[\s\x00-\x1f\ufffe]")
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 
@@ -74,7 +75,8 @@ def _target(pdf: pypdfium2.PdfDocument, annotation: Any, base: str) -> str:
     action = raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(annotation))
     if not action or raw.FPDFAction_GetType(action) != raw.PDFACTION_URI:
         return ""
-    buffer = ctypes.create_string_buffer(raw.FPDFAction_GetURIPath(pdf, action, None, 0) + 1)
+    # A longer address is not written, and so counts as none.
+    buffer = _Address()
     raw.FPDFAction_GetURIPath(pdf, action, buffer, len(buffer))
     url = absolute(base, buffer.value.decode("utf-8", "replace"))
     return _UNSAFE_IN_URL.sub(lambda match: quote(match[0]), url)

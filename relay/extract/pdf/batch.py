@@ -27,7 +27,29 @@ _pointer = ctypes.c_void_p.from_param
 
 def address(handle: Any) -> int:
     """A pypdfium2 handle as an integer."""
-    return ctypes.cast(handle, ctypes.c_void_p).value or 0
+    return ctypes.c_void_p.from_buffer(handle).value or 0
+
+
+def differs(values: NDArray[Any]) -> Flags:
+    """Whether each value differs from the one before. The first does."""
+    flags = np.empty(len(values), bool)
+    flags[:1] = True
+    np.not_equal(values[1:], values[:-1], out=flags[1:])
+    return flags
+
+
+def bounds_of(boxes: Floats, starts: Integers) -> Floats:
+    """The box around each stretch of boxes, given where each begins."""
+    bounds = np.empty((len(starts), 4))
+    for side, outermost in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
+        bounds[:, side] = outermost.reduceat(boxes[:, side], starts)
+    return bounds
+
+
+def thickness(boxes: Floats) -> Floats:
+    """The shorter side of each box."""
+    sides: Floats = np.minimum(boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1])
+    return sides
 
 
 @cache
@@ -68,6 +90,8 @@ class Batch:
     ) -> Floats:
         room, slots = _scratch()
         written: NDArray[Any] = np.frombuffer(room, kind)
+        if not varying:
+            return np.empty((0, width))
         rows = np.empty(len(varying) * width)
         step = _SLOTS // width
         for start in range(0, len(varying), step):

@@ -7,7 +7,7 @@ import pypdfium2
 from msgspec import Struct
 from pypdfium2 import raw
 
-from relay.extract.pdf.batch import Batch, Flags, Floats, Integers, address
+from relay.extract.pdf.batch import Batch, Flags, Floats, Integers, address, thickness
 from relay.extract.pdf.frame import Frame
 from relay.extract.pdf.model import Box, Drawing, Rule
 
@@ -17,7 +17,7 @@ MAX_RULES = 1000
 _MIN_OBJECTS = 4000
 _OBJECTS_A_CHARACTER = 20
 _MAX_NESTING = 12
-_FORM = raw.FPDF_PAGEOBJ_FORM
+_FORM, _TEXT = raw.FPDF_PAGEOBJ_FORM, raw.FPDF_PAGEOBJ_TEXT
 _IDENTITY = np.eye(3)
 _MAX_SHADES = 1500
 # In points.
@@ -87,9 +87,7 @@ def read_paint(page: pypdfium2.PdfPage, characters: int) -> Paint:
         walk(_page_object.at(address(page.raw), range(count)), 0, 0)
     if count > budget:
         objects, kinds, owners, forms = [0], [raw.FPDF_PAGEOBJ_IMAGE], [0], forms[:1]
-    all_kinds = np.array(kinds, np.int64)
-    depths = np.flatnonzero(all_kinds != raw.FPDF_PAGEOBJ_TEXT)
-    places = depths.tolist()
+    places = [at for at, kind in enumerate(kinds) if kind != _TEXT]
     handles = [objects[each] for each in places]
     matrices = np.array(forms)[[owners[each] for each in places]]
     boxes = _bounds.outputs_of(handles, 4) if count <= budget else np.array([page.get_bbox()])
@@ -101,13 +99,13 @@ def read_paint(page: pypdfium2.PdfPage, characters: int) -> Paint:
     filled = modes[:, 0] & (colours[:, 3] > 0)
     return Paint(
         np.array(handles, np.int64),
-        all_kinds[depths],
+        np.array([kinds[each] for each in places], np.int64),
         boxes,
         matrices,
         colours,
         filled,
         modes[:, 1],
-        depths,
+        np.array(places, np.int64),
         objects,
     )
 
@@ -135,11 +133,11 @@ def read_drawing(paint: Paint, frame: Frame) -> tuple[Drawing, Floats]:
     if not paths.any():
         return Drawing(pictures=pictures), boxes[:0]
     extents = boxes[:, 2:] - boxes[:, :2]
-    thin = extents.min(1) <= _THIN
+    thin = thickness(boxes) <= _THIN
     drawn = rules = boxes[paths & thin]
     shapes: list[Box] = []
     # What is as small as a letter is not worth tracing.
-    areas = np.flatnonzero(paths & ~thin & (extents.max(1) > 12))
+    areas = np.flatnonzero(paths & ~thin & (np.maximum(*extents.T) > 12))
     if len(areas):
         counts = np.array(_segment_count.of(paint.handles[areas].tolist()))
         plain = ~paint.stroked[areas] & (counts >= 4) & (counts <= 5)
@@ -211,23 +209,24 @@ def _shade_edges(boxes: Floats, colours: Floats) -> Floats:
 
 def _merged(boxes: Floats) -> list[Rule]:
     """Level boxes as rules from top to bottom, with pieces, dashes and double lines made one."""
-    if not len(boxes):
-        return []
-    at = (boxes[:, 1] + boxes[:, 3]) / 2
-    order = np.argsort(at)
-    at, boxes = at[order], boxes[order]
-    row = np.zeros(len(at))
-    row[1:] = np.cumsum(at[1:] - at[:-1] > _SAME_PLACE)
-    # With rows laid end to end, one running maximum finds the breaks in all of them.
-    shift = row * 1e6
-    order = np.argsort(boxes[:, 0] + shift)
-    at, starts, ends, shift = at[order], boxes[order, 0], boxes[order, 2], shift[order]
-    reach = np.maximum.accumulate(ends + shift)
-    opens = np.ones(len(at), bool)
-    opens[1:] = (starts + shift)[1:] > reach[:-1] + _BREAK
-    first = np.flatnonzero(opens)
-    middle = (np.minimum.reduceat(at, first) + np.maximum.reduceat(at, first)) / 2
-    rules = np.column_stack((middle, starts[first], np.maximum.reduceat(ends, first)))
-    lengths = rules[:, 2] - rules[:, 1]
-    longest = np.argsort(-lengths)[:MAX_RULES]
-    return [Rule(*rule) for rule in sorted(rules[longest[lengths[longest] > 5]].tolist())]
+    rows: list[list[tuple[float, float, float]]] = []
+    last = float("-inf")
+    for at, start, end in sorted(
+        [((top + bottom) / 2, left, right) for left, top, right, bottom in boxes.tolist()]
+    ):
+        if at - last > _SAME_PLACE:
+            rows.append([])
+        rows[-1].append((start, end, at))
+        last = at
+    rules: list[Rule] = []
+    for row in rows:
+        rule = None
+        for start, end, at in sorted(row):
+            if rule is None or start > rule.end + _BREAK:
+                rules.append(rule := Rule(at, start, end))
+            elif end > rule.end:
+                rule.end = end
+    rules = [rule for rule in rules if rule.end - rule.start > 5]
+    if len(rules) > MAX_RULES:
+        rules = sorted(rules, key=lambda rule: rule.start - rule.end)[:MAX_RULES]
+    return sorted(rules, key=lambda rule: rule.at)

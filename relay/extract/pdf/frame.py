@@ -20,7 +20,8 @@ class Frame(Struct):
         """Rows of left, bottom, right, top become left, top, right, bottom, from the page's top left."""
         sides, signs = _SIDES[self.turn], _SIGNS[self.turn]
         corner = self.crop[sides] * signs
-        placed: Floats = boxes[:, sides] * signs - corner[[0, 1, 0, 1]]
+        # Side by side in memory, since the callers work on one side at a time.
+        placed: Floats = (boxes.T[sides] * signs[:, None] - corner[[0, 1, 0, 1], None]).T
         return placed
 
     @property

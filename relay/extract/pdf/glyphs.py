@@ -2,13 +2,13 @@
 
 import ctypes
 import re
+from typing import Any
 
 import numpy as np
-import pypdfium2
 from msgspec import Struct
 from pypdfium2 import raw
 
-from relay.extract.pdf.batch import Batch, Flags, Floats, Integers, address
+from relay.extract.pdf.batch import Batch, Flags, Floats, Integers, address, differs
 
 _unicode = Batch(raw.FPDFText_GetUnicode)
 _box = Batch(raw.FPDFText_GetLooseCharBox)
@@ -28,6 +28,7 @@ _BOLD = re.compile(
 _FIXED_PITCH = re.compile(
     r"mono(?!type)|courier|consol|menlo|typewriter|NimbusMon|^(?:cm|sf|ec|tx)\w?tt", re.I
 )
+_FontName = ctypes.c_char * 128
 _FORCE_BOLD = 1 << 18
 _LINE_END_HYPHEN = (2, 0xFFFE)
 _IS_SPACE = np.array(
@@ -35,10 +36,15 @@ _IS_SPACE = np.array(
 )
 
 
+_IS_SMALL_LETTER = np.array([ord("a") <= code <= ord("z") for code in range(128)])
+
+
 class Font(Struct, gc=False):
     name: str
     bold: bool
     fixed_pitch: bool
+    unmapped: bool
+    """It does not say which characters its glyphs are, so PDFium gave their codes."""
 
 
 class Runs(Struct):
@@ -48,6 +54,7 @@ class Runs(Struct):
     first: Integers
     """Its first character."""
     fonts: list[Font]
+    distinct_fonts: list[Font]
     sizes: Floats
     origins: Floats
     turns: Integers
@@ -57,8 +64,6 @@ class Runs(Struct):
     colours: Floats
     """Red, green, blue and opacity, up to 255."""
     modes: Integers
-    unmapped: Flags
-    """The font does not say which characters its glyphs are, so PDFium gave their codes."""
 
 
 class Glyphs(Struct):
@@ -82,38 +87,63 @@ def text_of(codes: Integers) -> str:
     return codes.astype("<u4").tobytes().decode("utf-32-le", "replace")
 
 
-def read_glyphs(layer: pypdfium2.PdfTextPage) -> Glyphs | None:
-    handle = address(layer.raw)
+def read_glyphs(layer: Any) -> Glyphs | None:
+    """`layer` is PDFium's handle of the page's text."""
+    handle = address(layer)
     codes = _codes(layer, handle)
-    places = np.flatnonzero(~_IS_SPACE[np.minimum(codes, len(_IS_SPACE) - 1)])
+    places = (~_IS_SPACE.take(codes, mode="clip")).nonzero()[0]
     if not len(places):
         return None
-    indexes = places.tolist()
-    boxes = _box.structs_at(handle, indexes, 4)[:, [0, 3, 2, 1]]
-    objects = np.fromiter(_object.at(handle, indexes), np.int64, len(indexes))
-    opens = np.ones(len(places), bool)
-    opens[1:] = objects[1:] != objects[:-1]
-    spaced = np.ones(len(places), bool)
-    spaced[1:] = places[1:] - places[:-1] > 1
-    first = np.flatnonzero(opens)
+    spaced = differs(places - np.arange(len(places)))
+    codes = codes[places]
+    objects, boxes = _locate(handle, places, codes, spaced)
+    opens = differs(objects)
+    first = opens.nonzero()[0]
     runs = _runs(handle, objects[first].tolist(), first, places[first].tolist(), boxes[first])
-    glyphs = Glyphs(codes[places], boxes, spaced, np.cumsum(opens) - 1, runs)
-    if glyphs.codes.max() >= 0xD800:
+    glyphs = Glyphs(codes, boxes, spaced, opens.cumsum() - 1, runs)
+    if codes.max() >= 0xD800:
         _join_surrogates(glyphs)
     return glyphs
 
 
-def _codes(layer: pypdfium2.PdfTextPage, handle: int) -> Integers:
-    count = max(layer.count_chars(), 0)
-    units = np.zeros(2 * count + 1, np.uint16)
-    written = raw.FPDFText_GetText(layer, 0, count, units.ctypes.data_as(ctypes.POINTER(ctypes.c_ushort)))
+def _locate(layer: int, places: Integers, codes: Integers, spaced: Flags) -> tuple[Integers, Floats]:
+    """Each character's text object and box.
+
+    Asking for them is most of what reading a page costs. So small letters inside a word are not asked about if
+    the letters at both ends are of one object. They and the first one share a box that reaches to the last.
+    """
+    small = _IS_SMALL_LETTER.take(codes, mode="clip")
+    follows = small[1:] & small[:-1] & ~spaced[1:]
+    asked = np.ones(len(codes), bool)
+    asked[1:-1] = ~(follows[1:] & follows[:-1])
+    indexes = places[asked].tolist()
+    found = np.fromiter(_object.at(layer, indexes), np.int64, len(indexes))
+    nearest = asked.cumsum() - 1
+    objects = found[nearest]
+    unsure = ~asked & (objects != found.take(nearest + 1, mode="clip"))
+    if unsure.any():
+        objects[unsure] = _object.at(layer, places[unsure].tolist())
+        asked |= unsure
+        indexes, nearest = places[asked].tolist(), asked.cumsum() - 1
+    # PDFium gives left, top, right, bottom.
+    sides = _box.structs_at(layer, indexes, 4).T[[0, 3, 2, 1]]
+    leading = ~asked[1:][asked[:-1]]
+    sides[:2, :-1] = np.where(leading, np.minimum(sides[:2, :-1], sides[:2, 1:]), sides[:2, :-1])
+    sides[2:, :-1] = np.where(leading, np.maximum(sides[2:, :-1], sides[2:, 1:]), sides[2:, :-1])
+    return objects, sides.take(nearest, axis=1).T
+
+
+def _codes(layer: Any, handle: int) -> Integers:
+    count = max(raw.FPDFText_CountChars(layer), 0)
+    units = np.empty(2 * count + 1, np.uint16)
+    written = raw.FPDFText_GetText(layer, 0, count, ctypes.c_ushort.from_buffer(units.data))
     # The text as a whole leaves out control characters, and is then out of step with the boxes.
     if written == count + 1:
         codes = units[:count].astype(np.int64)
     else:
-        codes = np.array(_unicode.at(handle, range(count)), np.int64)
+        codes = np.array(_unicode.at(handle, range(count)), np.int64).clip(0, 0x10FFFF)
     codes[(codes == _LINE_END_HYPHEN[0]) | (codes == _LINE_END_HYPHEN[1])] = ord("-")
-    return np.minimum(codes, 0x10FFFF)
+    return codes
 
 
 def _join_surrogates(glyphs: Glyphs) -> None:
@@ -133,7 +163,10 @@ def _runs(layer: int, handles: list[int], first: Integers, indexes: list[int], b
     turns = nearest.astype(np.int64) % 4
     sizes = np.abs(sizes * (a * d - b * c)) / np.maximum(np.hypot(a, b), 1e-9)
     font_handles = _font.of(handles)
-    fonts = {each: _read_font(each) for each in set(font_handles)}
+    # One character of each font, the last to open a run, shows whether the font names its characters.
+    samples = dict(zip(font_handles, indexes, strict=True))
+    unmapped = _unmapped.at(layer, samples.values())
+    fonts = {each: _read_font(each, flag > 0) for each, flag in zip(samples, unmapped, strict=True)}
     for handle, font in fonts.items():
         if not font.name:
             # A font made of drawings has no name, and a scale of its own that only the boxes show.
@@ -145,21 +178,21 @@ def _runs(layer: int, handles: list[int], first: Integers, indexes: list[int], b
     return Runs(
         handles,
         first,
-        [fonts[each] for each in font_handles],
+        list(map(fonts.__getitem__, font_handles)),
+        list(fonts.values()),
         sizes,
         matrices[:, 4:],
         turns,
         np.abs(quarters - nearest) > 0.1,
         _colour.outputs_of(handles, 4, np.uint32),
         np.array(_mode.of(handles)),
-        np.array(_unmapped.at(layer, indexes)) > 0,
     )
 
 
-def _read_font(handle: int) -> Font:
-    buffer = ctypes.create_string_buffer(128)
+def _read_font(handle: int, unmapped: bool) -> Font:
+    buffer = _FontName()
     raw.FPDFFont_GetBaseFontName(ctypes.cast(handle, raw.FPDF_FONT), buffer, len(buffer))
     # The tag before a plus sign names a subset of the font, which may differ from page to page.
     name = buffer.value.decode("latin-1").rpartition("+")[2]
     bold = bool(_BOLD.search(name) or max(_font_flags.of([handle])[0], 0) & _FORCE_BOLD)
-    return Font(name, bold, bool(_FIXED_PITCH.search(name)))
+    return Font(name, bold, bool(_FIXED_PITCH.search(name)), unmapped)

@@ -1,5 +1,8 @@
 """Finds the stretches of a page in which text stands side by side, with white space running down between."""
 
+from bisect import bisect_left
+from operator import attrgetter
+
 from msgspec import Struct
 
 from relay.extract.pdf.model import Box, Span
@@ -9,6 +12,9 @@ MIN_GUTTER = 0.25
 _FAR = 1e9
 _MAX_OPEN = 200
 
+Gap = tuple[float, float]
+"""A free stretch of x."""
+
 
 class Band(Struct, gc=False):
     """Things that no level cut can part."""
@@ -16,7 +22,7 @@ class Band(Struct, gc=False):
     top: float
     bottom: float
     items: list[Box]
-    gaps: list[tuple[float, float]]
+    gaps: list[Gap]
     """The free stretches from left to right, including both margins."""
 
 
@@ -30,27 +36,33 @@ class Gutter(Struct, gc=False):
 
 
 def find_bands(items: list[Box]) -> list[Band]:
-    bands: list[Band] = []
+    groups: list[list[Box]] = []
     reach = -_FAR
-    for item in sorted(items, key=lambda item: item.top):
-        slack = min(0.2 * (item.bottom - item.top), 3)
+    for item in sorted(items, key=attrgetter("top")):
+        slack = 0.2 * (item.bottom - item.top) if item.bottom - item.top < 15 else 3
         if item.top + slack >= reach:
-            bands.append(Band(item.top, item.bottom, [item], []))
+            groups.append([item])
         else:
-            bands[-1].items.append(item)
-            bands[-1].bottom = max(bands[-1].bottom, item.bottom)
-        reach = max(reach, item.bottom - slack)
-    for band in bands:
-        edge = -_FAR
-        if len(band.items) > 1:
-            band.items.sort(key=lambda item: item.left)
-        for item in band.items:
-            if item.left > edge:
-                band.gaps.append((edge, item.left))
-            if item.right > edge:
-                edge = item.right
-        band.gaps.append((edge, _FAR))
-    return bands
+            groups[-1].append(item)
+        if item.bottom - slack > reach:
+            reach = item.bottom - slack
+    return list(map(_band, groups))
+
+
+def _band(items: list[Box]) -> Band:
+    first = items[0]
+    if len(items) == 1:
+        return Band(first.top, first.bottom, items, [(-_FAR, first.left), (first.right, _FAR)])
+    items.sort(key=attrgetter("left"))
+    gaps, edge, bottom = [], -_FAR, first.bottom
+    for item in items:
+        if item.left > edge:
+            gaps.append((edge, item.left))
+        if item.right > edge:
+            edge = item.right
+        if item.bottom > bottom:
+            bottom = item.bottom
+    return Band(first.top, bottom, items, [*gaps, (edge, _FAR)])
 
 
 def find_gutters(bands: list[Band], em: float) -> list[Gutter]:
@@ -69,10 +81,7 @@ def find_gutters(bands: list[Band], em: float) -> list[Gutter]:
             done, active = done + active, []
         following, used = [], set()
         for gutter in active:
-            width, at = max(
-                (min(right, gutter.right) - max(left, gutter.left), at)
-                for at, (left, right) in enumerate(band.gaps)
-            )
+            width, at = _widest_overlap(band.gaps, gutter)
             if width < least:
                 done.append(gutter)
                 continue
@@ -92,6 +101,17 @@ def find_gutters(bands: list[Band], em: float) -> list[Gutter]:
     return sorted(done + active, key=lambda gutter: -gutter.support)
 
 
+def _widest_overlap(gaps: list[Gap], gutter: Gutter) -> tuple[float, int]:
+    widest, place = 0.0, 0
+    for at in range(max(bisect_left(gaps, (gutter.left,)) - 1, 0), len(gaps)):
+        left, right = gaps[at]
+        if left >= gutter.right:
+            break
+        if right > gutter.left and (width := min(right, gutter.right) - max(left, gutter.left)) > widest:
+            widest, place = width, at
+    return widest, place
+
+
 def _are_rows(upper: Band, lower: Band) -> bool:
     """Those of an invoice may be far apart, but end in amounts that line up."""
     last = lower.items[-1]
@@ -109,7 +129,7 @@ def is_free(band: Band, gutter: Gutter) -> bool:
     return any(min(right, gutter.right) - max(left, gutter.left) >= needed for left, right in band.gaps)
 
 
-def shared_gaps(items: list[Box], least: float) -> list[tuple[float, float]]:
+def shared_gaps(items: list[Box], least: float) -> list[Gap]:
     """The stretches of x between the items that none of them covers."""
     gaps = []
     ordered = sorted(items, key=lambda item: item.left)

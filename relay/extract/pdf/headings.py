@@ -5,9 +5,9 @@ stands out from the body's, and are ranked by its size and weight.
 """
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
+from functools import cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -77,9 +77,10 @@ def _join_lines(blocks: list[Block], guessed: set[int]) -> None:
     for at in range(len(blocks) - 1, 0, -1):
         upper, lower = blocks[at - 1 : at + 1]
         if (
-            isinstance(upper, Paragraph)
+            id(lower) in guessed
+            and id(upper) in guessed
+            and isinstance(upper, Paragraph)
             and isinstance(lower, Paragraph)
-            and {id(upper), id(lower)} <= guessed
         ):
             above, line = upper.lines[-1], lower.lines[0]
             is_close = 0 < line.top - above.top < 2 * line.size and _Look.of(above) == _Look.of(line)
@@ -97,29 +98,25 @@ def _rank(paragraph: Paragraph) -> tuple[int, bool, int]:
 
 def _body(paragraphs: list[Paragraph], pages: list[Page]) -> _Look:
     """The look of most of the running text. Small print must be far more common to count as that."""
-    counts: Counter[tuple[float, bool, str, int]] = Counter()
-    running = (paragraph.lines * 2 for paragraph in paragraphs if len(paragraph.lines) > 2)
-    for spans in chain((page.spans for page in pages), running):
+    counts: dict[tuple[float, bool, str, int], int] = defaultdict(int)
+    running = [line for paragraph in paragraphs if len(paragraph.lines) > 2 for line in paragraph.lines]
+    for weight, spans in (*((1, page.spans) for page in pages), (2, running)):
         for span in spans:
-            counts[span.size, span.bold, span.font, span.colour] += len(span.text)
+            counts[span.size, span.bold, span.font, span.colour] += weight * len(span.text)
     most = max(counts.values(), default=0)
     common = (look for look, count in counts.items() if count > 0.5 * most and (count > 600 or count == most))
     return _Look(*max(common, key=lambda look: (look[0], counts[look]), default=(10, False, "", 0)))
 
 
 def _headings(blocks: list[Block], page: Page, body: _Look) -> Iterator[Paragraph]:
-    entries = sum(
-        isinstance(block, Paragraph) and _is_entry(line)
-        for block in blocks
-        for line in getattr(block, "lines", ())
-    )
     _join_numbers(blocks, body)
+    lines = (line for block in blocks if isinstance(block, Paragraph) for line in block.lines)
+    is_contents = cache(lambda: sum(map(_is_entry, lines)) > 3)
     for at, block in enumerate(blocks):
-        if isinstance(block, Paragraph) and not block.level and len(block.lines) <= _MAX_LINES:
-            if entries > 3 and _is_entry(block.lines[-1]):
-                continue
+        if isinstance(block, Paragraph) and _could_be_heading(block, body):
             before = blocks[at - 1] if at else None
-            if _is_heading(block, before, blocks[at + 1 : at + 4], page, body):
+            is_entry = _is_entry(block.lines[-1]) and is_contents()
+            if not is_entry and _is_heading(block, before, blocks[at + 1 : at + 4], page, body):
                 yield block
 
 
@@ -148,19 +145,31 @@ def _is_entry(line: Span) -> bool:
     )
 
 
-def _is_heading(block: Paragraph, before: Block | None, after: list[Block], page: Page, body: _Look) -> bool:
-    first, text = block.lines[0], block.text
+def _could_be_heading(block: Paragraph, body: _Look) -> bool:
+    """Judged by itself."""
+    first = block.lines[0]
     ratio = first.size / body.size
-    if len(text) > _MAX_CHARS or ratio < 0.85 or block.margin in ("bottom", "side") or not _WORD.search(text):
+    if block.level or len(block.lines) > _MAX_LINES or ratio < 0.85 or block.margin in ("bottom", "side"):
         return False
     if (
-        _NEVER.match(text)
-        or CAPTION.match(text)
-        or LEADER.search(text)
-        or (first.fixed_pitch and ratio < 1.1 and not first.bold)
+        ratio < 1.12
+        and not first.bold
+        and (len(block.lines) > 1 or len(first.text) > 80 or first.fixed_pitch)
     ):
         return False
-    following = [each for each in after if isinstance(each, Table) or not each.margin]
+    # Several short lines are an address.
+    if len(block.lines) > 2 and ratio < 1.6 and not first.bold and not all(block.wrapped[1:]):
+        return False
+    text = block.text
+    if len(text) > _MAX_CHARS or not _WORD.search(text):
+        return False
+    return not (_NEVER.match(text) or CAPTION.match(text) or LEADER.search(text))
+
+
+def _is_heading(block: Paragraph, before: Block | None, after: list[Block], page: Page, body: _Look) -> bool:
+    """The less its type stands out, the more its place must speak for it."""
+    first, text = block.lines[0], block.text
+    ratio = first.size / body.size
     if (
         _DIVISION.match(text)
         and block.top > 0.08 * page.height
@@ -168,74 +177,76 @@ def _is_heading(block: Paragraph, before: Block | None, after: list[Block], page
     ):
         return True
     is_first = before is None or (isinstance(before, Paragraph) and bool(before.margin))
-    if is_first and after and isinstance(after[0], Paragraph) and after[0].lines[0].size > 1.3 * first.size:
-        # The line above a title names the series or the section.
+    neighbours = [each for each in (before, *after[:1]) if isinstance(each, Paragraph)]
+    # The line above a title names the series or the section.
+    if is_first and any(each is not before and each.lines[0].size > 1.3 * first.size for each in neighbours):
         return False
-    if block.margin and any(
-        isinstance(each, Paragraph) and abs(each.top - block.top) < first.size and each.margin
-        for each in (before, *after[:1])
-    ):
+    # A running head shares its line with another.
+    if block.margin and any(each.margin and abs(each.top - block.top) < first.size for each in neighbours):
         return False
     is_sentence = text.endswith((".", ",", ";")) and text.count(" ") > 3
-    if len(block.lines) > 2 and ratio < 1.6 and not first.bold and not all(block.wrapped[1:]):
-        return False
     if ratio >= (1.2 if is_first else 1.3) and not (is_sentence and len(block.lines) > 1):
         return not text[0].islower() or ratio > 1.7
-    if not following or is_sentence or text[0].islower() or text.endswith((",", ";")):
+    if is_sentence or text[0].islower() or text.endswith((",", ";")):
         return False
     if block.margin and block.top < 0.07 * page.height and ratio < 1.15:
         return False
-    below = following[0]
-    text_below = below.lines[0] if isinstance(below, Paragraph) else None
-    if text_below and (text_below.text[0].islower() and not ITEM.match(text_below.text)):
-        return False
+    # The title of a table or a figure may stand below its number.
     if isinstance(before, Paragraph) and CAPTION.match(before.lines[0].text) and len(before.text) < 16:
         return False
-    leads = isinstance(below, Table) or any(
-        isinstance(each, Table) or len(each.lines) > 1 or len(each.lines[0].text) > 40 for each in following
-    )
-    is_strong = first.bold and (ratio > 1.05 or text.isupper())
-    if not leads or below.top - block.bottom > (12 if is_strong else 6) * first.size:
+    following = [each for each in after if isinstance(each, Table) or not each.margin]
+    if not _leads(block, following, first.bold and (ratio > 1.05 or text.isupper())):
         return False
+    below = following[0].lines[0] if isinstance(following[0], Paragraph) else None
+    is_like_next = below is not None and _Look.of(below) == _Look.of(first)
     if ratio >= 1.12:
-        return len(block.lines) <= 3 and (not text_below or _Look.of(text_below) != _Look.of(first))
+        return len(block.lines) <= 3 and not is_like_next
+    space = (block.top - before.bottom) / first.size if before and before.top < block.top else 2
+    if first.bold and not body.bold:
+        return _is_bold_heading(block, ratio, space, is_like_next)
+    return space > 0.8 and below is not None and _is_plain_heading(block, below, body)
+
+
+def _leads(block: Paragraph, following: list[Block], is_strong: bool) -> bool:
+    """Whether a table or real text begins soon below it, unlike below the labels of a chart."""
+    if not following or following[0].top - block.bottom > (12 if is_strong else 6) * block.lines[0].size:
+        return False
+    text = following[0].lines[0].text if isinstance(following[0], Paragraph) else ""
+    if text[:1].islower() and not ITEM.match(text):
+        return False
+    return any(isinstance(each, Table) or len(each.lines) > 1 or len(each.text) > 40 for each in following)
+
+
+def _is_bold_heading(block: Paragraph, ratio: float, space: float, is_like_next: bool) -> bool:
+    """In the body's size. `space` is the gap above it, in ems."""
+    text = block.text
+    if len(block.lines) > 2 or len(text) > 120 or not all(line.bold for line in block.lines):
+        return False
+    return bool(_NUMBERED.match(text)) or (
+        space > 0.35 and (text.isupper() or (ratio > 0.93 and not is_like_next))
+    )
+
+
+def _is_plain_heading(block: Paragraph, below: Span, body: _Look) -> bool:
+    """In the body's size and weight: it needs capitals, another font or a number of several parts."""
+    first, text = block.lines[0], block.text
     if (
-        len(block.lines) > 2
-        or len(text) > 120
-        or (
-            text_below
-            and _Look.of(text_below) == _Look.of(first)
-            and first.bold
-            and not (text.isupper() or _NUMBERED.match(text))
-        )
+        len(block.lines) > 1
+        or len(text) >= 80
+        or text.endswith((".", ":"))
+        or block.margin
+        or len(below.text) < 30
     ):
         return False
-    space = block.top - before.bottom if before and before.top < block.top else 2 * first.size
-    is_numbered = bool(_NUMBERED.match(text))
-    if first.bold and not body.bold:
-        return (
-            all(line.bold for line in block.lines)
-            and (space > 0.35 * first.size or is_numbered)
-            and (ratio > 0.93 or is_numbered or text.isupper())
-        )
     stands_out = first.font != body.font or first.colour != body.colour
-    is_apart = (
-        space > 0.8 * first.size
-        and len(block.lines) == 1
-        and len(text) < 80
-        and not text.endswith((".", ":"))
-    )
-    if not is_apart or block.margin or not text_below or len(text_below.text) < 30:
-        return False
+    number = _NUMBERED.match(text)
     if text.isupper():
-        return stands_out or is_numbered or len(text) > 8
-    return (
-        stands_out
-        and ratio > 0.97
-        and (is_numbered or not _ITALIC.search(first.font) or _is_title_case(text))
-        and text_below.font != first.font
-        and not _ITALIC.search(text_below.font)
-    ) or (is_numbered and "." in text.partition(" ")[0].rstrip("."))
+        return stands_out or bool(number) or len(text) > 8
+    if number and "." in (number[1] or ""):
+        return True
+    is_emphasis = _ITALIC.search(first.font) and not number and not _is_title_case(text)
+    differs = below.font != first.font and not _ITALIC.search(below.font)
+    return stands_out and differs and first.size > 0.97 * body.size and not is_emphasis
 
 
 def _is_title_case(text: str) -> bool:

@@ -5,11 +5,14 @@ background, or lies under a box, depends on clipping, patterns and blending. So 
 suspects, and PDFium then draws that part of the page to see whether anything shows.
 """
 
+from functools import reduce
+
 import numpy as np
 import pypdfium2
+from numpy.typing import NDArray
 from pypdfium2 import raw
 
-from relay.extract.pdf.batch import Flags, Floats
+from relay.extract.pdf.batch import Flags, Floats, bounds_of, thickness
 from relay.extract.pdf.drawing import Paint
 from relay.extract.pdf.glyphs import Glyphs
 
@@ -23,11 +26,8 @@ _UNPAINTED = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
 def find_hidden(page: pypdfium2.PdfPage, glyphs: Glyphs, paint: Paint, crop: Floats) -> Flags:
     """A flag for each character."""
     runs, boxes = glyphs.runs, glyphs.boxes
-    bounds = np.hstack(
-        (np.minimum.reduceat(boxes[:, :2], runs.first), np.maximum.reduceat(boxes[:, 2:], runs.first))
-    )
-    extents = bounds[:, 2:] - bounds[:, :2]
-    hidden = (runs.sizes < _MIN_POINTS) & (extents.min(1) < 2 * _MIN_POINTS)
+    bounds = bounds_of(boxes, runs.first)
+    hidden = (runs.sizes < _MIN_POINTS) & (thickness(bounds) < 2 * _MIN_POINTS)
     unpainted = (runs.modes == _UNPAINTED[0]) | (runs.modes == _UNPAINTED[1])
     unpainted |= (runs.modes == raw.FPDF_TEXTRENDERMODE_FILL) & (runs.colours[:, 3] < _SAME_COLOUR)
     on_picture, suspect = _backgrounds(glyphs, bounds, paint)
@@ -45,23 +45,26 @@ def find_hidden(page: pypdfium2.PdfPage, glyphs: Glyphs, paint: Paint, crop: Flo
 def _backgrounds(glyphs: Glyphs, bounds: Floats, paint: Paint) -> tuple[Flags, Flags]:
     """For each run: whether the topmost paint at its centre is a picture, and whether paint may hide it."""
     runs = glyphs.runs
-    extents = paint.boxes[:, 2:] - paint.boxes[:, :2]
     is_picture = (paint.kinds == raw.FPDF_PAGEOBJ_IMAGE) | (paint.kinds == raw.FPDF_PAGEOBJ_SHADING)
-    areas = np.flatnonzero((paint.filled | is_picture) & (extents.min(1) > 4))[-(_MAX_PAIRS // len(bounds)) :]
+    areas = np.flatnonzero((paint.filled | is_picture) & (thickness(paint.boxes) > 4))[
+        -(_MAX_PAIRS // len(bounds)) :
+    ]
     on_picture, covered = np.zeros((2, len(bounds)), bool)
     behind = np.full((len(bounds), 3), 255.0)
     if len(areas):
-        x, y = ((bounds[:, :2] + bounds[:, 2:]) / 2).T[:, :, None]
-        left, bottom, right, top = paint.boxes[areas].T
+        x, y = (bounds[:, 0] + bounds[:, 2]) / 2, (bounds[:, 1] + bounds[:, 3]) / 2
+        left, bottom, right, top = paint.boxes[areas].T[:, :, None]
         inside = (left <= x) & (x <= right) & (bottom <= y) & (y <= top)
-        painted = np.flatnonzero(inside.any(1))
-        topmost = areas[len(areas) - 1 - inside[painted, ::-1].argmax(1)]
+        painted = inside.any(0).nonzero()[0]
+        topmost = areas[len(areas) - 1 - inside[::-1, painted].argmax(0)]
         on_picture[painted] = is_picture[topmost]
         behind[painted] = paint.colours[topmost, :3]
         depth_of = dict(zip(paint.objects, range(len(paint.objects)), strict=True)) if len(painted) else {}
         depths = [depth_of.get(runs.handles[each], len(depth_of)) for each in painted.tolist()]
         covered[painted] = (paint.depths[topmost] > depths) & (paint.colours[topmost, 3] == 255)
-    return on_picture, covered | (np.abs(runs.colours[:, :3] - behind).max(1) <= _SAME_COLOUR)
+    return on_picture, covered | reduce(
+        np.logical_and, np.abs(runs.colours[:, :3] - behind).T <= _SAME_COLOUR
+    )
 
 
 def _shows_nothing(page: pypdfium2.PdfPage, boxes: Floats, crop: Floats) -> list[bool]:
@@ -84,6 +87,10 @@ def _shows_nothing(page: pypdfium2.PdfPage, boxes: Floats, crop: Floats) -> list
     inset = (boxes[:, 2:] - boxes[:, :2]).min(1, keepdims=True) * [0.1, 0.25, -0.1, -0.25]
     places = np.clip((boxes + inset - np.tile(corner, 2)) * scale, 0, 1e6).astype(int).tolist()
     patches = (pixels[bottom : top + 1, left : right + 1] for left, bottom, right, top in places)
-    blank = [not each.size or int(np.ptp(each, (0, 1)).max()) <= _SAME_COLOUR for each in patches]
+    blank = [not each.size or _is_even(each) for each in patches]
     bitmap.close()
     return blank
+
+
+def _is_even(pixels: NDArray[np.uint8]) -> bool:
+    return bool(np.abs(pixels.astype(np.int16) - pixels[0, 0]).max() <= _SAME_COLOUR)

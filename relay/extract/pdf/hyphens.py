@@ -21,9 +21,10 @@ def mend_hyphens(text: str) -> str:
     """The document's spelling elsewhere decides. Else a word is joined unless it seems a compound."""
     if SPLIT not in text:
         return text
-    whole = " ".join(token for token in set(text.split()) if SPLIT not in token).lower()
-    known = set(_WORDS.findall(whole))
-    compounds = {pair for token in whole.split() if "-" in token for pair in pairwise(_WORDS.findall(token))}
+    tokens = set(text.lower().split())
+    mixed = [token for token in tokens if not token.isalpha() and SPLIT not in token]
+    known = tokens.union(_WORDS.findall(" ".join(mixed)))
+    compounds = {pair for token in mixed if "-" in token for pair in pairwise(_WORDS.findall(token))}
 
     def mend(match: re.Match[str]) -> str:
         head, tail = match[1].lower(), match[2].lower()

@@ -1,6 +1,6 @@
 """From a page's positioned text to its paragraphs and tables, in reading order."""
 
-from collections import Counter
+from collections import defaultdict
 
 from msgspec.structs import replace
 
@@ -23,7 +23,7 @@ def lay_out(page: Page) -> list[Block]:
     drawing = page.drawing
     if _reads_leftwards(phrases):
         drawing = _mirror(phrases + turned, drawing, page.width)
-    sizes: Counter[float] = Counter()
+    sizes: dict[float, int] = defaultdict(int)
     for phrase in phrases:
         sizes[phrase.size] += len(phrase.text)
     em = max(sizes, key=sizes.__getitem__)
@@ -105,10 +105,10 @@ def _with_initials(phrases: list[Span], em: float) -> list[Span]:
 
 
 def _reads_leftwards(phrases: list[Span]) -> bool:
-    texts = [
-        phrase.text for phrase in phrases if not phrase.text.isascii() and RIGHT_TO_LEFT.search(phrase.text)
-    ]
-    return bool(texts) and 2 * sum(map(len, texts)) > sum(len(phrase.text) for phrase in phrases)
+    if not RIGHT_TO_LEFT.search("".join([phrase.text[:3] for phrase in phrases])):
+        return False
+    backwards = sum(len(phrase.text) for phrase in phrases if RIGHT_TO_LEFT.search(phrase.text))
+    return 2 * backwards > sum(len(phrase.text) for phrase in phrases)
 
 
 def _mirror(phrases: list[Span], drawing: Drawing, width: float) -> Drawing:

@@ -1,6 +1,6 @@
 """Reads one page of the file into plain data: its visible text, what it draws, and what kind it is."""
 
-from contextlib import closing
+import math
 
 import numpy as np
 import pypdfium2
@@ -24,7 +24,7 @@ _COVER_GRID = 24
 
 
 def read_page(page: pypdfium2.PdfPage, job: Extract) -> Page:
-    crop = np.nan_to_num(np.array(page.get_bbox(), float), posinf=0, neginf=0)
+    crop = np.array([side if math.isfinite(side) else 0 for side in page.get_bbox()])
     glyphs = _glyphs(page)
     vertical = bool(glyphs and is_vertical(glyphs))
     if vertical:
@@ -70,8 +70,11 @@ def read_page(page: pypdfium2.PdfPage, job: Extract) -> Page:
 
 
 def _glyphs(page: pypdfium2.PdfPage) -> Glyphs | None:
-    with closing(page.get_textpage()) as layer:
-        return read_glyphs(layer)
+    layer = raw.FPDFText_LoadPage(page)
+    try:
+        return read_glyphs(layer) if layer else None
+    finally:
+        raw.FPDFText_ClosePage(layer)
 
 
 def _widen_columns(page: pypdfium2.PdfPage) -> None:

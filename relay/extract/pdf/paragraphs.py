@@ -37,28 +37,53 @@ def usual_step(flows: list[list[Span]]) -> float:
 
 
 def find_paragraphs(lines: list[Span], usual: float) -> list[Paragraph]:
-    runs = [(lines[:1], [False])]
+    run, wrapped = lines[:1], [False]
+    runs = [(run, wrapped)]
+    widest = max([line.right for line in lines])
     for index, (above, line) in enumerate(pairwise(lines)):
-        near = lines[max(index - 2, 0) : index + 4]
-        edge = max([each.right for each in near if each.left <= above.right or each is above])
-        word = line.size if UNSPACED.match(line.text) else _first_word(line) + 0.6 * line.size
         width = above.right - above.left
-        # Within a sentence, a line need only be nearly full.
-        slack = 0.25 * width if line.text[0].islower() and not above.text.endswith(ENDS) else 0
-        is_full = edge - above.right < word + slack and width > _MIN_FULL * above.size
-        run, wrapped = runs[-1]
-        if _opens_paragraph(run, line, usual, is_full):
-            runs.append(([line], [False]))
+        runs_on = line.text[0].islower() and not above.text.endswith(ENDS)
+        # A line is full if the next word would not have fitted. Within a sentence, nearly full will do.
+        needed = _first_word(line) + (0.25 * width if runs_on else 0)
+        is_full = width > _MIN_FULL * above.size and (
+            widest - above.right < needed or _edge(lines, index) - above.right < needed
+        )
+        if runs_on and is_full and _is_next_line(above, line, usual):
+            run.append(line)
+            wrapped.append(line.text[1:2] not in ".) " or not ITEM.match(line.text))
+        elif _opens_paragraph(run, line, usual, is_full):
+            run, wrapped = [line], [False]
+            runs.append((run, wrapped))
         else:
             run.append(line)
             wrapped.append(_wraps(above, line, is_full, not wrapped[-1]))
     return [Paragraph(*around(run), run, wrapped) for run, wrapped in runs]
 
 
+def _edge(lines: list[Span], index: int) -> float:
+    """How far right the lines around one reach, since a picture may narrow the column."""
+    own = lines[index]
+    return max(
+        [line.right for line in lines[max(index - 2, 0) : index + 4] if line.left <= own.right],
+        default=own.right,
+    )
+
+
+def _is_next_line(above: Span, line: Span, usual: float) -> bool:
+    return (
+        above.size == line.size
+        and above.level == line.level
+        and line.bottom - above.bottom < 1.18 * usual * line.size
+    )
+
+
 def _first_word(line: Span) -> float:
+    """Its width, with the space before it."""
+    if line.text[0] > "\u2fff" and UNSPACED.match(line.text):
+        return line.size
     if line.edges:
-        return line.edges[1] - line.edges[0]
-    return len(line.text.partition(" ")[0]) * (line.right - line.left) / len(line.text)
+        return line.edges[1] - line.edges[0] + 0.6 * line.size
+    return len(line.text.partition(" ")[0]) * (line.right - line.left) / len(line.text) + 0.6 * line.size
 
 
 def _opens_paragraph(run: list[Span], line: Span, usual: float, is_full: bool) -> bool:
@@ -97,7 +122,12 @@ def _opens_paragraph(run: list[Span], line: Span, usual: float, is_full: bool) -
 def _wraps(above: Span, line: Span, is_full: bool, opens: bool) -> bool:
     if is_broken(above.text) and line.text[0].islower():
         return True
-    if not is_full or ITEM.match(line.text) or LABEL.match(line.text) or LEADER.search(above.text[-40:]):
+    if (
+        not is_full
+        or ITEM.match(line.text)
+        or LABEL.match(line.text)
+        or (above.text[-1].isalnum() and LEADER.search(above.text[-16:]))
+    ):
         return False
     # A line that ends in a page number or a value, set far off, is full only for that reason.
     if above.gapped and not line.text[0].islower():

@@ -25,6 +25,8 @@ LABEL = re.compile(r"[A-Z][\w .#/-]{1,25}: ")
 """What opens a field of a form."""
 _EXPONENT = re.compile(r"[−–-]?\d")
 _SLICE = 3.0
+_MAX_SIZE = 50
+_FAR = float("inf")
 
 by_left = attrgetter("left")
 
@@ -38,23 +40,24 @@ def find_phrases(spans: list[Span], walls: list[Rule]) -> list[Span]:
     for span in sorted(spans, key=by_left):
         middle = (span.top + span.bottom) / 2
         # A note's number may be raised by more than its own height.
-        reach = min((1.1 if len(span.text) < 6 else 0.45) * span.size, 30)
-        own = int(middle / _SLICE)
-        chosen, nearest = None, float("inf")
+        reach = (1.1 if len(span.text) < 6 else 0.45) * (span.size if span.size < _MAX_SIZE else _MAX_SIZE)
+        start = span.left - CELL_GAP * span.size
+        chosen, nearest = None, _FAR
         for index in range(int((middle - reach) / _SLICE), int((middle + reach) / _SLICE) + 1):
-            if group := latest.get(index):
-                last = group[-1]
-                if span.left - last.right < CELL_GAP * span.size:
-                    offset = min(abs((each.top + each.bottom) / 2 - middle) for each in group[-2:])
-                    if offset < nearest and _goes_on(last, span, offset):
-                        chosen, nearest = group, offset
-        if chosen and _is_copy(chosen[-1], span):
+            if index in latest and (last := (group := latest[index])[-1]).right > start:
+                offset = abs((last.top + last.bottom) / 2 - middle)
+                if offset > 1 and len(group) > 1:
+                    # The last one may be raised, and this one back on the line.
+                    offset = min(offset, abs((group[-2].top + group[-2].bottom) / 2 - middle))
+                if offset < nearest and _goes_on(last, span, offset):
+                    chosen, nearest = group, offset
+        if chosen and chosen[-1].text == span.text and _is_copy(chosen[-1], span):
             continue
         if chosen is None or (walls and _is_walled(chosen[-1], span, walls, places)):
             chosen = []
             groups.append(chosen)
         chosen.append(span)
-        latest[own] = chosen
+        latest[int(middle / _SLICE)] = chosen
     return [join(_in_reading_order(group)) if len(group) > 1 else group[0] for group in groups]
 
 
@@ -91,50 +94,48 @@ def _is_walled(last: Span, span: Span, walls: list[Rule], places: list[float]) -
 
 
 def join(spans: list[Span]) -> Span:
-    """Spans of one line, given in reading order, as one."""
+    """Spans of one line, given in reading order, as one. It looks like the one that takes up most room."""
     if len(spans) == 1:
         return spans[0]
-    main = max(spans, key=lambda span: len(span.text) * span.size**2)
-    last = spans[0]
-    text, marked, edges = [last.text], [last.marked or last.text], list(last.edges)
-    gapped, has_edges, plain = False, bool(edges), 0 if last.bold else len(last.text)
+    main = last = spans[0]
+    text, edges = [last.text], list(last.edges)
+    left, right, plain = last.left, last.right, 0 if last.bold else len(last.text)
+    has_edges, has_marks, fixed_pitch, gapped = bool(edges), last.marked, last.fixed_pitch, False
     for span in spans[1:]:
-        glue = _glue(last, span, last is spans[0])
-        gapped = gapped or (span.left - last.right > 3.5 * span.size and len(last.text) > 6)
+        glue = _glue(last, span, len(text) == 1)
         text += glue, span.text
-        marked += glue, span.marked or span.text
-        has_edges = has_edges and bool(span.edges) and " | " not in glue
+        has_edges = has_edges and bool(span.edges) and glue != " | "
         if has_edges and glue != " ":
             edges[-1:] = span.edges[1:]
         else:
             edges += span.edges
+        if len(span.text) * span.size * span.size > len(main.text) * main.size * main.size:
+            main = span
+        left, right = span.left if span.left < left else left, span.right if span.right > right else right
         plain += 0 if span.bold else len(span.text)
+        has_marks, fixed_pitch = has_marks or span.marked, fixed_pitch and span.fixed_pitch
+        gapped = gapped or (span.left - last.right > 3.5 * span.size and len(last.text) > 6)
         last = span
     whole = "".join(text)
-    return Span(
-        min([span.left for span in spans]),
-        main.top,
-        max([span.right for span in spans]),
-        main.bottom,
-        whole,
-        main.size,
-        main.bold and plain < max(4, 0.15 * len(whole)),
-        main.font,
-        main.colour,
-        main.fixed_pitch and all(span.fixed_pitch for span in spans),
-        tuple(edges) if has_edges else (),
-        "".join(marked) if marked != text else "",
-        False,
-        main.turned,
-        main.level,
-        main.order,
-        gapped,
+    if has_marks:
+        text[::2] = [span.marked or span.text for span in spans]
+    return replace(
+        main,
+        left=left,
+        right=right,
+        text=whole,
+        bold=main.bold and (plain < 4 or plain < 0.15 * len(whole)),
+        fixed_pitch=fixed_pitch,
+        edges=tuple(edges) if has_edges else (),
+        marked="".join(text) if has_marks else "",
+        attached=False,
+        gapped=gapped,
     )
 
 
 def _in_reading_order(spans: list[Span]) -> list[Span]:
     """From the right in a right-to-left line, but for stretches of other scripts within it."""
-    if all(span.text.isascii() for span in spans):
+    if not RIGHT_TO_LEFT.search("".join([span.text for span in spans])):
         return spans
     backwards = [bool(RIGHT_TO_LEFT.search(span.text)) for span in spans]
     letters = sum(len(span.text) for span, flag in zip(spans, backwards, strict=True) if flag)
@@ -150,33 +151,28 @@ def _in_reading_order(spans: list[Span]) -> list[Span]:
 
 
 def _glue(last: Span, span: Span, opens_line: bool) -> str:
-    em = max(last.size, span.size)
-    gap = max(span.left - last.right, last.left - span.right)
+    em = last.size if last.size > span.size else span.size
+    gap = (span.left - last.right if span.right > last.left else last.left - span.right) / em
     digits = last.text[-1].isdigit() and span.text[0].isdigit()
-    rise = (last.bottom - 0.2 * last.size) - (span.bottom - 0.2 * span.size)
-    if gap < 0.25 * em and span.size < 0.9 * last.size:
+    if gap > FIGURE_GAP:
+        are_figures = (
+            digits and not last.fixed_pitch and FIGURE.fullmatch(last.text) and FIGURE.fullmatch(span.text)
+        )
+        is_field = gap > 3 and LABEL.match(span.text + " ")
+        return " | " if are_figures or is_field or (digits and gap > 2) else " "
+    rise = ((last.bottom - 0.2 * last.size) - (span.bottom - 0.2 * span.size)) / em
+    if gap < 0.25 and span.size < 0.9 * last.size:
         # So that ten cubed does not read as 103.
-        if rise > 0.15 * em and _EXPONENT.match(span.text):
+        if rise > 0.15 and _EXPONENT.match(span.text):
             return "^"
-        if digits and rise < -0.1 * em:
+        if digits and rise < -0.1:
             return "_"
-    if (
-        digits
-        and not (last.fixed_pitch and gap < 2 * em)
-        and gap > FIGURE_GAP * em
-        and (gap > 2 * em or (FIGURE.fullmatch(last.text) and FIGURE.fullmatch(span.text)))
-    ):
-        return " | "
-    if gap > 3 * em and LABEL.match(span.text + " "):
-        return " | "
-    is_note_number = opens_line and rise < -0.15 * em and last.size < 0.9 * span.size and len(last.text) < 4
-    overlaps = (
-        gap < -0.25 * em and abs(rise) < 0.1 * em and last.text[-1].isalnum() and span.text[0].isalnum()
-    )
-    if is_note_number or overlaps or (digits and (abs(rise) > 0.1 * em or gap < -0.25 * em)):
+    is_note_number = opens_line and rise < -0.15 and last.size < 0.9 * span.size and len(last.text) < 4
+    is_level = -0.1 < rise < 0.1
+    overlaps = gap < -0.25 and is_level and last.text[-1].isalnum() and span.text[0].isalnum()
+    if is_note_number or overlaps or (digits and not is_level):
         return " "
-    follows = span.order == last.order + 1
-    return " " if gap > (0.3 if span.attached and follows else WORD_GAP) * em else ""
+    return " " if gap > (0.3 if span.attached and span.order == last.order + 1 else WORD_GAP) else ""
 
 
 def split(span: Span, word: int) -> tuple[Span, Span]:
@@ -197,7 +193,8 @@ def find_rows(phrases: list[Span]) -> list[list[Span]]:
     anchor, size = float("-inf"), 0.0
     for phrase in sorted(phrases, key=lambda phrase: phrase.top + phrase.bottom):
         middle = (phrase.top + phrase.bottom) / 2
-        if middle - anchor > 0.42 * max(size, phrase.size) or middle - anchor > 0.8 * min(size, phrase.size):
+        drop = middle - anchor
+        if drop > 0.8 * size or drop > 0.8 * phrase.size or 0.42 * size < drop > 0.42 * phrase.size:
             rows.append([phrase])
             anchor, size = middle, phrase.size
         else:

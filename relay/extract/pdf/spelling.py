@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import defaultdict
 
 import numpy as np
 
@@ -21,19 +20,23 @@ _ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
 RIGHT_TO_LEFT = re.compile("[\u05d0-\u05ea\u0620-\u064a\u066e-\u06d3\ufb1d-\ufdff\ufe70-\ufefc]+")
 # Unprintable characters, and those that the later steps use as marks.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufffe]")
+_NEEDS_MENDING = re.compile("|".join(each.pattern for each in (_ACCENT, RIGHT_TO_LEFT, _UNPRINTABLE)))
 _TWO_LETTERS = re.compile("[a-z]{2}")
 # Where TeX's two encodings keep ff, fi, fl, ffi and ffl, for fonts that do not name their characters.
 _TEX_LIGATURES = {0: 0} | {start + index: 0xFB00 + index for start in (0x0B, 0x1B) for index in range(5)}
 _NO_MEANING = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
 _LETTER, _VOWEL, _NUMERAL = re.compile("[A-Za-z]"), re.compile("[AEIOaeio]"), re.compile(r"[\d.,%()-]")
 _MIN_GIBBERISH = 12
+_MAX_FONTS = 200
 
 
 def mend_spelling(glyphs: Glyphs) -> None:
-    text = text_of(glyphs.codes)
-    if text.isascii() and text.isprintable():
-        return
     codes, boxes = glyphs.codes, glyphs.boxes
+    if not _NEEDS_MENDING.search(
+        text_of(codes[(codes < ord(" ")) | (codes > ord("~")) | (codes == ord("`"))])
+    ):
+        return
+    text = text_of(codes)
     for match in _ACCENT.finditer(text):
         _join_accent(glyphs, text, match.start())
     # PDFium reverses right-to-left text letter by letter, also within one glyph such as lam-alef.
@@ -72,20 +75,13 @@ def find_gibberish(glyphs: Glyphs) -> Flags | None:
     A font that does not name its characters often uses ASCII's codes, so the text itself is judged too.
     """
     runs, codes = glyphs.runs, glyphs.codes
-    if not runs.unmapped.any() and not ((codes >= 0xE000) & (codes < 0xF900) | (codes == 0xFFFD)).any():
-        return None
-    by_font = defaultdict(list)
-    for index, font in enumerate(runs.fonts):
-        by_font[id(font)].append(index)
-    bad = np.zeros(len(runs.fonts), bool)
-    for indexes in by_font.values():
-        own = np.zeros(len(bad), bool)
-        own[indexes] = True
-        chosen = own[glyphs.run]
-        bad[indexes] = _is_gibberish(
-            codes[chosen], glyphs.spaced[chosen], runs.unmapped[indexes].mean() > 0.5
-        )
-    return bad[glyphs.run] if bad.any() else None
+    has_private = len(_NO_MEANING.findall(text_of(codes[codes >= 0xE000]))) > _MIN_GIBBERISH / 2
+    bad = np.zeros(len(codes), bool)
+    for font in runs.distinct_fonts[:_MAX_FONTS]:
+        if font.unmapped or has_private:
+            own = np.array([each is font for each in runs.fonts])[glyphs.run]
+            bad[own] = _is_gibberish(codes[own], glyphs.spaced[own], font.unmapped)
+    return bad if bad.any() else None
 
 
 def _is_gibberish(codes: Integers, spaced: Flags, unmapped: bool) -> bool:

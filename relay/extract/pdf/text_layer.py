@@ -1,13 +1,14 @@
 """From a page's characters to spans: stretches that are drawn in a row, on one baseline and in one size."""
 
 import re
+from unicodedata import normalize
 
 import numpy as np
 from msgspec import Struct
 from pypdfium2 import raw
 
 from relay.extract.pdf import inline
-from relay.extract.pdf.batch import Flags, Floats, Integers
+from relay.extract.pdf.batch import Flags, Floats, Integers, bounds_of
 from relay.extract.pdf.frame import Frame
 from relay.extract.pdf.glyphs import Glyphs, text_of
 from relay.extract.pdf.model import Rule, Span
@@ -17,9 +18,7 @@ from relay.extract.pdf.spelling import RIGHT_TO_LEFT
 _MAX_STRIKES = 2000
 _MAX_SIZE = 2000
 _SPACED_OUT = re.compile(r"(?<!\S)(?:[^\W\d] ){3}[^\W\d](?!\S)")
-_LIGATURES = {
-    0xFB00 + index: letters for index, letters in enumerate(("ff", "fi", "fl", "ffi", "ffl", "st", "st"))
-}
+_LIGATURE = re.compile("[\ufb00-\ufb06]")
 
 
 class Marks(Struct):
@@ -35,7 +34,7 @@ class Marks(Struct):
 def is_vertical(glyphs: Glyphs) -> bool:
     """Whether Chinese or Japanese characters mostly stand each below the last."""
     wide = glyphs.codes[1:] >= 0x3000
-    if 2 * wide.sum() < len(wide) or glyphs.runs.turns.mean() > 0.5:
+    if 2 * np.count_nonzero(wide) < len(wide) or glyphs.runs.turns.mean() > 0.5:
         return False
     steps = (glyphs.boxes[1:] - glyphs.boxes[:-1])[wide]
     return bool(2 * (-steps[:, 1] > 2 * np.abs(steps[:, 0])).sum() > len(steps))
@@ -47,7 +46,7 @@ def read_spans(glyphs: Glyphs, frame: Frame, marks: Marks, vertical: bool) -> li
     turns = np.full(len(runs.turns), frame.turn) if vertical else runs.turns
     turned = (turns != frame.turn) | runs.slanted
     left, right, baseline = _along_text(glyphs, frame, placed, turns, vertical)
-    size = runs.sizes.clip(1, _MAX_SIZE)[run]
+    size = np.minimum(np.maximum(runs.sizes, 1), _MAX_SIZE)[run]
     em = size[1:]
     gap = np.maximum(left[1:] - right[:-1], left[:-1] - right[1:])
     spaced = glyphs.spaced.copy()
@@ -63,7 +62,9 @@ def read_spans(glyphs: Glyphs, frame: Frame, marks: Marks, vertical: bool) -> li
     breaks |= np.abs(size[1:] - size[:-1]) > 0.12 * em
     # Text that overflows its cell runs under that of the next.
     breaks |= other_run & (gap < -0.3 * em) & (left[1:] != left[:-1])
-    if codes.max() >= 0x5D0:
+    highest = codes.max()
+    has_backwards = highest >= 0x5D0 and RIGHT_TO_LEFT.search(text_of(codes[codes >= 0x5D0]))
+    if has_backwards:
         # Where the direction of writing changes, places tell order and spaces better than PDFium does.
         backwards, forwards = (codes >= 0x5D0) & (codes < 0x700), (codes < 0x250) & ((codes > 0x40) | digit)
         changes = (backwards[1:] & forwards[:-1]) | (forwards[1:] & backwards[:-1])
@@ -73,26 +74,36 @@ def read_spans(glyphs: Glyphs, frame: Frame, marks: Marks, vertical: bool) -> li
         walls = np.array([wall.at for wall in marks.walls])
         crosses = walls.searchsorted(left[1:] + 1) > walls.searchsorted(right[:-1] - 1)
         breaks |= crosses & (other_run | (gap > 0.05 * em))
-    slanted = runs.slanted[run]
-    opens[1:] = (breaks & ~(slanted[1:] & slanted[:-1])) | (turns[run[1:]] != turns[run[:-1]])
+    if turned.any():
+        slanted = runs.slanted[run]
+        breaks = (breaks & ~(slanted[1:] & slanted[:-1])) | (turns[run[1:]] != turns[run[:-1]])
+    opens[1:] = breaks
     link, struck = _marked(placed, baseline, size, marks)
     if marks.links or struck.any():
         opens[1:] |= (link[1:] != link[:-1]) | (struck[1:] != struck[:-1])
 
-    first = np.flatnonzero(opens)
-    last = np.append(first[1:], len(codes)) - 1
-    words = np.flatnonzero(opens | spaced)
-    edges = np.column_stack((np.minimum.reduceat(left, words), np.maximum.reduceat(right, words)))
-    texts = text_of(np.insert(codes, words, np.where(opens[words], ord("\n"), ord(" ")))).split("\n")[1:]
+    first = opens.nonzero()[0]
+    last = np.concatenate((first[1:], [len(codes)])) - 1
+    spaced_or_open = opens | spaced
+    words = spaced_or_open.nonzero()[0]
+    edges = np.empty(2 * len(words))
+    edges[::2], edges[1::2] = np.minimum.reduceat(left, words), np.maximum.reduceat(right, words)
+    parted = np.full(len(codes) + len(words), ord(" "), np.int64)
+    places = spaced_or_open.cumsum() + np.arange(len(codes))
+    parted[places], parted[places[first] - 1] = codes, ord("\n")
+    whole = text_of(parted)
+    texts = (
+        _LIGATURE.sub(lambda match: normalize("NFKC", match[0]), whole) if highest >= 0xFB00 else whole
+    ).split("\n")[1:]
     middle = run[(first + last) // 2]
-    boxes = np.hstack((np.minimum.reduceat(placed[:, :2], first), np.maximum.reduceat(placed[:, 2:], first)))
+    boxes = bounds_of(placed, first)
     level = ~turned[middle]
     boxes[level, 1] = (baseline[first] - 0.8 * size[first])[level]
     boxes[level, 3] = (baseline[first] + 0.2 * size[first])[level]
     heavy = np.array([font.bold for font in runs.fonts]) | (runs.modes == raw.FPDF_TEXTRENDERMODE_FILL_STROKE)
     bold = np.add.reduceat(heavy[run], first, dtype=np.int64) > 0.85 * (last + 1 - first)
     fonts = [runs.fonts[each] for each in middle.tolist()]
-    flat, bounds = tuple(edges.ravel().tolist()), (2 * words.searchsorted(first)).tolist()
+    flat, bounds = tuple(edges.tolist()), (2 * words.searchsorted(first)).tolist()
     spans = list(
         map(
             Span,
@@ -111,13 +122,10 @@ def read_spans(glyphs: Glyphs, frame: Frame, marks: Marks, vertical: bool) -> li
             range(len(first)),
         )
     )
-    if codes.max() > 0x5CF or not level.all():
-        for span in spans:
-            if span.turned or (not span.text.isascii() and RIGHT_TO_LEFT.search(span.text)):
-                span.edges = ()
-            if not span.text.isascii() and max(span.text) >= "\ufb00":
-                span.text = span.text.translate(_LIGATURES)
-    if (words[4:] - words[:-4] == 4).any():
+    for span in spans if has_backwards or not level.all() else ():
+        if span.turned or RIGHT_TO_LEFT.search(span.text):
+            span.edges = ()
+    if (words[4:] - words[:-4] == 4).any() and _SPACED_OUT.search(whole):
         for span in spans:
             _close_up(span)
     for index in np.flatnonzero(((link >= 0) | struck)[first]).tolist():

@@ -1,1 +1,1 @@
-"""Tables: `ruled` finds those that are drawn, `pdf.order` those that are aligned, and `cells` builds both."""
+"""Tables: `ruled` and `aligned` find them, and `cells` builds them from `columns` and `rows`."""
