@@ -11,7 +11,13 @@ import re
 from contextlib import closing
 
 import pypdfium2
-from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY, FPDFAttachment_GetName, FPDFDoc_GetAttachment
+from pypdfium2.raw import (
+    FPDF_ERR_PASSWORD,
+    FPDF_ERR_SECURITY,
+    FPDF_GetMetaText,
+    FPDFAttachment_GetName,
+    FPDFDoc_GetAttachment,
+)
 
 from relay.document import Document, Metadata
 from relay.errors import Unreadable
@@ -112,10 +118,7 @@ def _listing(title: str, texts: list[str]) -> str:
 
 def _metadata(pdf: pypdfium2.PdfDocument) -> Metadata:
     def value(key: str) -> str:
-        try:
-            return str(pdf.get_metadata_value(key))
-        except UnicodeDecodeError:
-            return ""
+        return read_string(FPDF_GetMetaText, pdf, key.encode())
 
     date = _DATE.match(value("CreationDate"))
     return Metadata(

@@ -29,9 +29,11 @@ _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 
 def read_string(getter: Callable[..., int], *arguments: Any) -> str:
     size = getter(*arguments, None, 0)
-    buffer = ctypes.create_string_buffer(size)
-    getter(*arguments, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)
-    return " ".join(buffer.raw[:-2].decode("utf-16-le", "replace").split())
+    if size <= 2:
+        return ""
+    buffer = bytearray(size)
+    getter(*arguments, ctypes.pointer(raw.FPDF_WCHAR.from_buffer(buffer)), size)
+    return " ".join(buffer[:-2].decode("utf-16-le", "replace").split())
 
 
 class Annotations(Struct):

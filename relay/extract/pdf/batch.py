@@ -68,8 +68,9 @@ class Batch:
         call.argtypes = None
         self._call = call
 
-    def of(self, handles: Iterable[int], *indexes: Iterable[int]) -> list[Any]:
-        return list(map(self._call, map(_pointer, handles), *indexes))
+    def of(self, handles: Iterable[int], *others: Iterable[Any]) -> list[Any]:
+        """Each of the other arguments must be a C int, or a ctypes object."""
+        return list(map(self._call, map(_pointer, handles), *others))
 
     def at(self, handle: int, indexes: Iterable[int]) -> list[Any]:
         return list(map(self._call, repeat(_pointer(handle)), indexes))

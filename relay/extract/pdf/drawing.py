@@ -89,7 +89,7 @@ def read_paint(page: pypdfium2.PdfPage, characters: int) -> Paint:
         objects, kinds, owners, forms = [0], [raw.FPDF_PAGEOBJ_IMAGE], [0], forms[:1]
     places = [at for at, kind in enumerate(kinds) if kind != _TEXT]
     handles = [objects[each] for each in places]
-    matrices = np.array(forms)[[owners[each] for each in places]]
+    matrices = np.array(forms).take([owners[each] for each in places], axis=0)
     boxes = _bounds.outputs_of(handles, 4) if count <= budget else np.array([page.get_bbox()])
     if len(forms) > 1:
         corners = _apply(boxes[:, :2], matrices), _apply(boxes[:, 2:], matrices)

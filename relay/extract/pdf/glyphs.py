@@ -20,6 +20,7 @@ _font = Batch(raw.FPDFTextObj_GetFont)
 _mode = Batch(raw.FPDFTextObj_GetTextRenderMode)
 _colour = Batch(raw.FPDFPageObj_GetFillColor)
 
+_font_name = Batch(raw.FPDFFont_GetBaseFontName)
 _font_flags = Batch(raw.FPDFFont_GetFlags)
 
 _BOLD = re.compile(
@@ -36,7 +37,7 @@ _IS_SPACE = np.array(
 )
 
 
-_IS_SMALL_LETTER = np.array([ord("a") <= code <= ord("z") for code in range(128)])
+_IS_IN_WORD = np.array([chr(code).isalpha() or chr(code) in ".,;:()" for code in range(128)])
 
 
 class Font(Struct, gc=False):
@@ -109,13 +110,13 @@ def read_glyphs(layer: Any) -> Glyphs | None:
 def _locate(layer: int, places: Integers, codes: Integers, spaced: Flags) -> tuple[Integers, Floats]:
     """Each character's text object and box.
 
-    Asking for them is most of what reading a page costs. So small letters inside a word are not asked about if
-    the letters at both ends are of one object. They and the first one share a box that reaches to the last.
+    Asking for them is most of what reading a page costs. So small letters inside a word are not asked about
+    if both its ends are of one object. They and the first letter share a box that reaches to the last.
     """
-    small = _IS_SMALL_LETTER.take(codes, mode="clip")
-    follows = small[1:] & small[:-1] & ~spaced[1:]
+    plain = _IS_IN_WORD.take(codes, mode="clip")
+    follows = plain[1:] & plain[:-1] & ~spaced[1:]
     asked = np.ones(len(codes), bool)
-    asked[1:-1] = ~(follows[1:] & follows[:-1])
+    asked[1:-1] = ~(follows[1:] & follows[:-1] & (codes[1:-1] >= ord("a")))
     indexes = places[asked].tolist()
     found = np.fromiter(_object.at(layer, indexes), np.int64, len(indexes))
     nearest = asked.cumsum() - 1
@@ -191,7 +192,7 @@ def _runs(layer: int, handles: list[int], first: Integers, indexes: list[int], b
 
 def _read_font(handle: int, unmapped: bool) -> Font:
     buffer = _FontName()
-    raw.FPDFFont_GetBaseFontName(ctypes.cast(handle, raw.FPDF_FONT), buffer, len(buffer))
+    _font_name.of([handle], [buffer], [ctypes.c_size_t(len(buffer))])
     # The tag before a plus sign names a subset of the font, which may differ from page to page.
     name = buffer.value.decode("latin-1").rpartition("+")[2]
     bold = bool(_BOLD.search(name) or max(_font_flags.of([handle])[0], 0) & _FORCE_BOLD)

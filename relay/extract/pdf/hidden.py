@@ -71,7 +71,7 @@ def _shows_nothing(page: pypdfium2.PdfPage, boxes: Floats, crop: Floats) -> list
     """Whether each box, when drawn, is all of one colour."""
     corner = np.maximum(boxes[:, :2].min(0), crop[:2])
     extent = np.maximum(np.minimum(boxes[:, 2:].max(0), crop[2:]) - corner, 1)
-    scale = min(1.5, (_MAX_PIXELS / extent.prod()) ** 0.5)
+    scale = min(1.25, (_MAX_PIXELS / extent.prod()) ** 0.5)
     width, height = np.ceil(extent * scale).astype(int).tolist()
     bitmap = pypdfium2.PdfBitmap.new_native(width, height, raw.FPDFBitmap_BGRx)
     bitmap.fill_rect((255, 255, 255, 255), 0, 0, width, height)

@@ -28,7 +28,8 @@ def lay_out(page: Page) -> list[Block]:
         sizes[phrase.size] += len(phrase.text)
     em = max(sizes, key=sizes.__getitem__)
     tables, rest = find_ruled_tables(phrases + turned, drawing)
-    phrases, turned = [span for span in rest if not span.turned], [span for span in rest if span.turned]
+    if tables:
+        phrases, turned = [span for span in rest if not span.turned], [span for span in rest if span.turned]
     phrases = _with_initials(split_line_numbers(phrases), em)
     rows = [with_markers(row) if len(row) > 1 else row for row in find_rows(phrases)]
     top, phrases, bottom = split_margins(rows, tables, page.height, em)

@@ -54,6 +54,10 @@ class Reader:
     def read(self, items: list[Box], depth: int = 0) -> Iterator[Flow | Block]:
         """Each item is a phrase, a table, or the bare box of a picture."""
         bands = find_bands(items)
+        if len(bands) == len(items) and all(type(item) is Span for item in items):
+            # Nothing stands beside anything else.
+            yield from [Flow(cast(list[Span], _items(bands)))] if items else []
+            return
         zones: dict[int, tuple[int, Parts]] = {}
         taken = [False] * len(bands)
         for gutter in find_gutters(bands, self.em) if depth < _MAX_DEPTH else ():

@@ -14,6 +14,7 @@ _LEAVES = {"P", "Table", "TOC", "Figure", "Span", "Link"}
 
 _root = Batch(raw.FPDF_StructTree_GetChildAtIndex)
 
+_kind = Batch(raw.FPDF_StructElement_GetType)
 _child_count = Batch(raw.FPDF_StructElement_CountChildren)
 _child = Batch(raw.FPDF_StructElement_GetChildAtIndex)
 _child_content = Batch(raw.FPDF_StructElement_GetChildMarkedContentID)
@@ -32,7 +33,7 @@ def heading_levels(page: pypdfium2.PdfPage, objects: list[int]) -> list[int]:
     budget = MAX_ELEMENTS
     while pending and budget > 0:
         element, level = pending.pop()
-        size = raw.FPDF_StructElement_GetType(ctypes.cast(element, raw.FPDF_STRUCTELEMENT), name, len(name))
+        size = _kind.of([element], [name], [ctypes.c_ulong(len(name))])[0]
         kind = name.raw[: max(size - 2, 0)].decode("utf-16-le", "replace") if size <= len(name) else ""
         level = level or _LEVELS.get(kind, 0)
         count = min(_child_count.of([element])[0], budget) if level or kind not in _LEAVES else 0

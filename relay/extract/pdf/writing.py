@@ -33,10 +33,7 @@ def write_pages(
     """`remarks` end the last page. `count` is the number of pages in the file."""
     writer = markdown.Writer(max_chars)
     open_table = None
-    spans = [span for page in pages[:50] for span in page.spans]
-    is_typewritten = sum([len(span.text) for span in spans if span.fixed_pitch]) > 0.7 * sum(
-        [len(span.text) for span in spans]
-    )
+    is_typewritten = _is_typewritten(pages)
     for page, blocks in zip(pages, layouts, strict=True):
         writer.add(_PAGE_BREAK)
         body = [block for block in blocks if isinstance(block, Table) or not block.margin]
@@ -81,10 +78,16 @@ def _table(table: Table, max_chars: int) -> str:
     return markdown.table(table.rows, max_chars) + f"\n\n{_IN_DOUBT}" * table.in_doubt
 
 
+def _is_typewritten(pages: list[Page]) -> bool:
+    """In a document that is mostly in typewriter type, that is no sign of code."""
+    typed = sum([len(span.text) for page in pages for span in page.spans if span.fixed_pitch])
+    return typed > 0 and typed > 0.7 * sum([len(span.text) for page in pages for span in page.spans])
+
+
 def _is_code(block: Block) -> bool:
     if not isinstance(block, Paragraph) or block.level or block.margin:
         return False
-    return all(line.fixed_pitch and not line.marked for line in block.lines)
+    return block.lines[0].fixed_pitch and all(line.fixed_pitch and not line.marked for line in block.lines)
 
 
 def _code(paragraphs: list[Paragraph]) -> str:
@@ -106,6 +109,8 @@ def _code(paragraphs: list[Paragraph]) -> str:
 def _paragraph(paragraph: Paragraph) -> str:
     if paragraph.level:
         return markdown.heading(paragraph.level, render(unwrap(paragraph.lines)))
+    if len(paragraph.lines) == 1:
+        return _line(paragraph.lines[0].marked or paragraph.lines[0].text)
     return "\n".join(map(_line, _unwrapped(paragraph)))
 
 
