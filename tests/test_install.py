@@ -1,5 +1,6 @@
 """The package installs from its locks, and works outside the checkout."""
 
+import ast
 import re
 import shlex
 import shutil
@@ -58,6 +59,29 @@ def test_the_lock_holds_everything_that_the_relay_needs():
             needs += [
                 (more, one) for more in metadata.requires(need.name) or () for one in ("", *need.extras)
             ]
+
+
+def imported_modules(file):
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            # `backports` is only a namespace: what is taken from it is the module.
+            names = [alias.name for alias in node.names] if node.module == "backports" else [""]
+            yield from (f"{node.module}.{name}".rstrip(".") for name in names)
+
+
+def test_every_imported_package_is_declared():
+    """One that arrives only as another's dependency can leave with that one's next release."""
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    # By file, since several distributions share a name such as `opentelemetry`.
+    needs = [need for need in map(Requirement, declared) if not need.marker or need.marker.evaluate()]
+    files = {file.as_posix() for need in needs for file in metadata.files(need.name)}
+    provided = {re.sub(r"/__init__\.py$|\.[^/]*$", "", file).replace("/", ".") for file in files}
+    imported = {module for file in (ROOT / "relay").rglob("*.py") for module in imported_modules(file)}
+    # Python 3.14 adds `compression`, and so needs no backport of it.
+    own = {"relay", "compression" if sys.version_info < (3, 14) else "backports", *sys.stdlib_module_names}
+    assert {module for module in imported if module.partition(".")[0] not in own} - provided == set()
 
 
 def test_the_readmes_terminal_commands_work_in_their_order(tmp_path, origin):

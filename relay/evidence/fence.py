@@ -48,6 +48,11 @@ def escape(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
+def clipped(text: str, most: int) -> str:
+    """The first `most` characters, and an ellipsis if there were more."""
+    return text if len(text) <= most else text[:most] + "…"
+
+
 def content_bytes(source: str = "") -> int:
     """What is left of REPLY_BYTES for the content, as it goes on the wire."""
     return REPLY_BYTES - _FRAME_BYTES - len(_source_attribute(source).encode())
@@ -122,9 +127,7 @@ def _needs_escaping(content: str) -> bool:
 
 
 def _source_attribute(source: str) -> str:
-    if len(source) > _MAX_SOURCE_CHARS:
-        source = source[:_MAX_SOURCE_CHARS] + "…"
-    return re.sub(r"[\t\r\n]", " ", escape(source).replace('"', "&quot;"))
+    return re.sub(r"[\t\r\n]", " ", escape(clipped(source, _MAX_SOURCE_CHARS)).replace('"', "&quot;"))
 
 
 def _joined(attributes: Mapping[str, str]) -> str:

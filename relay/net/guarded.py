@@ -199,8 +199,9 @@ class GuardedClient:
             self._emit(AddressBlockedDetail(url.host, block.address, block.network), caller)
             raise Refused(
                 "blocked_address",
-                f"{url.host} is not a public address, so it was not contacted. The operator can allow an "
-                f"internal site by adding its host and port ({url.port}) to FETCH_ALLOWED_HOSTS.",
+                f"{url.host} is not a public address, so it was not contacted.",
+                operator_can=f"allow an internal site by adding its host and port ({url.port}) "
+                "to FETCH_ALLOWED_HOSTS",
             )
         return addresses
 

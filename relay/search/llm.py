@@ -146,16 +146,16 @@ def _decode(reply: ServiceReply, kind: type[T], url_setting: str, key_setting: s
             return msgspec.json.decode(reply.body, type=kind)
         except (ValueError, RecursionError):
             raise UpstreamError(
-                "llm_reply", f"{_NAME}'s answer was not a chat reply. The operator must check {url_setting}."
+                "llm_reply", f"{_NAME}'s answer was not a chat reply.", operator_must=f"check {url_setting}"
             ) from None
     error = UpstreamError
     if reply.status in (401, 403):
-        code, advice = "llm_auth", f"The operator must check {key_setting}."
+        code, advice = "llm_auth", f"check {key_setting}"
     elif reply.status == 404:
-        code, advice = "llm_model", f"The operator must install the model {model}, or check {url_setting}."
+        code, advice = "llm_model", f"install the model {model}, or check {url_setting}"
     elif _TOO_LONG.search(reply.body):
         error = PromptTooLong
-        code, advice = "llm_context", "The prompt is too long: the operator must lower LLM_CONTEXT_TOKENS."
+        code, advice = "llm_context", "lower LLM_CONTEXT_TOKENS, since the prompt is too long"
     else:
-        code, advice = "llm_status", "If it lasts, the operator must look at that server's log."
-    raise error(code, f"{_NAME}'s server answered HTTP {reply.status}. {advice}")
+        code, advice = "llm_status", "look at that server's log if it lasts"
+    raise error(code, f"{_NAME}'s server answered HTTP {reply.status}.", operator_must=advice)

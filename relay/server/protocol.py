@@ -95,8 +95,8 @@ class Protocol:
                 name=tool.name,
                 title=tool.title,
                 description=tool.description,
-                input_schema=tool.schema,
-                annotations=ToolAnnotations.model_validate(tool.annotations),
+                input_schema=tool.signature.schema,
+                annotations=ToolAnnotations(read_only_hint=tool.read_only, open_world_hint=tool.open_world),
             )
             for tool in self._backend.toolbox.listing(exchange.caller)
         ]

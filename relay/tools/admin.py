@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from relay.caller import Caller
 from relay.errors import Refused
-from relay.evidence.notices import Say
+from relay.evidence.notices import Say, those_that_apply
 from relay.policy.urls import parse_url
 from relay.store.cache import Cache
 from relay.store.statistics import describe, overview
@@ -28,10 +28,8 @@ def clear_cache(cache: Cache, stores: Stores) -> Tool[ClearArguments]:
         if cache.shared:
             _require_admin(caller, "The cache is shared between identities, so clearing it")
         data = {"target": arguments.target, "cleared": await cache.clear(arguments.target, caller)}
-        reply = ToolReply(content=as_json(data), kind="data", data=data)
-        if stores.degraded:
-            reply.notices.append(Say.CLEARED_LOCALLY())
-        return reply
+        notices = those_that_apply({Say.CLEARED_LOCALLY: stores.degraded})
+        return ToolReply(content=as_json(data), kind="data", notices=notices, data=data)
 
     return Tool(
         name="clear_cache",
@@ -61,12 +59,8 @@ def domain_stats(stores: Stores) -> Tool[StatsArguments]:
         else:
             everything = await domains.everything()
             data, newer = overview(everything.records, domains.now_ms()), everything.newer
-        reply = ToolReply(content=as_json(data), kind="data", data=data)
-        if newer:
-            reply.notices.append(Say.NEWER_RECORDS(n=newer))
-        if stores.degraded:
-            reply.notices.append(Say.SEEN_LOCALLY())
-        return reply
+        notices = those_that_apply({Say.NEWER_RECORDS: newer, Say.SEEN_LOCALLY: stores.degraded})
+        return ToolReply(content=as_json(data), kind="data", notices=notices, data=data)
 
     return Tool(
         name="domain_stats",

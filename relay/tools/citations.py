@@ -7,7 +7,7 @@ from msgspec import Meta
 from relay.caller import Caller
 from relay.evidence.citations import IN_ANOTHER, Checker, Citation, Verdict, is_sound
 from relay.evidence.fence import fitting
-from relay.evidence.notices import Say
+from relay.evidence.notices import Say, those_that_apply
 from relay.tools.arguments import Arguments
 from relay.tools.tool import Tool, ToolReply, as_json
 
@@ -24,19 +24,19 @@ def verify_citations(checker: Checker) -> Tool[CitationArguments]:
     async def run(arguments: CitationArguments, caller: Caller) -> ToolReply:
         verdicts = await checker.check(arguments.citations, arguments.since_seq, caller)
         sound = sum(map(is_sound, verdicts))
-        notices = [Say.CITATIONS_SOUND(n=sound, total=len(verdicts))]
-        if others := sum(verdict.reason == IN_ANOTHER for verdict in verdicts):
-            notices.append(Say.SHOWN_ELSEWHERE(n=others))
+        elsewhere = sum(verdict.reason == IN_ANOTHER for verdict in verdicts)
+        whole = content = as_json({"citations": verdicts})
         for length in (2000, 600, 200, 80, 30):
-            if fitting(content := as_json({"citations": verdicts}), _SOURCE) == len(content):
+            if fitting(content, _SOURCE) == len(content):
                 break
-            if length == 2000:
-                notices.append(Say.VERDICTS_SHORTENED())
             for verdict in verdicts:
                 _shorten(verdict, length)
-        return ToolReply(
-            content=as_json({"citations": verdicts}), kind="data", source=_SOURCE, notices=notices
+            content = as_json({"citations": verdicts})
+        notices = [Say.CITATIONS_SOUND(n=sound, total=len(verdicts))]
+        notices += those_that_apply(
+            {Say.SHOWN_ELSEWHERE: elsewhere, Say.VERDICTS_SHORTENED: content != whole}
         )
+        return ToolReply(content=content, kind="data", source=_SOURCE, notices=notices)
 
     return Tool(
         name="searxng_verify_citations",
@@ -52,7 +52,7 @@ def verify_citations(checker: Checker) -> Tool[CitationArguments]:
 
 
 def _shorten(verdict: Verdict, size: int) -> None:
-    # Part of a passage could say the opposite of the whole.
+    # A passage is dropped rather than cut, because a part of it could say the opposite of the whole.
     for name in ("source_text", "closest"):
         if len(getattr(verdict, name).encode()) > size:
             setattr(verdict, name, "")

@@ -17,9 +17,6 @@ from relay.tools.arguments import UrlArguments
 from relay.tools.pages import ago
 from relay.tools.tool import Tool, ToolReply
 
-TIMEOUT_FACTOR = 2
-"""With the default timeout a crawl answers within the minute after which many clients give up."""
-
 
 class CrawlArguments(UrlArguments, frozen=True, kw_only=True):
     url: Annotated[str, Meta(description="Page or sitemap to start from")]
@@ -31,13 +28,11 @@ class CrawlArguments(UrlArguments, frozen=True, kw_only=True):
     bfs: Annotated[bool, Meta(description="Follow links, not only the sitemap")] | None = None
 
     def extras(self) -> list[str]:
-        """With nothing else to read, a crawl asks for `include_path` itself."""
+        """The site may see `include_path`: a crawl that finds no page under it requests that path."""
         return [unquote(part) for part in _prefix(self.include_path, parse_url(self.url)).split("/") if part]
 
 
-def crawl_site(
-    manifests: Manifests, settings: CrawlSettings, *, timeout_factor: float = TIMEOUT_FACTOR
-) -> Tool[CrawlArguments]:
+def crawl_site(manifests: Manifests, settings: CrawlSettings) -> Tool[CrawlArguments]:
     async def run(arguments: CrawlArguments, caller: Caller) -> ToolReply:
         start = parse_url(arguments.url)
         plan = CrawlPlan(
@@ -76,19 +71,20 @@ def crawl_site(
         ),
         arguments=CrawlArguments,
         run=run,
-        timeout_factor=timeout_factor,
+        # With the default timeout that is under a minute, after which many clients give up.
+        timeout_factor=2,
     )
 
 
 def _prefix(path: str, start: Url) -> str:
-    """As a URL spells it, whether it was given as `docs`, `/docs/*` or a whole URL."""
+    """The path as it stands in a URL, whether it was given as `docs`, `/docs/*` or a whole URL."""
     if not path:
         return ""
     return parse_url(path.rstrip("*") if "://" in path else "/" + path.strip("*").lstrip("/"), start).path
 
 
 def _listing(entries: list[ManifestEntry], source: str) -> tuple[str, list[ManifestEntry], bool]:
-    """Snippets give way before pages do. Gives the text, the entries in it, and whether any gave way."""
+    """The text, the entries in it, and whether it was cut to fit. Snippets are cut before any page is."""
     for chars in (None, 100, 50, 0):
         blocks = [_block(number, entry, chars) for number, entry in enumerate(entries, 1)]
         text = "\n\n".join(blocks)

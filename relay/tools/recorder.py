@@ -11,7 +11,7 @@ from relay.errors import CallCancelled, Refused, RelayError, Unavailable, Upstre
 from relay.evidence.audit.log import MAX_URL_CHARS, MAX_URLS, AuditLog, new_record
 from relay.evidence.audit.record import AuditedSource, AuditRecord
 from relay.evidence.exfiltration import ExfiltrationGuard
-from relay.evidence.fence import Signer, fitting
+from relay.evidence.fence import Signer, clipped, fitting
 from relay.evidence.ledger import Ledger
 from relay.evidence.notices import Say
 from relay.policy.urls import redact
@@ -158,5 +158,4 @@ def _recordable(value: object, room: list[int], depth: int = 0) -> object:
 
 
 def recordable_text(value: object, most: int) -> str:
-    text = redact(str(value).encode(errors="replace").decode())
-    return text if len(text) <= most else text[:most] + "…"
+    return clipped(redact(str(value).encode(errors="replace").decode()), most)

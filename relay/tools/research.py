@@ -27,7 +27,7 @@ from relay.tools.tool import Tool, ToolReply
 _PAGE_CHARS = 6_000
 _TOTAL_CHARS = 20_000
 _OTHER_RESULTS = 3
-# In bytes on the wire. With a summary they add up to less than a reply, whatever the text.
+# These limits are in bytes as sent. Together with a summary they fit in one reply, whatever the text.
 _OTHERS_BYTES = 3_000
 _URL_BYTES = 2_000
 _LINE_BYTES = 300
@@ -46,8 +46,8 @@ class SummaryArguments(CategoryArguments, frozen=True, kw_only=True):
 
 def search_and_fetch(searcher: Searcher, answerer: Answerer) -> Tool[SearchAndFetchArguments]:
     async def run(arguments: SearchAndFetchArguments, caller: Caller) -> ToolReply:
-        dossier = await _research(searcher, answerer, arguments, caller, share=0.9)
-        return await dossier.with_passages(answerer, caller)
+        findings = await _research(searcher, answerer, arguments, caller, share=0.9)
+        return await findings.with_passages(answerer, caller)
 
     return Tool(
         name="search_and_fetch",
@@ -65,21 +65,23 @@ def search_and_summarize(
     searcher: Searcher, answerer: Answerer, summariser: Summariser | None
 ) -> Tool[SummaryArguments]:
     async def run(arguments: SummaryArguments, caller: Caller) -> ToolReply:
-        dossier = await _research(searcher, answerer, arguments, caller, share=0.3)
-        if not dossier.sources:
-            return dossier.without_passages()
+        findings = await _research(searcher, answerer, arguments, caller, share=0.3)
+        if not findings.sources:
+            return findings.without_passages()
         if summariser is None:
-            dossier.lacks_summary("The operator has set neither OLLAMA_URL nor LLM_BASE_URL.")
-            return await dossier.with_passages(answerer, caller)
+            findings.lacks_summary("The operator has set neither OLLAMA_URL nor LLM_BASE_URL.")
+            return await findings.with_passages(answerer, caller)
         if caller.progress:
             await caller.progress(arguments.fetch_count + 1, None, "Summarising")
         try:
-            summary = await summariser.summarise(arguments.query, dossier.sources, caller)
+            summary = await summariser.summarise(arguments.query, findings.sources, caller)
         except UpstreamError as error:
-            dossier.lacks_summary(error.message)
-            return await dossier.with_passages(answerer, caller)
-        dossier.add_summary(summary)
-        return dossier.without_passages() if summary.cited else await dossier.with_passages(answerer, caller)
+            findings.lacks_summary(error.message)
+            return await findings.with_passages(answerer, caller)
+        findings.add_summary(summary)
+        return (
+            findings.without_passages() if summary.cited else await findings.with_passages(answerer, caller)
+        )
 
     return Tool(
         name="search_and_summarize",
@@ -100,15 +102,15 @@ async def _research(
     arguments: SearchAndFetchArguments | SummaryArguments,
     caller: Caller,
     share: float,
-) -> "_Dossier":
+) -> "_Findings":
     query, profile = arguments.asked(arguments.category), arguments.domain_profile
     found = await searcher.search(query, caller, profile)
     reading = await answerer.read_best(found.results, arguments.fetch_count, profile, caller, share=share)
-    return _Dossier(query, found, reading)
+    return _Findings(query, found, reading)
 
 
-class _Dossier:
-    """A reply in parts. Each opens with a number drawn after the reading, so no page can forge one."""
+class _Findings:
+    """A reply in parts. Their headings hold a random number, so that no page can imitate one."""
 
     def __init__(self, query: Query, found: Found, reading: Reading) -> None:
         self.sources = reading.sources
@@ -205,7 +207,7 @@ class _Dossier:
 
 
 def _caveats(page: FetchedPage) -> list[Notice]:
-    """A fence around several pages has no source, so a redirect is worded differently."""
+    """The usual notice of a redirect points to the fence's source, which a reply of several pages lacks."""
     moved = [Say.RESULT_REDIRECTED()] if len(page.chain) > 1 else []
     return caveats(replace(page, chain=[page.url])) + moved
 

@@ -1,13 +1,13 @@
 """searxng_web_search and search: their arguments, and what was found as text."""
 
 from collections.abc import Callable, Iterator
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from msgspec import Meta
 from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.evidence.fence import fitting
+from relay.evidence.fence import clipped, fitting
 from relay.evidence.notices import Notice, Say, those_that_apply
 from relay.search.results import Answer, Found, Infobox, Query, SearchResult, TimeRange, describe
 from relay.search.searcher import Searcher
@@ -17,8 +17,7 @@ from relay.tools.tool import Tool, ToolReply
 
 _MAX_RESULTS = 20
 _REMARK_CHARS = 600
-"""All the remarks fit in a reply even if every character takes five bytes."""
-
+"""Of each remark, so that all of them fit in a reply even if escaping makes every character five bytes."""
 
 QueryText = Annotated[str, Meta(max_length=2_000)]
 Count = Annotated[int, Meta(ge=1, le=_MAX_RESULTS)]
@@ -47,6 +46,9 @@ class Filters(Arguments, frozen=True, kw_only=True):
         )
 
 
+F = TypeVar("F", bound=Filters)
+
+
 class SearchArguments(Filters, frozen=True, kw_only=True):
     num_results: Count = 10
     pageno: Annotated[int, Meta(ge=1, le=100, description="Page of results")] = 1
@@ -64,54 +66,36 @@ class BriefSearchArguments(CategoryArguments, frozen=True, kw_only=True):
     num_results: Count = 5
 
 
-def _description(searcher: Searcher) -> str:
-    return (
-        f"Search {searcher.covers}. Returns titles, URLs, snippets, dates and the engines that "
-        "found each, with any direct answers. A snippet is not the page: read a URL before citing it."
-    )
-
-
 def web_search(searcher: Searcher) -> Tool[SearchArguments]:
-    async def run(arguments: SearchArguments, caller: Caller) -> ToolReply:
-        query = replace(
-            arguments.asked(arguments.categories),
-            page=arguments.pageno,
-            safesearch=arguments.safesearch,
-            page_size=arguments.num_results,
-        )
-        return await _answer_to(query, searcher, arguments.domain_profile, caller)
+    def query(given: SearchArguments) -> Query:
+        asked = given.asked(given.categories)
+        return replace(asked, page=given.pageno, safesearch=given.safesearch, page_size=given.num_results)
 
-    return Tool(
-        name="searxng_web_search",
-        title="Search the web",
-        description=_description(searcher),
-        arguments=SearchArguments,
-        run=run,
-    )
+    return _search_tool("searxng_web_search", SearchArguments, query, searcher)
 
 
 def search(searcher: Searcher) -> Tool[BriefSearchArguments]:
-    async def run(arguments: BriefSearchArguments, caller: Caller) -> ToolReply:
-        query = replace(arguments.asked(arguments.category), page_size=arguments.num_results)
-        return await _answer_to(query, searcher, arguments.domain_profile, caller)
+    def query(given: BriefSearchArguments) -> Query:
+        return replace(given.asked(given.category), page_size=given.num_results)
 
-    return Tool(
-        name="search",
-        title="Search the web",
-        description=_description(searcher),
-        arguments=BriefSearchArguments,
-        run=run,
+    return _search_tool("search", BriefSearchArguments, query, searcher)
+
+
+def _search_tool(name: str, kind: type[F], query_of: Callable[[F], Query], searcher: Searcher) -> Tool[F]:
+    async def run(arguments: F, caller: Caller) -> ToolReply:
+        query = query_of(arguments)
+        found, wanted = await searcher.search(query, caller, arguments.domain_profile), query.page_size
+        first = replace(found, results=found.results[:wanted])
+        reply = listing(query, first, lambda text: fitting(text) == len(text))
+        if wanted < _MAX_RESULTS and (more := len(found.results) - wanted) > 0:
+            reply.notices.append(Say.MORE_RESULTS(n=more))
+        return reply
+
+    description = (
+        f"Search {searcher.covers}. Returns titles, URLs, snippets, dates and the engines that "
+        "found each, with any direct answers. A snippet is not the page: read a URL before citing it."
     )
-
-
-async def _answer_to(query: Query, searcher: Searcher, profile: str, caller: Caller) -> ToolReply:
-    found, wanted = await searcher.search(query, caller, profile), query.page_size
-    reply = listing(
-        query, replace(found, results=found.results[:wanted]), lambda text: fitting(text) == len(text)
-    )
-    if wanted < _MAX_RESULTS and (more := len(found.results) - wanted) > 0:
-        reply.notices.append(Say.MORE_RESULTS(n=more))
-    return reply
+    return Tool(name=name, title="Search the web", description=description, arguments=kind, run=run)
 
 
 def listing(
@@ -133,7 +117,7 @@ def listing(
 
 
 def _shorter(found: Found) -> Found:
-    """Without its least useful entry."""
+    """Drop the least useful entry: an infobox, then a spare answer, then the last result."""
     if found.infoboxes:
         return replace(found, infoboxes=found.infoboxes[:-1])
     if len(found.answers) > 1 or not found.results:
@@ -184,12 +168,8 @@ def _blocks(found: Found, empty: str) -> Iterator[str]:
         "Not expanded": found.expand_error,
         "Not reranked": found.rerank_error,
     }
-    if lines := [f"{label}: {_clipped(text)}" for label, text in remarks.items() if text]:
+    if lines := [f"{label}: {clipped(text, _REMARK_CHARS)}" for label, text in remarks.items() if text]:
         yield "\n".join(lines)
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= _REMARK_CHARS else text[:_REMARK_CHARS] + "…"
 
 
 def _result(result: SearchResult) -> str:

@@ -1,4 +1,4 @@
-"""searxng_session_sources: the ledger, as an agent should copy from it."""
+"""searxng_session_sources: the URLs fetched in a conversation, for an agent to cite exactly."""
 
 from typing import Annotated
 
@@ -10,7 +10,7 @@ from relay.events.calls import SourcesListed
 from relay.evidence.conversation import scope_of
 from relay.evidence.fence import fitting, timestamp
 from relay.evidence.ledger import Ledger
-from relay.evidence.notices import Say
+from relay.evidence.notices import Say, those_that_apply
 from relay.evidence.rows import LedgerRow
 from relay.tools.arguments import Arguments
 from relay.tools.tool import Tool, ToolReply, as_json
@@ -60,9 +60,7 @@ def session_sources(ledger: Ledger, emit: Emit) -> Tool[SourcesArguments]:
             count = min(count - 1, count * fits // len(content) + 1)
         elided = book.elided + len(rows) - count
         emit(SourcesListed(count, elided), caller)
-        notices = [Say.SOURCES_ELIDED(n=elided)] if elided else []
-        if book.incomplete:
-            notices.append(Say.SOURCES_INCOMPLETE())
+        notices = those_that_apply({Say.SOURCES_ELIDED: elided, Say.SOURCES_INCOMPLETE: book.incomplete})
         return ToolReply(content=content, kind="data", source=_SOURCE, notices=notices)
 
     return Tool(

@@ -53,16 +53,8 @@ from relay.tools.tool import Tool, ToolReply
 CONSENT_SECONDS = 300
 
 
-class UnknownTool(Exception):
-    pass
-
-
-class ToolListing(Struct):
-    name: str
-    title: str
-    description: str
-    schema: dict[str, Any]
-    annotations: dict[str, bool]
+class UnknownTool(Refused):
+    """The protocol reports this itself, so it is raised rather than made a reply."""
 
 
 class CallResult(Struct):
@@ -114,19 +106,7 @@ class Toolbox:
         self.cut_short = 0
         """Calls that a drain ended before their own deadline."""
 
-    def listing(self, caller: Caller) -> list[ToolListing]:
-        return [
-            ToolListing(
-                tool.name,
-                tool.title,
-                tool.description,
-                tool.signature.schema,
-                {"readOnlyHint": tool.read_only, "openWorldHint": tool.open_world},
-            )
-            for tool in self._permitted(caller)
-        ]
-
-    def _permitted(self, caller: Caller) -> list[Tool[Any]]:
+    def listing(self, caller: Caller) -> list[Tool[Any]]:
         denied = self._policy.permit(caller.identity).denied_tools
         return [tool for name, tool in self._offered.items() if name not in denied]
 
@@ -138,15 +118,14 @@ class Toolbox:
 
     async def call(self, name: str, arguments: Mapping[str, object], caller: Caller) -> CallResult:
         if name not in self._offered:
-            message = (
-                f"Unknown tool. This relay has: {', '.join(tool.name for tool in self._permitted(caller))}."
-            )
-            await self.turn_away(name, arguments, Refused("unknown_tool", message), caller)
-            raise UnknownTool(message)
+            names = ", ".join(tool.name for tool in self.listing(caller))
+            unknown = UnknownTool("unknown_tool", f"Unknown tool. This relay has: {names}.")
+            await self.turn_away(name, arguments, unknown, caller)
+            raise unknown
         return await self.run(self._offered[name], arguments, caller)
 
     async def turn_away(
-        self, name: str, arguments: Mapping[str, object], why: Refused | CallCancelled, caller: Caller
+        self, name: str, arguments: Mapping[str, object], why: RelayError, caller: Caller
     ) -> None:
         """Put on record a call that will not be run."""
         arguments, why.message = brief_arguments(arguments), brief_text(why.message)

@@ -59,7 +59,7 @@ async def test_another_releases_terms_are_made_again_from_the_stored_text(tmp_pa
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda file: change(file, "PRAGMA user_version = 2"), "upgrade the relay"),
+        (lambda file: change(file, "PRAGMA user_version = 2"), "formats up to"),
         (lambda file: change(file, "PRAGMA application_id = 0"), "not an index"),
         (lambda file: file.write_text("my thesis"), "not an index"),
         (lambda file: file.write_bytes(file.read_bytes()[:6000]), "damaged"),

@@ -3,6 +3,7 @@
 import pytest
 
 from relay.events.searching import SearchDegraded
+from relay.evidence.notices import Say
 from tests.search.support import labelled, search
 from tests.support.app import running
 
@@ -41,7 +42,7 @@ async def test_other_templates_and_odd_fields(replay):
     assert "https://xn--bcher-kva.example/page" in labelled(answer, "URL")
     assert "None" not in answer.content
     assert "ftp:" not in answer.content
-    assert "lack of an http or https URL: 2." in answer.preamble
+    assert answer.says(Say.RESULTS_WITHOUT_URL, n=2)
 
 
 async def test_a_plugin_answers_beside_the_results(replay, origin):
@@ -71,7 +72,7 @@ async def test_some_engines_failing_is_told_to_agent_and_operator(replay):
         answer = await relay.search("widgets")
     assert labelled(answer, "URL")
     assert "slow: timeout" in labelled(answer, "Unresponsive engines")[0]
-    assert "5 of the engines did not respond" in answer.preamble
+    assert answer.says(Say.ENGINES_FAILED, n=5)
     assert "slow" not in answer.preamble
     [event] = relay.events.of(SearchDegraded)
     assert event.unresponsive_engines == ("broken", "denied", "garbled", "slow", "throttled")
@@ -99,7 +100,7 @@ async def test_a_refusal_says_what_to_change(replay, origin, name, advice):
 async def test_engines_skipped_for_a_time_range_are_named(replay):
     answer = await search(replay("time_range"), time_range="week")
     assert labelled(answer, "Skipped engines") == ["alpha, gamma web"]
-    assert "2 of the engines did not run" in answer.preamble
+    assert answer.says(Say.ENGINES_SKIPPED, n=2)
 
 
 async def test_a_shortcut_names_its_engine(replay, origin):
@@ -111,4 +112,4 @@ async def test_an_instance_that_ignores_engines_adds_no_other_results(replay):
     answer = await search(replay("results"), engines="beta")
     assert labelled(answer, "Engines")
     assert all("beta" in line for line in labelled(answer, "Engines"))
-    assert "other engines than those named" in answer.preamble
+    assert answer.says(Say.RESULTS_OF_OTHER_ENGINES)

@@ -6,6 +6,7 @@ import pytest
 
 from relay.events.calls import FileRejected
 from relay.events.searching import DomainsSeen, SearchCompleted, SearchRequested
+from relay.evidence.notices import Say
 from relay.policy.domains import Domains
 from relay.policy.urls import parse_url
 from relay.search.filters import located
@@ -115,7 +116,7 @@ async def test_an_edit_counts_at_once_even_for_a_cached_search(searxng, file):
         file.write_text('{"block": [')
         broken = await relay.search("widgets")
     assert labelled(edited, "URL") == labelled(broken, "URL") == [HISTORY, SHOP]
-    assert "operator blocks them: 1." in edited.preamble
+    assert edited.says(Say.RESULTS_BLOCKED, n=1)
     assert len(searxng.searches) == len(relay.events.of(FileRejected)) == 1
     assert relay.events.of(DomainsSeen)[1].domains == ("example.org", "example.net")
 
@@ -135,7 +136,7 @@ async def test_a_block_reaches_answers_infoboxes_and_images(searxng, file):
         answer = await relay.search("widgets")
     assert "blocked.test" not in answer.content
     assert (labelled(answer, "Answer"), labelled(answer, "Infobox")) == (["plain"], ["kept"])
-    assert "operator blocks them: 4." in answer.preamble
+    assert answer.says(Say.RESULTS_BLOCKED, n=4)
 
 
 async def test_a_profile_adds_to_the_files_own_lists(searxng, file):
@@ -166,7 +167,7 @@ async def test_site_is_sent_and_enforced(searxng, site, sent, urls):
     answer = await search(searxng.url, site=site)
     assert searxng.ran[0][0] == f"widgets {sent}"
     assert set(labelled(answer, "URL")) == urls
-    assert f"not on the site asked for: {3 - len(urls)}." in answer.preamble
+    assert answer.says(Say.RESULTS_OFF_SITE, n=3 - len(urls))
 
 
 @pytest.mark.parametrize("site", ["example.com !!g", "user@example.com", [f"{n}.test" for n in range(21)]])

@@ -8,6 +8,7 @@ import pytest
 from relay.errors import UpstreamError
 from relay.events.searching import SearchCompleted, SearxngAnswered
 from relay.events.steps import ServiceDegraded
+from relay.evidence.notices import Say
 from tests.search.support import labelled, search
 from tests.support.app import running
 from tests.support.models import FAULTS, LlmService, broken
@@ -61,7 +62,7 @@ async def test_a_rewording_that_fails_is_counted(searxng, llm):
         answer = await relay.search("widgets", expand=True)
         failed = await relay.search("unknown", expand=True)
     assert labelled(answer, "Title") == ["a", "b"]
-    assert "1 of the rewordings" in answer.preamble
+    assert answer.says(Say.REWORDINGS_FAILED, n=1)
     assert failed.is_error
     assert "HTTP 500" in failed.content
 
@@ -95,7 +96,7 @@ async def test_a_broken_model_leaves_the_plain_search(searxng, llm, mock_clock, 
     ):
         answer = await relay.search("widgets", expand=True)
     assert len(labelled(answer, "URL")) == 3
-    assert "not expanded" in answer.preamble
+    assert answer.says(Say.NOT_EXPANDED)
     assert llm.address not in answer.text
     assert [event.service for event in relay.events.of(ServiceDegraded)] == ["llm"]
 

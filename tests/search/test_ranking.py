@@ -8,6 +8,7 @@ import pytest
 from bench.ranking import measure
 from relay.errors import UpstreamError
 from relay.events.steps import ServiceDegraded, StepEnded
+from relay.evidence.notices import Say
 from tests.search.support import labelled, search
 from tests.support.app import running
 from tests.support.models import FAULTS, RERANK_PATHS, RerankService, broken
@@ -67,7 +68,7 @@ async def test_duplicates_are_merged(searxng):
     answer = await search(searxng.url)
     assert labelled(answer, "URL") == ["https://www.example.com/a/?id=1", *others]
     assert "Snippet: The longer snippet.\nEngines: alpha, beta\nPublished: 2020-01-02" in answer.content
-    assert "Duplicate results merged: 2." in answer.preamble
+    assert answer.says(Say.RESULTS_MERGED, n=2)
 
 
 async def test_search_is_a_second_signature(searxng):
@@ -129,7 +130,7 @@ async def test_a_broken_reranker_leaves_the_embedded_ranking(searxng, mock_clock
         async with reranked(searxng, service, broken(service, fault)) as relay, skipping_hangs(mock_clock):
             answer = await relay.search("widgets")
     assert labelled(answer, "Title").index("4") == 2
-    assert "reranker failed" in answer.preamble
+    assert answer.says(Say.NOT_RERANKED)
     assert labelled(answer, "Not reranked")
     assert service.address not in answer.text
     assert [event.service for event in relay.events.of(ServiceDegraded)] == ["reranker"]

@@ -10,6 +10,7 @@ from relay.caller import Caller
 from relay.errors import UpstreamError
 from relay.events.reading import CacheLookup
 from relay.events.searching import CatalogUnavailable, SearchCompleted
+from relay.evidence.notices import Say
 from relay.search import searcher
 from tests.search.support import client, labelled, search
 from tests.support.app import running
@@ -95,7 +96,7 @@ async def test_a_hidden_list_of_engines_is_said(searxng):
     async with running(SEARXNG_URL=searxng.url) as relay:
         answer = await relay.search("widgets", engines="Newsdesk")
     assert labelled(answer, "Engines") == ["newsdesk"]
-    assert "list of engines could not be read" in answer.preamble
+    assert answer.says(Say.ENGINES_UNCHECKED)
     assert relay.events.of(CatalogUnavailable)
 
 
@@ -138,7 +139,7 @@ async def test_the_cache_serves_any_count_but_one_identity(searxng):
         await relay.search("widgets", pageno=2)
         await relay.search("widgets", pageno=3)
     assert (len(labelled(first, "URL")), len(labelled(second, "URL"))) == (1, 3)
-    assert "Further results on this page: 2" in first.preamble
+    assert first.says(Say.MORE_RESULTS, n=2)
     assert [e.from_cache for e in relay.events.of(SearchCompleted)] == [False, True, False, False, False]
     assert (searxng.hits("/search"), searxng.hits("/config")) == (4, 1)
 

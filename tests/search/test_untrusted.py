@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relay.caller import Caller
+from relay.evidence.notices import Say
 from relay.search.cleaning import Cleaner, web_url
 from relay.search.replies import read_reply
 from tests.search.support import labelled, search
@@ -32,7 +33,7 @@ async def test_invisible_characters_are_removed_and_counted(searxng):
     ]
     answer = await search(searxng.url)
     assert (labelled(answer, "Title"), labelled(answer, "Snippet")) == (["ab"], ["?"])
-    assert "Invisible characters removed: 3." in answer.preamble
+    assert answer.says(Say.INVISIBLE_REMOVED, n=3)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ async def test_the_largest_reply_fits(searxng, filler):
     answer = await search(searxng.url, num_results=20)
     assert len(answer.text.encode()) <= 40_000
     assert labelled(answer, "URL")[0] == urls[0]
-    assert "Entries left out for length" in answer.preamble
+    assert answer.says(Say.ENTRIES_LEFT_OUT)
 
 
 async def test_only_the_urls_shown_are_passed_on(searxng):

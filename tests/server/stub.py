@@ -14,7 +14,9 @@ import trio
 from relay import settings
 from relay.server.backend import Backend
 from relay.store.memory import MemoryStore
-from relay.tools.toolbox import ToolListing, UnknownTool
+from relay.tools.arguments import Arguments
+from relay.tools.tool import Tool
+from relay.tools.toolbox import UnknownTool
 
 NAMES = [
     "whoami",
@@ -40,9 +42,9 @@ class Tools:
         self.release = trio.Event()
 
     def listing(self, caller):
-        schema = {"type": "object", "properties": {}}
         return [
-            ToolListing(name, name, f"The {name} tool.", schema, {"readOnlyHint": True}) for name in NAMES
+            Tool(name=name, title=name, description=f"The {name} tool.", arguments=Arguments, run=None)
+            for name in NAMES
         ]
 
     async def turn_away(self, name, arguments, why, caller):
@@ -50,7 +52,7 @@ class Tools:
 
     async def call(self, name, arguments, caller):
         if name not in NAMES:
-            raise UnknownTool("Unknown tool.")
+            raise UnknownTool("unknown_tool", "Unknown tool.")
         self.in_flight += 1
         try:
             text = await self._run(name, arguments, caller)

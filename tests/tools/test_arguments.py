@@ -1,7 +1,6 @@
 import json
 from typing import Annotated, Literal
 
-import msgspec
 import pytest
 from msgspec import Meta
 
@@ -85,7 +84,7 @@ async def test_the_longest_default_list_is_short_enough(tmp_path):
 async def test_schemas_are_flat_and_short():
     async with running() as relay:
         listing = relay.app.toolbox.listing(Caller())
-    text = json.dumps(msgspec.to_builtins(listing))
+    text = json.dumps([(tool.name, tool.title, tool.description, tool.signature.schema) for tool in listing])
     assert len(text) < 7000
     for word in ("$ref", "anyOf", "null", "exclusiveM", '"format"'):
         assert word not in text

@@ -9,6 +9,7 @@ import pytest
 
 from relay.evidence.audit.record import unseal
 from relay.evidence.audit.report import text_lines
+from relay.evidence.notices import Say
 from tests.support.app import running
 from tests.support.searxng import Searxng
 
@@ -54,11 +55,11 @@ async def test_a_page(origin, log, clock, tool):
         assert "cache" not in (await relay.call(tool, url=url)).preamble
         for seconds, age in ((0, "0 s"), (125, "2 min 5 s"), (7400, "2 h 5 min")):
             clock.append(seconds)
-            assert f"from the cache, fetched {age} ago" in (await relay.call(tool, url=url)).preamble
+            assert (await relay.call(tool, url=url)).says(Say.PAGE_CACHED, ago=f"{age} ago")
         assert "cache" not in (await relay.read(url, force_refresh=True)).preamble
         # As when the replica that fetched it has a clock ahead of ours.
         clock.append(-3)
-        assert "fetched 0 s ago" in (await relay.call(tool, url=url)).preamble
+        assert (await relay.call(tool, url=url)).says(Say.PAGE_CACHED, ago="0 s ago")
     assert source_ages(log) == [None, 0, 125, 7525, None, 0]
     assert "from the cache, 125 s old" in report(log)
 
@@ -75,7 +76,7 @@ async def test_a_search_and_the_page_read_for_it(origin, log, clock):
             again = await relay.search("tides")
             both = await relay.call("search_and_fetch", query="tides")
     for reply in (again, both):
-        assert "search results are from the cache, fetched 40 s ago" in reply.preamble
+        assert reply.says(Say.RESULTS_CACHED, ago="40 s ago")
     assert "Source [1]: This copy is from the cache, fetched 10 s ago" in both.preamble
     assert [record.get("cache_age_seconds") for record in records(log)] == [None, None, 40, 40]
     assert records(log)[-1]["sources"][0]["cache_age_seconds"] == 10
@@ -87,6 +88,6 @@ async def test_a_crawl_and_its_pages(origin, log, clock):
     async with audited(origin, log) as relay:
         assert "cache" not in (await relay.call("crawl_site", url=url)).preamble
         clock.append(3600)
-        assert "the oldest fetched 1 h 0 min ago" in (await relay.call("crawl_site", url=url)).preamble
-        assert "from the cache, fetched 1 h 0 min ago" in (await relay.read(url)).preamble
+        assert (await relay.call("crawl_site", url=url)).says(Say.PAGES_CACHED, ago="1 h 0 min ago")
+        assert (await relay.read(url)).says(Say.PAGE_CACHED, ago="1 h 0 min ago")
     assert [record.get("cache_age_seconds") for record in records(log)] == [None, 3600, None]

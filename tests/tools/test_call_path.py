@@ -66,7 +66,7 @@ async def test_a_drain_cuts_a_call_short_with_an_answer():
     tool = Tool(name="slow", title="", description="", arguments=Arguments, run=forever)
     async with running() as relay:
         result = await relay.app.toolbox.run(tool, {}, Caller())
-    assert result.is_error and "shutting down" in result.text
+    assert result.error.code == "draining"
     assert relay.app.toolbox.cut_short == 1
 
 

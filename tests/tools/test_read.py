@@ -5,6 +5,7 @@ import trio
 
 from relay.caller import Caller
 from relay.events.calls import CallFailed
+from relay.evidence.notices import Say
 from tests.support.app import running
 
 ARTICLE = """<html lang="en"><title>Tide tables</title><meta name="author" content="Harbour office">
@@ -60,11 +61,11 @@ async def test_max_chars_is_exact_up_to_its_ceiling(origin):
 async def test_the_last_window_alone_is_partial_and_a_change_is_said(origin):
     url = origin.page("/p", "a" * 100, TEXT)
     async with running(origin) as relay:
-        assert "changed" not in (await relay.read(url, start_index=50)).preamble
+        assert not (await relay.read(url, start_index=50)).says(Say.CHANGED)
         origin.page("/p", "b" * 100, TEXT)
         answer = await relay.read(url, max_chars=50, force_refresh="true")
         (source,) = (await relay.sources())["sources"]
-    assert answer.content == "b" * 50 and "changed" in answer.preamble
+    assert answer.content == "b" * 50 and answer.says(Say.CHANGED)
     assert (source["read"], source["chars_read"]) == ("partial", 50)
 
 
@@ -74,7 +75,7 @@ async def test_a_cut_text_says_so_and_is_never_full(origin, limit):
     async with running(origin, **{limit: 5000}) as relay:
         answer = await relay.read(url)
         assert (await relay.sources())["sources"][0]["read"] == "partial"
-    assert "stops before" in answer.preamble and 4000 < len(answer.content) <= 5000
+    assert answer.says(Say.TEXT_CUT) and 4000 < len(answer.content) <= 5000
 
 
 async def test_redirects_failures_and_images_in_the_source_list(origin):
@@ -89,7 +90,7 @@ async def test_redirects_failures_and_images_in_the_source_list(origin):
         listed = await relay.sources()
         assert (await relay.sources(since_seq=2))["returned"] == 1
     assert missing.is_error and "404" in missing.content
-    assert (image.image, image.image_type) == (GIF, "image/gif")
+    assert (image.reply.image, image.reply.image_type) == (GIF, "image/gif")
     picture, failed, page = listed["sources"]
     assert (picture["read"], failed["read"], failed["outcome"]) == ("image", "none", "error")
     assert (page["url"], page["requested_url"]) == (final, moved)

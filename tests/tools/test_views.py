@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bench.passages import measure
 from relay.caller import Caller
+from relay.evidence.notices import Say
 from relay.extract.jobs import FindPassages
 from relay.extract.passages import find_passages
 from relay.extract.terms import terms
@@ -64,7 +65,7 @@ async def test_a_query_in_other_scripts(origin, filler, fact, query):
 async def test_a_query_that_matches_nothing_says_so(origin, manual):
     async with running(origin) as relay:
         answer = await relay.read(manual, query="zebra", max_chars=50)
-    assert answer.content == MANUAL[:50] and "No word of the query" in answer.preamble
+    assert answer.content == MANUAL[:50] and answer.says(Say.QUERY_UNMATCHED)
 
 
 async def test_outline_then_section(origin, manual):
@@ -87,7 +88,7 @@ async def test_outline_then_section(origin, manual):
     ]
     assert all(MANUAL[int(offset) :].replace("[", "").startswith(title) for title, offset in headings)
     assert install.content == MANUAL[MANUAL.index("## Install") : MANUAL.index("## Use")]
-    assert "tarball" in twice.content and "1 later headings" in twice.preamble
+    assert "tarball" in twice.content and twice.says(Say.LATER_HEADINGS, n=1)
     assert "1987" in nested.content
     assert missing.is_error and "Install" in missing.content
 

@@ -65,20 +65,21 @@ def connect(path: Path) -> sqlite3.Connection:
     if not header:
         raise NoIndex(
             "no_index",
-            "There is no offline index at LOCAL_INDEX yet. The operator must run "
-            "`relay index URL-or-FOLDER`; no restart is needed.",
+            "There is no offline index at LOCAL_INDEX yet.",
+            operator_must="run `relay index URL-or-FOLDER`; no restart is needed",
         )
     # sqlite.org/fileformat.html, section 1.3
     if not header.startswith(b"SQLite format 3\0") or int.from_bytes(header[68:72]) != APPLICATION_ID:
         raise IndexUnusable(
             "index_foreign",
-            "The file at LOCAL_INDEX is not an index of this relay. The operator must name another file.",
+            "The file at LOCAL_INDEX is not an index of this relay.",
+            operator_must="name another file",
         )
     if (version := int.from_bytes(header[60:64])) > VERSION:
         raise IndexUnusable(
             "index_newer",
-            f"The offline index has format {version}, and this release knows formats up to {VERSION}. "
-            "The operator must upgrade the relay.",
+            f"The offline index has format {version}, and this release knows formats up to {VERSION}.",
+            operator_must="upgrade the relay",
         )
     return sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True, check_same_thread=False)
 
@@ -97,11 +98,11 @@ def explained(verb: str) -> Iterator[None]:
     except (OSError, sqlite3.OperationalError) as error:
         why = error.strerror if isinstance(error, OSError) else error
         raise IndexUnusable(
-            "index_io", f"Cannot {verb} the offline index: {why}. The operator must check LOCAL_INDEX."
+            "index_io", f"Cannot {verb} the offline index: {why}.", operator_must="check LOCAL_INDEX"
         ) from None
     except (sqlite3.DatabaseError, zlib.error, msgspec.DecodeError):
         raise IndexUnusable(
             "index_damaged",
-            "The offline index is damaged or only partly copied. The operator must copy it again, "
-            "or delete it and run `relay index`.",
+            "The offline index is damaged or only partly copied.",
+            operator_must="copy it again, or delete it and run `relay index`",
         ) from None
