@@ -33,6 +33,7 @@ async def test_any_status_comes_back_and_no_redirect_is_followed(web):
         assert (got.status, got.body) == (500, b"No")
         with pytest.raises(Refused, match="100"):
             await send(relay, site.url, site.page("/big", "x" * 101))
+        assert (await send(relay, site.url, f"{site.url}/big", "HEAD")).body == b""
     assert not cdn.hits("/new")
 
 

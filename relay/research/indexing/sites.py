@@ -57,15 +57,13 @@ class Site:
         )
         report = await self._crawler.crawl(plan, writer.caller, self._take)
         if not self._taken:
-            raise self._nothing(start)
-        missed = iter(
-            [url for url, held in tally.held.items() if url == held.page and url not in self._taken]
-        )
+            raise self._why_no_pages(start)
+        missed = [url for url, held in tally.held.items() if url == held.page and url not in self._taken]
         # A site that shows one page and no links may be down for maintenance.
-        site_is_up = len(self._taken) > 1
+        site_is_up, waiting = len(self._taken) > 1, iter(missed)
         async with trio.open_nursery() as nursery:
             for _ in range(self._concurrency):
-                nursery.start_soon(self._check_missed, missed, site_is_up)
+                nursery.start_soon(self._check_missed, waiting, site_is_up)
         await self._record_redirects(site_is_up)
         self._sum_up(report, max_pages)
         return tally
@@ -152,7 +150,7 @@ class Site:
         stale = [url for url, held in now.items() if held.page not in now or now[held.page].page != held.page]
         await writer.run(writer.draft.drop, tally.root, stale)
 
-    def _nothing(self, start: Url) -> RelayError:
+    def _why_no_pages(self, start: Url) -> RelayError:
         landed = self._landed.get(str(start), str(start))
         if error := self._errors.get(landed):
             return error

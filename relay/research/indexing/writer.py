@@ -33,7 +33,7 @@ class IndexingReport:
 
     root: str
     held: dict[str, StoredPage]
-    """As the run found it."""
+    """What the index held of it when the run began."""
     total: int | None = None
     indexed: int = 0
     unchanged: int = 0
@@ -41,7 +41,7 @@ class IndexingReport:
     skipped: Counter[str] = field(default_factory=Counter)
     """By kind, what is left out on purpose."""
     unread: dict[str, str] = field(default_factory=dict)
-    """Each name, and why."""
+    """Each page or file that could not be read, and why."""
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -53,7 +53,7 @@ class IndexWriter:
     def __init__(self, draft: Draft, parser: Parser, progress: Callable[[IndexingReport], None]) -> None:
         self.draft = draft
         self.progress = progress
-        # No admin, and no agent's identity: a login that is meant for one must not fill an index for all.
+        # Neither an admin nor any agent, since everyone can search what this caller reads.
         self.caller = Caller(identity="relay index")
         self.parser = parser
         self._turn = trio.CapacityLimiter(1)
