@@ -313,7 +313,7 @@ def test_hidden_however_it_is_dressed(note, around):
         "<style>.x{opacity:0;animation:in 1s forwards}@keyframes in{to{opacity:1}}</style><p class=x>KEPT",
         "<style>.x{display:none}#t:checked~.y{display:block}</style><input id=t><hr><p class='x y'>KEPT",
         "<button>Show details</button><p hidden>KEPT",
-        "<div><div role=button><h4>More</h4></div></div><style>.x{display:none}</style><p class=x>KEPT",
+        "<div><div role=button><h4>Pain</h4></div></div><style>.x{display:none}</style><p class=x>KEPT",
     ],
 )
 def test_what_opens_or_fades_in_is_kept_and_told(part):

@@ -57,10 +57,12 @@ def _before(element: Element) -> Element | None:
 
 
 def _offers_more(element: Element) -> bool:
-    """Whether it is little but a button that says "Show more" or the like."""
+    """Whether it is little but a button, with a heading or words like "Show more"."""
     inner = list(islice(element.iter(), 10))
     if len(inner) == 10 or not any(each.tag == "button" or each.get(b"role") == "button" for each in inner):
         return False
+    if any(each.tag in _TITLES for each in inner):
+        return True
     words = " ".join(
         [(each.text or "") * (each.tag != "style") + (each.tail or "") for each in inner]
     ).strip()
