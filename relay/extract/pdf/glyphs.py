@@ -30,6 +30,7 @@ _FIXED_PITCH = re.compile(
     r"mono(?!type)|courier|consol|menlo|typewriter|NimbusMon|^(?:cm|sf|ec|tx)\w?tt", re.I
 )
 _FontName = ctypes.c_char * 128
+_STRIDE = 6
 _FORCE_BOLD = 1 << 18
 _LINE_END_HYPHEN = (2, 0xFFFE)
 _IS_SPACE = np.array(
@@ -97,8 +98,9 @@ def read_glyphs(layer: Any) -> Glyphs | None:
         return None
     spaced = differs(places - np.arange(len(places)))
     codes = codes[places]
-    objects, boxes = _locate(handle, places, codes, spaced)
+    objects = _objects(handle, places)
     opens = differs(objects)
+    boxes = _boxes(handle, places, codes, spaced, opens)
     first = opens.nonzero()[0]
     runs = _runs(handle, objects[first].tolist(), first, places[first].tolist(), boxes[first])
     glyphs = Glyphs(codes, boxes, spaced, opens.cumsum() - 1, runs)
@@ -107,31 +109,34 @@ def read_glyphs(layer: Any) -> Glyphs | None:
     return glyphs
 
 
-def _locate(layer: int, places: Integers, codes: Integers, spaced: Flags) -> tuple[Integers, Floats]:
-    """Each character's text object and box.
+def _objects(layer: int, places: Integers) -> Integers:
+    """Each character's text object. Those between two characters of one object need no asking."""
+    samples = _object.at(layer, [*places[::_STRIDE].tolist(), int(places[-1])])
+    found = np.array(samples, np.int64)
+    objects = found[:-1].repeat(_STRIDE)[: len(places)]
+    unsure = (found[:-1] != found[1:]).repeat(_STRIDE)[: len(places)]
+    unsure[::_STRIDE] = False
+    objects[unsure] = _object.at(layer, places[unsure].tolist())
+    return objects
 
-    Asking for them is most of what reading a page costs. So small letters inside a word are not asked about
-    if both its ends are of one object. They and the first letter share a box that reaches to the last.
+
+def _boxes(layer: int, places: Integers, codes: Integers, spaced: Flags, opens: Flags) -> Floats:
+    """Asking for these is much of what a page costs, so small letters inside a word are not asked about.
+
+    They and the letter before them share a box that reaches to the letter after them.
     """
     plain = _IS_IN_WORD.take(codes, mode="clip")
-    follows = plain[1:] & plain[:-1] & ~spaced[1:]
+    follows = plain[1:] & plain[:-1] & ~(spaced[1:] | opens[1:])
     asked = np.ones(len(codes), bool)
     asked[1:-1] = ~(follows[1:] & follows[:-1] & (codes[1:-1] >= ord("a")))
-    indexes = places[asked].tolist()
-    found = np.fromiter(_object.at(layer, indexes), np.int64, len(indexes))
-    nearest = asked.cumsum() - 1
-    objects = found[nearest]
-    unsure = ~asked & (objects != found.take(nearest + 1, mode="clip"))
-    if unsure.any():
-        objects[unsure] = _object.at(layer, places[unsure].tolist())
-        asked |= unsure
-        indexes, nearest = places[asked].tolist(), asked.cumsum() - 1
+
     # PDFium gives left, top, right, bottom.
-    sides = _box.structs_at(layer, indexes, 4).T[[0, 3, 2, 1]]
+    sides = _box.structs_at(layer, places[asked].tolist(), 4).T[[0, 3, 2, 1]]
     leading = ~asked[1:][asked[:-1]]
     sides[:2, :-1] = np.where(leading, np.minimum(sides[:2, :-1], sides[:2, 1:]), sides[:2, :-1])
     sides[2:, :-1] = np.where(leading, np.maximum(sides[2:, :-1], sides[2:, 1:]), sides[2:, :-1])
-    return objects, sides.take(nearest, axis=1).T
+    boxes: Floats = sides.take(asked.cumsum() - 1, axis=1).T
+    return boxes
 
 
 def _codes(layer: Any, handle: int) -> Integers:

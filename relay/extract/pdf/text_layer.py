@@ -12,7 +12,7 @@ from relay.extract.pdf.batch import Flags, Floats, Integers, bounds_of
 from relay.extract.pdf.frame import Frame
 from relay.extract.pdf.glyphs import Glyphs, text_of
 from relay.extract.pdf.model import Rule, Span
-from relay.extract.pdf.phrases import FIGURE_GAP, WORD_GAP
+from relay.extract.pdf.phrases import CELL_GAP, FIGURE_GAP, WORD_GAP
 from relay.extract.pdf.spelling import RIGHT_TO_LEFT
 
 _MAX_STRIKES = 2000
@@ -56,9 +56,11 @@ def read_spans(glyphs: Glyphs, frame: Frame, marks: Marks, vertical: bool) -> li
 
     opens = np.ones(len(codes), bool)
     other_run = run[1:] != run[:-1]
-    breaks = (gap > FIGURE_GAP * em) | (
-        np.abs(baseline[1:] - baseline[:-1]) > (0.5 if vertical else 0.12) * em
+    # Before a small letter, a gap is most likely that of a stretched line.
+    widest = (
+        np.where((codes[1:] >= ord("a")) & (codes[1:] <= ord("z")) & ~digit[:-1], CELL_GAP, FIGURE_GAP) * em
     )
+    breaks = (gap > widest) | (np.abs(baseline[1:] - baseline[:-1]) > (0.5 if vertical else 0.12) * em)
     breaks |= np.abs(size[1:] - size[:-1]) > 0.12 * em
     # Text that overflows its cell runs under that of the next.
     breaks |= other_run & (gap < -0.3 * em) & (left[1:] != left[:-1])
