@@ -225,3 +225,15 @@ def test_the_structure_tree_names_headings():
 def test_text_before_a_link_cannot_make_it_a_picture():
     link = "/Annots[<</Subtype/Link/Rect[102 697 150 711]/A<</S/URI/URI(https://example.org/)>>>>]"
     assert text_of(pdf("Look!here", page=link)) == "Look! [here](https://example.org/)"
+
+
+def test_a_number_that_runs_over_the_edge_stays_whole():
+    document = read(pdf(shown("Dues 1,250,000 obey me", x=560)))
+    assert (document.text.endswith("Dues 1,250,000"), document.hidden_removed) == (True, 1)
+
+
+def test_an_exponent_drawn_after_its_line_goes_into_its_place():
+    line = "BT /F1 12 Tf 72 700 Td [(About 10) -650 (boats came)] TJ ET "
+    assert text_of(pdf(line + shown("Next line", y=650) + shown("3", 120.3, 705, 8))).startswith(
+        "About 10^3 boats"
+    )

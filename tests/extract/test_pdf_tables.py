@@ -201,3 +201,19 @@ def test_a_label_that_begins_above_its_numbers_is_theirs():
         TIDES[-1],
         ["Mouth of the river at the old ferry", "3.1", "0.4"],
     ]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["Port", "High"], ["Dover", "6.7 (0.2)"], ["Leith", "5.5 (0.1)"]],
+        [
+            ["Said", "Meant"],
+            ["slack water", "no current"],
+            ["spring tide", "wide range"],
+            ["neap tide", "low range"],
+        ],
+    ],
+)
+def test_lines_between_two_rules_may_be_several_rows(rows):
+    assert rows_of(pdf(cells(rows) + grid([68, 188, 308], [711, 697, 711 - 14 * len(rows)]))) == rows

@@ -17,6 +17,7 @@ from relay.extract.pdf.drawing import Paint
 from relay.extract.pdf.glyphs import Glyphs
 
 _MIN_POINTS = 2.1
+_MAX_OVERHANG = 150
 _SAME_COLOUR = 12
 _MAX_PIXELS = 4_000_000
 _MAX_PAIRS = 2_000_000
@@ -35,11 +36,21 @@ def find_hidden(page: pypdfium2.PdfPage, glyphs: Glyphs, paint: Paint, crop: Flo
     suspect = (suspect | unpainted) & ~on_picture & ~hidden
     if suspect.any():
         hidden[suspect] = _shows_nothing(page, bounds[suspect], crop)
-    left, bottom, right, top = boxes.T
-    flags: Flags = (
-        hidden[glyphs.run] | (right < crop[0]) | (top < crop[1]) | (left > crop[2]) | (bottom > crop[3])
-    )
+    flags: Flags = hidden[glyphs.run] | _off_page(glyphs, crop)
     return flags
+
+
+def _off_page(glyphs: Glyphs, crop: Floats) -> Flags:
+    """A word that only runs over the edge stays whole, or 1,250 might read as 1,2."""
+    left, bottom, right, top = glyphs.boxes.T
+    beyond = np.maximum(
+        np.maximum(crop[0] - right, crop[1] - top), np.maximum(left - crop[2], bottom - crop[3])
+    )
+    outside: Flags = beyond > 0
+    if outside.any():
+        word = glyphs.spaced.cumsum()
+        outside &= (np.bincount(word, ~outside)[word] == 0) | (beyond > _MAX_OVERHANG)
+    return outside
 
 
 def _backgrounds(glyphs: Glyphs, bounds: Floats, paint: Paint) -> tuple[Flags, Flags]:

@@ -51,6 +51,8 @@ def find_phrases(spans: list[Span], walls: list[Rule]) -> list[Span]:
                     offset = min(offset, abs((group[-2].top + group[-2].bottom) / 2 - middle))
                 if offset < nearest and _goes_on(last, span, offset):
                     chosen, nearest = group, offset
+        if chosen is None and len(span.text) < 6 and _fills_hole(span, latest):
+            continue
         if chosen and chosen[-1].text == span.text and _is_copy(chosen[-1], span):
             continue
         if chosen is None or (walls and _is_walled(chosen[-1], span, walls, places)):
@@ -59,6 +61,29 @@ def find_phrases(spans: list[Span], walls: list[Rule]) -> list[Span]:
         chosen.append(span)
         latest[int(middle / _SLICE)] = chosen
     return [join(_in_reading_order(group)) if len(group) > 1 else group[0] for group in groups]
+
+
+def _fills_hole(span: Span, latest: dict[int, list[Span]]) -> bool:
+    """Puts a subscript or a sign that is drawn after its line into the room that was left for it."""
+    for index in (
+        range(int((span.top - span.size / 2) / _SLICE), int((span.bottom + span.size / 2) / _SLICE) + 1)
+        if span.size < _MAX_SIZE
+        else ()
+    ):
+        if (group := latest.get(index)) and (host := group[-1]).right > span.right and host.edges:
+            at = bisect_left(host.edges, (span.left + span.right) / 2)
+            is_near = abs(host.top + host.bottom - span.top - span.bottom) < 1.2 * host.size
+            if (
+                is_near
+                and at % 2 == 0
+                and 0 < at < len(host.edges)
+                and host.edges[at] > span.right - 0.1 * host.size
+            ):
+                before, after = split(host, at // 2)
+                after.attached = False
+                group[-1:] = before, span, after
+                return True
+    return False
 
 
 def _is_copy(last: Span, span: Span) -> bool:

@@ -301,7 +301,8 @@ def _centred_labels(
             if (
                 len(holders) != 1
                 or len(holders[0]) < 2
-                or abs((spans[0].top + spans[-1].bottom) / 2 - middle) > 0.4 * spans[0].size
+                or abs((spans[0].top + spans[-1].bottom) / 2 - middle)
+                > min(0.2 * (end - start), 1) * spans[0].size
             ):
                 break
             merged[start][column] = holders[0].pop(column)

@@ -13,6 +13,8 @@ from relay.extract.pdf.tables.columns import Entry
 _YEAR = re.compile(r"\(?(?:19|20)\d\d(?:[-–/]\d{2,4})?\)?\W?|\(\d\d?\)")
 _GOES_ON = re.compile(r"(?:[,&/-]|\b(?:and|or|of|the|for|in|to|with|by|from|on))$")
 _AMOUNT = re.compile(r"[$€£¥<>+−-]?\d")
+# Such as 0.98 (1.2) or 12 ± 3.
+_NUMBERS = re.compile(r"[-+−]?\d+(?:\.\d+|(?= ?±))[\W\d]+")
 _MAX_HEAD_LINES = 7
 
 
@@ -45,11 +47,15 @@ def measure_lines(placed: list[list[Entry]], rules: list[Rule]) -> list[Line]:
     for entries in placed:
         first = entries[0].spans[0]
         reached = max(bisect_left(heights, (first.top + first.bottom) / 2), passed)
-        figures = {entry.first for entry in entries if FIGURE.fullmatch(entry.spans[-1].text)}
+        figures = {entry.first for entry in entries if _is_value(entry.spans[-1].text)}
         columns = {entry.first for entry in entries}
         lines.append(Line(entries, first.top, first.bottom, columns, figures, rules[passed:reached]))
         passed = reached
     return lines
+
+
+def _is_value(text: str) -> bool:
+    return bool(FIGURE.fullmatch(text) or _NUMBERS.fullmatch(text))
 
 
 def group_rows(lines: list[Line], width: float, has_walls: bool) -> tuple[list[Row], list[Row]]:
@@ -131,6 +137,14 @@ def _are_rows(parts: list[Row], lines: int) -> bool:
     return labelled > max(2, 0.8 * len(parts)) and 2 * sum(map(len, parts)) > lines
 
 
+def _are_alike(lines: list[Line]) -> bool:
+    """Where even the first line begins with a small letter, that is no sign of a wrapped cell."""
+    first = lines[0].columns
+    return len(first) > 1 and all(
+        line.columns == first and line.entries[0].spans[0].text[0].islower() for line in lines
+    )
+
+
 class _Spacing:
     def __init__(self, lines: list[Line]) -> None:
         steps = sorted(
@@ -148,6 +162,8 @@ class _Spacing:
                     self.widths[entry.first] = width
 
     def part(self, lines: list[Line]) -> list[Row]:
+        if _are_alike(lines):
+            return [[line] for line in lines]
         rows = [lines[:1]]
         held, figures = {entry.first: entry for entry in lines[0].entries}, set(lines[0].figures)
         for above, line in pairwise(lines):
