@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from relay.errors import Unreadable
@@ -237,3 +240,19 @@ def test_an_exponent_drawn_after_its_line_goes_into_its_place():
     assert text_of(pdf(line + shown("Next line", y=650) + shown("3", 120.3, 705, 8))).startswith(
         "About 10^3 boats"
     )
+
+
+def test_reading_imports_nothing_that_a_locked_down_worker_lacks(corpus):
+    script = """
+import contextlib, pathlib, sys
+from relay.errors import Unreadable
+from relay.extract.handlers import HANDLERS, preload
+from relay.extract.jobs import Extract
+preload()
+loaded = set(sys.modules)
+for path in pathlib.Path(sys.argv[1]).rglob("*.pdf"):
+    with contextlib.suppress(Unreadable):
+        HANDLERS[Extract](Extract(body=path.read_bytes()))
+print(sorted(set(sys.modules) - loaded))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script, corpus], text=True).strip() == "[]"

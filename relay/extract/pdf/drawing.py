@@ -122,7 +122,7 @@ def _apply(points: Floats, matrices: Floats) -> Floats:
 
 
 def read_drawing(paint: Paint, frame: Frame) -> tuple[Drawing, Floats]:
-    """Also the boxes of the lines that are really drawn, which may strike text."""
+    """Also the boxes of the thin lines that are drawn by themselves, which may strike text."""
     if not len(paint.handles):
         return Drawing(), paint.boxes
     boxes = frame.place(paint.boxes)
@@ -134,7 +134,7 @@ def read_drawing(paint: Paint, frame: Frame) -> tuple[Drawing, Floats]:
         return Drawing(pictures=pictures), boxes[:0]
     extents = boxes[:, 2:] - boxes[:, :2]
     thin = thickness(boxes) <= _THIN
-    drawn = rules = boxes[paths & thin]
+    lines = rules = boxes[paths & thin]
     shapes: list[Box] = []
     # What is as small as a letter is not worth tracing.
     areas = np.flatnonzero(paths & ~thin & (np.maximum(*extents.T) > 12))
@@ -143,13 +143,13 @@ def read_drawing(paint: Paint, frame: Frame) -> tuple[Drawing, Floats]:
         plain = ~paint.stroked[areas] & (counts >= 4) & (counts <= 5)
         if not plain.all():
             sides, curved = _trace(paint, areas[~plain], counts[~plain])
-            drawn = rules = np.concatenate((drawn, frame.place(sides)))
+            rules = np.concatenate((rules, frame.place(sides)))
             shapes = [Box(*box) for box in boxes[curved[:MAX_RULES]].tolist()]
         # Neither a white box nor a background is part of a table.
         shades = areas[plain & (paint.colours[areas, :3].min(1) < 252)]
         shades = shades[extents[shades].prod(1) < 0.6 * width * height][:_MAX_SHADES]
         if len(shades):
-            rules = np.concatenate((drawn, _shade_edges(boxes[shades], paint.colours[shades])))
+            rules = np.concatenate((rules, _shade_edges(boxes[shades], paint.colours[shades])))
     is_wide = rules[:, 2] - rules[:, 0] >= rules[:, 3] - rules[:, 1]
     drawing = Drawing(
         _merged(rules[is_wide]),
@@ -157,7 +157,7 @@ def read_drawing(paint: Paint, frame: Frame) -> tuple[Drawing, Floats]:
         pictures,
         shapes,
     )
-    return drawing, drawn
+    return drawing, lines
 
 
 def _trace(paint: Paint, paths: Integers, counts: Integers) -> tuple[Floats, Integers]:

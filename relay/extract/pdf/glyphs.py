@@ -178,7 +178,8 @@ def _runs(layer: int, handles: list[int], first: Integers, indexes: list[int], b
             # A font made of drawings has no name, and a scale of its own that only the boxes show.
             heights = np.where(turns % 2, boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1])
             own = np.array(font_handles) == handle
-            scale = np.median(heights[own] / np.maximum(sizes[own], 1e-9))
+            scales = np.sort(heights[own] / np.maximum(sizes[own], 1e-9))
+            scale = scales[len(scales) // 2]
             sizes[own] *= 1 if 0.4 < scale < 2.5 else scale
             font.name = f"#{font_handles.index(handle)}"
     return Runs(

@@ -113,9 +113,7 @@ def _classify(page: Page, gibberish: bool) -> None:
         grid = np.zeros((_COVER_GRID, _COVER_GRID), bool)
         boxes = np.array([(box.left, box.top, box.right, box.bottom) for box in figures])
         cells = boxes * _COVER_GRID / np.maximum([page.width, page.height] * 2, 1)
-        for left, top, right, bottom in np.unique(
-            cells.round().clip(0, _COVER_GRID).astype(int), axis=0
-        ).tolist():
+        for left, top, right, bottom in cells.round().clip(0, _COVER_GRID).astype(int).tolist():
             grid[top:bottom, left:right] = True
         cover = float(grid.mean())
     written = sum([(span.right - span.left) * span.size for span in page.spans]) / area if cover else 0
