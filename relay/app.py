@@ -13,6 +13,7 @@ from relay.errors import Unavailable
 from relay.events import Emit, Event
 from relay.events.calls import DrainExpired, Draining, SettingWarning
 from relay.evidence.audit.log import AuditLog
+from relay.evidence.audit.originals import Originals
 from relay.evidence.citations import Checker
 from relay.evidence.exfiltration import ExfiltrationGuard
 from relay.evidence.fence import Signer
@@ -85,6 +86,7 @@ class App:
         access = Access(settings, guarded, domains, policy, RobotsFiles(settings, guarded, pool, cache, emit))
         pages = PageCache(cache, single_flight, parser, settings.cache.page_ttl)
         resources = Resources(settings, services, cache, domains, emit)
+        originals = Originals(settings.evidence)
         self.reader = Reader(resources, access, guarded, parser, pages, stores.domains)
         self.crawler = Crawler(settings, self.reader, emit)
 
@@ -106,7 +108,7 @@ class App:
         self.signer = Signer(settings.fence)
         self.ledger = Ledger(stores, settings.calls.history_entries, emit, over_http=settings.http.enabled)
         audit_file = settings.evidence.audit_file
-        self.audit = AuditLog(audit_file, self.signer, emit) if audit_file else None
+        self.audit = AuditLog(settings.evidence, self.signer, originals, emit) if audit_file else None
         exfiltration = ExfiltrationGuard(settings.evidence, stores.seen, self.ledger, emit)
         recorder = CallRecorder(self.signer, self.ledger, exfiltration, self.audit)
         self.toolbox = Toolbox(
@@ -160,6 +162,7 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
         if app.audit:
             subscribed.append(app.audit)
             await root.start(app.audit.serve, name="audit log")
+            root.start_soon(app.audit.enforce_retention, name="audit retention")
         yield app
         root.cancel_scope.cancel()
 

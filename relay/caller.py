@@ -20,6 +20,10 @@ class Caller(Struct, frozen=True, kw_only=True):
     identity: str = LOCAL_IDENTITY
     session: str = ""
     """The conversation; empty when the transport has none."""
+    address: str = ""
+    """Over HTTP: the client's IP address, as far as trusted proxies vouch for it."""
+    client: str = ""
+    """The name and version that the client gives itself. Only its own claim."""
     admin: bool = False
     progress: Progress | None = None
     consent: Consent | None = None

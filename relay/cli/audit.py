@@ -1,124 +1,214 @@
-"""`relay audit verify` and `relay audit report`."""
+"""`relay audit verify`, `report` and `show`."""
 
-import re
+import base64
 import sys
 from argparse import Namespace
-from collections import deque
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import msgspec
 
-from relay.cli.terminal import show
-from relay.cli.verify import public_keys
-from relay.errors import BadArgument, RelayError
-from relay.evidence.audit.check import BrokenChain, Chain
-from relay.evidence.audit.file import head_path, parse_head
-from relay.evidence.audit.record import AuditRecord, NewerFormat
-from relay.evidence.audit.report import Filter, html_page, text_lines
-from relay.policy.urls import parse_url
+from relay.cli import terminal
+from relay.cli.audit_logs import FAULTS, NO_ARCHIVE, Logs, chosen_by, counted, verifying
+from relay.errors import RelayError
+from relay.evidence.audit import page
+from relay.evidence.audit.archive import NotKept
+from relay.evidence.audit.check import Chain
+from relay.evidence.audit.disk import make_folder, write_file
+from relay.evidence.audit.kept import Kept, part_names
+from relay.evidence.audit.record import ERASED, AuditRecord, SealedLine
+from relay.evidence.audit.report import text_lines
+
+_UNPROVEN = "no head file or --head vouches for it, so later records may have been cut off"
 
 
 def verify(options: Namespace, environ: Mapping[str, str]) -> int:
-    paths = [Path(name) for name in options.files]
-    anchors = [_anchor(text) for text in options.head or ()]
-    chain = Chain(public_keys(options.public_key), anchors + _own_heads(paths))
-    deque(_follow(chain, paths), 0)
+    logs = Logs(options)
+    if any(map(_is_zip, logs.paths)):
+        from relay.cli.audit_export import verify_bundles
+
+        return verify_bundles(logs)
+    chain, replies = logs.chain, _Replies(logs)
+    with verifying():
+        for whole in logs.read():
+            replies.check(whole.record)
     if not chain.seq:
         raise RelayError("audit", "NOT verified: there is no record to verify")
-    show(f"verified {_extent(chain)}\nhead {chain.seq}:{chain.hash}")
+    end = "" if chain.anchored else f", but the log's end is unproven: {_UNPROVEN}"
+    terminal.show(
+        "\n".join([f"verified {logs.extent()}{end}", *replies.findings(), f"head {chain.seq}:{chain.hash}"])
+    )
     for place in chain.torn:
-        show(f"note: a write was cut short at {place}; that call got no answer", error=True)
+        terminal.show(f"note: a write was cut short at {place}; that call got no answer", error=True)
     return 0
 
 
 def report(options: Namespace, environ: Mapping[str, str]) -> int:
-    paths = [Path(name) for name in options.files]
-    wanted = Filter(
-        options.identity or "",
-        parse_url(options.domain).host if options.domain else "",
-        _moment(options.since, "--since"),
-        _moment(options.until, "--until"),
-    )
-    keys = public_keys(options.public_key or [])
-    chain = Chain(keys, _own_heads(paths))
+    wanted, logs = chosen_by(options), Logs(options)
+    chain, replies = logs.chain, _Replies(logs)
     faults: list[str] = []
 
-    def included() -> Iterator[AuditRecord]:
+    def included() -> Iterator[SealedLine]:
         try:
-            yield from filter(wanted.includes, _follow(chain, paths))
-        except BadArgument:
-            raise
-        except RelayError as error:
-            faults.append(f"{error}. This report stops there.")
+            for whole in logs.read():
+                if wanted.includes(whole.record):
+                    if options.format == "html":
+                        replies.check(whole.record)
+                    yield whole
+        except FAULTS as error:
+            faults.append(f"NOT verified: {error}. This report stops there.")
 
-    def verdict() -> str:
-        if keys and chain.seq:
-            return faults[0] if faults else f"Verified: {_extent(chain)} are signed, unaltered and in order."
-        return faults[0] if faults else "Signatures were not checked: give --public-key to do so."
+    def verdict() -> tuple[str, str]:
+        """With its style in the HTML page."""
+        if faults or not (logs.keys and chain.seq):
+            return faults[0] if faults else "Signatures were not checked: give --public-key to do so.", ""
+        sound = f"{logs.extent()} are signed, unaltered and in order"
+        more = "".join(f" {line[0].upper()}{line[1:]}." for line in replies.findings())
+        if chain.anchored:
+            return f"Verified: {sound}.{more}", "sound"
+        return f"The log's end is unproven: {_UNPROVEN}. Up to there, {sound}.{more}", "open"
+
+    def html() -> Iterator[str]:
+        """The verdict and the totals come first, so the log is read twice."""
+        totals = page.Totals()
+        for whole in included():
+            totals.add(whole.record)
+        words, style = verdict()
+        yield page.opening("What agents searched and read")
+        yield f'<p class="verdict {style}">{page.inert(words)}</p>'
+        yield f"<p>{page.inert(wanted.describe())}: {totals.records:,} records. Times are UTC.</p>"
+        yield totals.tables()
+        again = Chain(logs.keys, [(chain.seq, chain.hash)], quick=True).read(logs.paths)
+        chosen = (whole for whole in again if wanted.includes(whole.record))
+        yield from page.calls(islice(chosen, totals.records), replies.load)
 
     if options.format == "html":
-        records = list(included())
-        lines = html_page(records, wanted.describe(), verdict(), bool(keys and chain.seq and not faults))
+        lines = html()
+    elif options.format == "json":
+        lines = _json_lines(included())
     else:
-        lines = _json_lines(included()) if options.format == "json" else text_lines(included())
-    sys.stdout.buffer.writelines(f"{line}\n".encode() for line in lines)
-    show(verdict(), error=True)
+        lines = text_lines(whole.record for whole in included())
+    with verifying():
+        sys.stdout.buffer.writelines(f"{line}\n".encode() for line in lines)
+    terminal.show(verdict()[0], error=True)
     return 1 if faults else 0
 
 
-def _json_lines(records: Iterator[AuditRecord]) -> Iterator[str]:
+def show(options: Namespace, environ: Mapping[str, str]) -> int:
+    logs, name = Logs(options, quick=True), options.record.strip().lstrip("#").lower()
+    found: list[AuditRecord] = []
+    with verifying():
+        for whole in logs.read():
+            record = whole.record
+            corrects = found and record.request_id and record.request_id == found[0].request_id
+            if corrects or (name and name in (str(record.seq), record.request_id, record.nonce)):
+                logs.chain.authenticate(whole)
+                found.append(record)
+        if not found:
+            erased = ", or it was erased" * bool(logs.chain.erased and not name.isdecimal())
+            raise RelayError(
+                "audit", f"no record in {logs.extent()} has that number, request_id or nonce{erased}"
+            )
+        record = found[0]
+        kept = _reply_of(record, logs)
+    _print(kept, options.json)
+    if options.output:
+        make_folder(folder := Path(options.output))
+        for file, (_, data) in zip(part_names(record), kept.parts(), strict=True):
+            write_file(folder / file, [data])
+    elif kept.images and not options.json:
+        terminal.show(
+            f"note: the reply also has {counted(len(kept.images), 'image')}: add --output FOLDER", error=True
+        )
+    for later in found[1:]:
+        terminal.show(f"note: record {later.seq} says that this reply never reached its caller", error=True)
+    return 0
+
+
+def _reply_of(record: AuditRecord, logs: Logs) -> Kept:
+    if record.outcome == ERASED or record.seq in logs.chain.erased:
+        why = "was erased"
+    elif not record.reply_sha256:
+        why = f"has no reply from a tool: its outcome is `{record.outcome}`"
+    elif not record.kept:
+        since = "it is of format 1" if record.v == 1 else "AUDIT_CONTENT was off"
+        why = f"has a reply that was not kept, since {since}. Its SHA-256 is {record.reply_sha256}"
+    else:
+        return logs.required_archive().load(record)
+    raise RelayError("audit", f"record {record.seq} {why}")
+
+
+def _print(kept: Kept, as_json: bool) -> None:
+    text = kept.text or ""
+    if as_json:
+        images = (
+            {"type": "image", "data": base64.b64encode(data).decode(), "mimeType": kind}
+            for kind, data in kept.images
+        )
+        text = msgspec.json.encode([{"type": "text", "text": text}, *images]).decode() + "\n"
+    if sys.stdout.isatty():
+        terminal.show(text)
+    else:
+        sys.stdout.buffer.write(text.encode())
+
+
+class _Replies:
+    """Checks the archive against the records."""
+
+    def __init__(self, logs: Logs) -> None:
+        self._logs = logs
+        self._checked = self._unchecked = 0
+        self._check_body: Callable[[str], int] = lru_cache(10_000)(
+            lambda digest: len(logs.required_archive().body(digest))
+        )
+
+    def check(self, record: AuditRecord) -> None:
+        if not record.kept:
+            return
+        if not (archive := self._logs.archive()):
+            self._unchecked += 1
+            return
+        try:
+            archive.file(record)
+            for digest in record.originals:
+                self._check_body(digest)
+        except NotKept:
+            self._logs.chain.lacks(record)
+        else:
+            self._checked += 1
+
+    def load(self, record: AuditRecord) -> Kept | str:
+        if record.seq in self._logs.chain.erased:
+            return "This call is being erased."
+        if not (archive := self._logs.archive()):
+            return f"Its reply cannot be shown: {NO_ARCHIVE}."
+        try:
+            return archive.load(record)
+        except NotKept:
+            return "Its reply is missing from the archive."
+
+    def findings(self) -> Iterator[str]:
+        if self._checked:
+            yield f"the archive matches for {counted(self._checked, 'call')}"
+        if self._unchecked:
+            yield f"{counted(self._unchecked, 'reply', 'replies')} NOT checked: {NO_ARCHIVE}"
+        if erased := len(self._logs.chain.without_contents):
+            yield f"{counted(erased, 'call')} erased, as signed records in the log say"
+        if left := len(self._logs.unfinished()):
+            yield f"the erasure of {counted(left, 'call')} is UNFINISHED: run `relay audit erase --finish`"
+
+
+def _json_lines(records: Iterator[SealedLine]) -> Iterator[str]:
     """One array, with a record on each line."""
     opening = "["
-    for record in records:
-        yield opening + msgspec.json.encode(record).decode()
+    for whole in records:
+        yield opening + msgspec.json.encode(whole.fields()).decode()
         opening = ","
     yield "[]" if opening == "[" else "]"
 
 
-def _follow(chain: Chain, paths: list[Path]) -> Iterator[AuditRecord]:
-    if missing := [path for path in paths if not path.is_file()]:
-        raise BadArgument("file", f"cannot read {missing[0]}: it is not a file")
-    try:
-        yield from chain.follow(paths)
-    except (BrokenChain, NewerFormat) as error:
-        raise RelayError("audit", f"NOT verified: {error}") from None
-
-
-def _own_heads(paths: list[Path]) -> list[tuple[int, str]]:
-    """The head beside a live log. Read before the log is, so that a write in between does no harm."""
-    heads = []
-    for path in paths:
-        with suppress(OSError):
-            # A log that was just rotated is empty, and its head speaks of the file before it.
-            if path.stat().st_size or len(paths) > 1:
-                heads.append(parse_head(head_path(path).read_bytes()))
-    return heads
-
-
-def _extent(chain: Chain) -> str:
-    earlier = " (earlier ones are in a file that was not given)" if chain.first > 1 else ""
-    return f"records {chain.first} to {chain.seq}{earlier}"
-
-
-def _anchor(text: str) -> tuple[int, str]:
-    if not (found := re.fullmatch(r"([0-9]{1,18})(?::([0-9a-f]{8,64}))?", text.strip().lower())):
-        raise BadArgument("head", "--head takes a record's number and hash, as SEQ:HASH")
-    return int(found[1]), found[2] or ""
-
-
-def _moment(text: str | None, option: str) -> datetime | None:
-    if not text:
-        return None
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise BadArgument(
-            "time", f"{option} takes a date or a time, as 2027-01-31 or 2027-01-31T09:00"
-        ) from None
-    # Until a day means through that day.
-    if option == "--until" and len(text) <= len("2027-01-31"):
-        moment += timedelta(days=1)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+def _is_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix.lower() == ".zip" or file.read(2) == b"PK"

@@ -111,20 +111,36 @@ def _verify(commands: Any) -> None:
 
 
 def _audit(commands: Any) -> None:
-    actions = _actions(commands, "audit", "check or read the audit log")
-    check = _command(
-        actions, "verify", "audit:verify", "check that no record is altered, missing or reordered"
-    )
-    report = _command(actions, "report", "audit:report", "show who searched and read what")
-    for reader in (check, report):
-        reader.add_argument("files", nargs="+", metavar="FILE", help="the log and its rotated files")
-        _public_key(reader, required=reader is check)
+    actions = _actions(commands, "audit", "check, read, export or erase the audit log")
+
+    def action(name: str, module: str, text: str) -> ArgumentParser:
+        command = _command(actions, name, f"{module}:{name}", text)
+        files = "the log and its rotated files" + ("; or an exported ZIP" if name == "verify" else "")
+        command.add_argument("files", nargs="+", metavar="FILE", help=files)
+        _public_key(command, required=name != "report")
+        command.add_argument("--archive", metavar="FOLDER", help="the kept replies, if not beside the log")
+        return command
+
+    check = action("verify", "audit", "check that no record or reply is altered, missing or reordered")
     check.add_argument("--head", action="append", metavar="SEQ:HASH", help="a record that must be there")
+    report = action("report", "audit", "show who searched and read what")
+    add = action("show", "audit", "print a reply again, as it was sent").add_argument
+    add("--record", required=True, metavar="R", help="a record's number, a request_id or a reply's nonce")
+    add("--output", metavar="FOLDER", help="also save the text and the images there")
+    add("--json", action="store_true", help="print the text and the images as MCP content")
+    export = action("export", "audit_export", "write chosen calls to a ZIP that verifies by itself")
+    export.add_argument("--output", required=True, metavar="FILE.zip", help="the file to write")
+    erase = action("erase", "audit_erase", "erase the contents of chosen calls; needs the signing key")
+    for add in (report.add_argument, export.add_argument, erase.add_argument):
+        add("--identity", metavar="NAME", help="only this caller's calls")
+        add("--domain", help="only calls that involve this domain")
+        for option in ("--since", "--until"):
+            add(option, metavar="TIME", help="2027-01-31 or 2027-01-31T09:00, in UTC")
+    add = erase.add_argument
+    add("--dry-run", action="store_true", help="only count them")
+    add("-y", "--yes", action="store_true", help="do not ask, even on a terminal")
+    add("--finish", action="store_true", help="only finish erasures that the log already records")
     add = report.add_argument
-    add("--identity", metavar="NAME", help="only this caller's calls")
-    add("--domain", help="only calls that involve this domain")
-    for option in ("--since", "--until"):
-        add(option, metavar="TIME", help="2027-01-31 or 2027-01-31T09:00, in UTC")
     add("--format", choices=("text", "json", "html"), default="text", help="default: text")
     for form in ("json", "html"):
         add(f"--{form}", dest="format", action="store_const", const=form, help=f"--format {form}")

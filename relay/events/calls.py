@@ -84,6 +84,19 @@ class AuditRecovered(Event, frozen=True):
     msg = "audit log can be written again"
 
 
+class AuditErased(Event, frozen=True):
+    msg = "audited calls erased"
+    calls: int
+    lines_elsewhere: int
+    """Of those, how many have their line in no file beside the log, so that only their replies went."""
+
+
+class AuditErasureFailed(Event, frozen=True):
+    level = "error"
+    msg = "audited calls could not be erased"
+    error: str
+
+
 class ExfiltrationSuspected(Event, frozen=True):
     level = "warn"
     msg = "url holds data that the caller was not shown"

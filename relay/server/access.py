@@ -70,7 +70,12 @@ class HttpAccess:
 
     async def identify(self, request: Request) -> Caller:
         identity = await self._identity(request) if self._settings.guarded else LOCAL_IDENTITY
-        return Caller(identity=identity, admin=self.keyring.is_admin(identity))
+        return Caller(
+            identity=identity,
+            address=str(self._remote(request)),
+            client=request.headers.get("user-agent", ""),
+            admin=self.keyring.is_admin(identity),
+        )
 
     def is_revoked(self, request: Request, identity: str) -> bool:
         """Whether the token file has lost the token that this request came with."""

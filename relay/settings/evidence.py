@@ -27,6 +27,18 @@ class EvidenceSettings(Group):
         "",
         "Append a signed record of every call to this file. Needs a fence signing key.",
     )
+    audit_content: str = setting(
+        "AUDIT_CONTENT",
+        parse.choice("replies", "originals", "off"),
+        "replies",
+        "What is kept beside the audit log: `replies`, `originals` (the downloads too) or `off`.",
+    )
+    retention_days: float | None = setting(
+        "AUDIT_RETENTION_DAYS",
+        parse.optional(parse.number(0.00001, 36_500)),
+        "",
+        "Erase the contents of audited calls that are older than this. Unset keeps them.",
+    )
     provenance: str = setting(
         "FETCH_URL_PROVENANCE",
         parse.choice("enforce", "strict", "log", "off"),
@@ -41,5 +53,7 @@ class EvidenceSettings(Group):
     )
 
     def warnings(self) -> Iterator[str]:
+        if not self.audit_file and (self.audit_content == "originals" or self.retention_days):
+            yield "AUDIT_CONTENT and AUDIT_RETENTION_DAYS do nothing without AUDIT_LOG_FILE"
         if self.provenance in ("log", "off"):
             yield f"FETCH_URL_PROVENANCE is {self.provenance}: a page can have an agent send it data in a URL"

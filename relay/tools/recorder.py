@@ -68,7 +68,8 @@ class CallRecorder:
                 record = _record(tool, arguments, error, caller)
                 record.nonce, record.reply_sha256 = nonce, hashlib.sha256(text.encode()).hexdigest()
                 _describe(record, reply)
-                await self._audit.write(record)
+                images = [] if reply.image is None else [(reply.image_type, reply.image)]
+                await self._audit.write(record, text, images)
                 # The line cannot be called back, so the one that `unanswered` writes corrects it.
                 _require_present(caller)
             await self._ledger.record(caller, tool, reply.visits, reply.seen)

@@ -95,7 +95,7 @@ async def test_a_malformed_call_has_a_short_record(log):
             await relay.call("searxng_read_url", **{f"{n}" * 99: ["x" * 500] * 9 for n in range(99)}),
         ):
             assert answer.is_error
-    assert max(map(len, log.read_bytes().splitlines())) < 1500
+    assert max(map(len, log.read_bytes().splitlines())) < 2000
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def append(log, count, signer=SIGNERS[0]):
     records = [
         new_record(Caller(), "tool", "ok", arguments={"n": n, "text": "é\u2028"}) for n in range(count)
     ]
-    return AuditFile(log, signer).append(records)
+    return AuditFile(log, signer).append(records)[:2]
 
 
 def follow(*paths, anchors=(), signers=SIGNERS[:1]):
@@ -222,7 +222,7 @@ def test_format_1_still_opens_and_goes_on(log):
 
 def test_a_newer_format_is_never_written_over(log):
     append(log, 1)
-    log.write_bytes(log.read_bytes().replace(b'"v":1', b'"v":2'))
+    log.write_bytes(log.read_bytes().replace(b'"v":2', b'"v":3'))
     with suppress(NewerFormat):
         append(log, 1)
-    assert [json.loads(line)["v"] for line in log.read_bytes().splitlines()] == [2]
+    assert [json.loads(line)["v"] for line in log.read_bytes().splitlines()] == [3]

@@ -1,16 +1,37 @@
 """Appends to the audit file. Every call here blocks, and several processes may share the file."""
 
-import errno
 import fcntl
 import os
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from relay.evidence.audit.record import MAX_LINE_BYTES, AuditRecord, line_hash, seal, unseal
+from relay.evidence.audit.archive import Archive, archive_path
+from relay.evidence.audit.disk import opened, require_space, sync_folder, write_all
+from relay.evidence.audit.kept import Kept, pack
+from relay.evidence.audit.record import (
+    MAX_LINE_BYTES,
+    AuditRecord,
+    could_be_torn,
+    line_hash,
+    seal,
+    seal_length,
+    sha256,
+    unseal,
+)
 from relay.evidence.fence import Signer
 
-_HEAD_BYTES = 96
+_HEAD_LINE_BYTES = 96
+
+
+class Head(NamedTuple):
+    """The last record's number and hash, and the name of its chain."""
+
+    seq: int = 0
+    hash: str = ""
+    chain: str = ""
 
 
 def head_path(path: Path) -> Path:
@@ -18,77 +39,109 @@ def head_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.head")
 
 
-def parse_head(data: bytes) -> tuple[int, str]:
-    """The last record's number and hash; (0, "") before the first."""
+def parse_head(data: bytes) -> Head:
     match data.decode(errors="replace").split():
-        case [seq, digest] if seq.isdecimal():
-            return int(seq), digest
-    return 0, ""
+        case [seq, digest, *chain] if seq.isdecimal() and len(chain) < 2 and all(map(str.isalnum, chain)):
+            return Head(int(seq), digest, *chain)
+    return Head()
 
 
 class AuditFile:
     """The head file beside the log is the writers' lock, and carries the chain across a rotation."""
 
-    def __init__(self, path: Path, signer: Signer) -> None:
-        self._path = path
+    def __init__(self, path: Path, signer: Signer, *, keeps_replies: bool = False) -> None:
+        self.path = path
+        self.archive = Archive(archive_path(path))
+        self._head_path = head_path(path)
         self._signer = signer
-        self._last = (0, "")
+        self._keeps_replies = keeps_replies
+        self._last = Head()
 
-    def append(self, records: Sequence[AuditRecord]) -> tuple[int, str]:
-        """Number, chain and sign the records, and return the new head once they are on disk.
-
-        Raises OSError, or NewerFormat. With no records it only checks that the files can be used.
-        """
-        # Opened afresh each time, which is all that it takes to follow a rotation.
-        with _opened(head_path(self._path), 0) as head:
+    @contextmanager
+    def locked(self) -> Iterator[int]:
+        # Opened afresh each time, like the log, which is all that it takes to follow a rotation.
+        with opened(self._head_path) as head:
             fcntl.flock(head, fcntl.LOCK_EX)
-            with _opened(self._path, os.O_APPEND) as log:
-                size = os.fstat(log).st_size
-                last, torn = _tail(log, size)
-                # A log that ends before the head has lost records. Going on from the head keeps that visible.
-                seq, prev = max(
-                    last, parse_head(os.pread(head, _HEAD_BYTES, 0)), self._last, key=lambda at: at[0]
-                )
-                if not records:
-                    _require_space(log)
-                    return seq, prev
-                lines = [b""] if size and os.pread(log, 1, size - 1) != b"\n" else []
-                for index, record in enumerate(records):
-                    record.seq, record.prev, record.kid = seq + 1, prev, self._signer.kid
-                    record.first = not index and not last[0]
-                    record.torn = line_hash(b"\n".join(torn)) if torn and not index else ""
-                    lines.append(seal(record, self._signer.sign))
-                    seq, prev = record.seq, line_hash(lines[-1])
-                _write(log, size, b"\n".join([*lines, b""]))
-            if not size:
-                _sync_folder(self._path.parent)
-            self._last = (seq, prev)
-            # The records are safe, and the log itself holds the head for as long as it is not rotated.
-            with suppress(OSError):
-                os.pwrite(head, f"{seq} {prev}".ljust(_HEAD_BYTES - 1).encode() + b"\n", 0)
-        return seq, prev
+            yield head
+
+    def check(self) -> Head:
+        """Raises as an append would."""
+        head = self.append(())
+        with opened(self.path) as log:
+            require_space(log)
+        if self._keeps_replies:
+            self.archive.require_usable()
+        return head
+
+    def append(self, records: Sequence[AuditRecord], kept: Sequence[tuple[AuditRecord, Kept]] = ()) -> Head:
+        """Number, chain and sign the records, and return the new head once they and `kept` are on disk.
+
+        Raises OSError, or NewerFormat. Even with no records, it tidies up after a writer that crashed.
+        """
+        files = [(record, each, pack(each, record)) for record, each in kept]
+        with self.locked() as head_file, opened(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND) as log:
+            size = os.fstat(log).st_size
+            unfinished = size and os.pread(log, 1, size - 1) != b"\n"
+            if unfinished:
+                blank_torn_line(self.path)
+            last, torn = _tail(log, size)
+            # A log that ends before the head has lost records. Going on from the head keeps that visible.
+            known = (last, parse_head(os.pread(head_file, 2 * _HEAD_LINE_BYTES, 0)), self._last)
+            head = max(known, key=lambda each: each.seq)
+            head = head._replace(chain=next((each.chain for each in known if each.chain), ""))
+            self.archive.settle(head.chain, head.seq)
+            if not records:
+                return head
+            chain = head.chain or secrets.token_hex(8)
+            for seq, record in enumerate(records, head.seq + 1):
+                record.seq, record.chain, record.kid = seq, chain, self._signer.kid
+                record.first, record.torn = False, ""
+            records[0].first, records[0].torn = not last.seq, sha256(b"\n".join(torn)) if torn else ""
+            try:
+                if files:
+                    self.archive.stage(files)
+                lines = self._seal(records, head.hash)
+                _write(log, size, (b"\n" if unfinished else b"") + b"\n".join([*lines, b""]))
+                head = self._last = Head(records[-1].seq, line_hash(lines[-1]), chain)
+                if not size:
+                    sync_folder(self.path.parent)
+                # The records are safe, and the log itself holds the head for as long as it is not rotated.
+                with suppress(OSError):
+                    text = f"{head.seq} {head.hash}".ljust(_HEAD_LINE_BYTES - 1) + f"\n{chain}\n"
+                    os.pwrite(head_file, text.encode(), 0)
+            finally:
+                # If this fails too, the next append does it first.
+                with suppress(OSError):
+                    if files:
+                        self.archive.settle(head.chain, head.seq)
+        return head
+
+    def _seal(self, records: Sequence[AuditRecord], prev: str) -> list[bytes]:
+        lines: list[bytes] = []
+        for record in records:
+            record.prev = line_hash(lines[-1]) if lines else prev
+            lines.append(seal(record, self._signer.sign))
+        return lines
 
 
-@contextmanager
-def _opened(path: Path, flags: int) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | flags, 0o600)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def without_contents(torn: bytes) -> bytes:
+    return torn[: seal_length(torn)].ljust(len(torn))
 
 
-def _require_space(log: int) -> None:
-    disk = os.fstatvfs(log)
-    # Some file systems report no size at all. Root may also use the blocks that are held in reserve.
-    if disk.f_blocks and not (disk.f_bavail if os.geteuid() else disk.f_bfree):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+def blank_torn_line(path: Path) -> None:
+    """A line that a crash cut short is no record, so no erasure would find the name in it. Needs the lock."""
+    with path.open("rb") as file:
+        start = file.seek(max(0, file.seek(0, os.SEEK_END) - MAX_LINE_BYTES))
+        before, newline, torn = file.read().rpartition(b"\n")
+    if could_be_torn(torn) and (blank := without_contents(torn)) != torn:
+        with opened(path, os.O_WRONLY) as log:
+            os.pwrite(log, blank, start + len(before + newline))
+            os.fsync(log)
 
 
 def _write(log: int, size: int, data: bytes) -> None:
     try:
-        while data:
-            data = data[os.write(log, data) :]
+        write_all(log, data)
         os.fsync(log)
     except OSError:
         # These calls will fail, so the log must not say that they were answered.
@@ -97,25 +150,16 @@ def _write(log: int, size: int, data: bytes) -> None:
         raise
 
 
-def _sync_folder(folder: Path) -> None:
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def _tail(log: int, size: int) -> tuple[tuple[int, str], list[bytes]]:
-    """The number and hash of the file's last whole record, and the unfinished lines after it."""
+def _tail(log: int, size: int) -> tuple[Head, list[bytes]]:
+    """The file's last whole record, and the unfinished lines after it."""
     for window in (8192, 262_144, 2 * MAX_LINE_BYTES):
         start = max(0, size - window)
         lines = os.pread(log, size - start, start).split(b"\n")[1 if start else 0 :]
         torn: list[bytes] = []
         for line in reversed(lines):
             if whole := unseal(line):
-                return (whole.record.seq, line_hash(line)), torn
+                return Head(whole.record.seq, line_hash(line), whole.record.chain), torn
             torn[:0] = [line] if line else []
         if not start:
-            return (0, ""), torn
+            return Head(), torn
     raise OSError(0, "it does not end in audit records")

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import trio
@@ -16,9 +17,13 @@ from relay.events.calls import AuditFailed, AuditRecovered, AuditWritten
 from relay.events.serving import RateLimited, Unauthorized
 from relay.events.sources import FetchRequested
 from relay.evidence.audit.file import AuditFile
+from relay.evidence.audit.kept import Kept
+from relay.evidence.audit.originals import Originals
 from relay.evidence.audit.record import FORMAT, AuditRecord, NewerFormat
+from relay.evidence.audit.retention import enforce
 from relay.evidence.fence import Signer
 from relay.policy.credentials import without_credentials
+from relay.settings.evidence import EvidenceSettings
 from relay.telemetry.quota import RefusalQuota
 from relay.threads import in_thread
 
@@ -31,6 +36,7 @@ MAX_URL_CHARS = 2_000
 RETRY_SECONDS = 2
 """How often a failing log is tried again, since an unhealthy relay may be sent no calls."""
 
+_MAX_CLIENT_CHARS = 100
 _MAX_BACKLOG = 1000
 _COUNT_SECONDS = 60
 _MAX_COUNTED_IDENTITIES = 20
@@ -44,6 +50,8 @@ def new_record(caller: Caller, tool: str, outcome: str, **fields: Any) -> AuditR
         time=utc_now(),
         identity=caller.identity,
         session=caller.session,
+        address=caller.address,
+        client=caller.client[:_MAX_CLIENT_CHARS].encode(errors="replace").decode(),
         request_id=caller.request_id,
         tool=tool,
         outcome=outcome,
@@ -54,6 +62,7 @@ def new_record(caller: Caller, tool: str, outcome: str, **fields: Any) -> AuditR
 @dataclass
 class _Batch:
     records: list[AuditRecord] = field(default_factory=list)
+    kept: list[tuple[AuditRecord, Kept]] = field(default_factory=list)
     done: trio.Event = field(default_factory=trio.Event)
     written: bool = False
 
@@ -61,8 +70,12 @@ class _Batch:
 class AuditLog:
     """Records that arrive during one write share the next, so that one fsync serves many calls."""
 
-    def __init__(self, path: Path, signer: Signer, emit: Emit) -> None:
-        self._file = AuditFile(path, signer)
+    def __init__(self, settings: EvidenceSettings, signer: Signer, originals: Originals, emit: Emit) -> None:
+        assert settings.audit_file
+        self._keeps_replies = settings.audit_content != "off"
+        self._file = AuditFile(settings.audit_file, signer, keeps_replies=self._keeps_replies)
+        self._originals = originals
+        self.enforce_retention = partial(enforce, settings.audit_file, settings.retention_days, signer, emit)
         self._emit = emit
         self._batch = _Batch()
         self._wake = trio.Event()
@@ -87,7 +100,7 @@ class AuditLog:
 
     async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         try:
-            await in_thread(self._file.append, ())
+            await in_thread(self._file.check)
         except (OSError, NewerFormat) as error:
             raise AuditUnavailable(
                 f"AUDIT_LOG_FILE cannot be used: {_reason(error)}. It and its folder must be writable.",
@@ -114,8 +127,10 @@ class AuditLog:
             self._fail(_TOO_SLOW, 0)
         return "failing" if self._failing else "up"
 
-    async def write(self, record: AuditRecord) -> None:
-        """Returns once the record is on disk, even under cancellation. Raises Unavailable.
+    async def write(
+        self, record: AuditRecord, reply: str | None = None, images: Sequence[tuple[str, bytes]] = ()
+    ) -> None:
+        """Returns once the record and the reply are on disk, even under cancellation. Raises Unavailable.
 
         A call without a `request_id` was turned away before it began. Past a quota, those are only counted.
         """
@@ -127,11 +142,15 @@ class AuditLog:
         record.also_requested = [url[:MAX_URL_CHARS] for url in requested if url not in known][:MAX_URLS]
         record = without_credentials(record)
         (batch := self._batch).records.append(record)
+        downloads, bodies = self._originals.take(record.request_id)
+        if self._keeps_replies and (reply is not None or downloads):
+            batch.kept.append((record, Kept(reply, images, downloads, bodies)))
         try:
             await self._wait()
         except Unavailable:
             if batch is self._batch:
                 _withheld(record)
+                batch.kept = [pair for pair in batch.kept if pair[0] is not record]
             elif not batch.done.is_set():
                 # The line is on its way to a slow disk and cannot be called back, so another corrects it.
                 self._batch.records.append(_withheld(deepcopy(record)))
@@ -141,6 +160,7 @@ class AuditLog:
     async def begin(self, caller: Caller) -> None:
         """`write` must follow. Raises Unavailable while it would fail, so that nothing is done unrecorded."""
         self._requested[caller.request_id] = []
+        self._originals.begin(caller.request_id)
         if self._failing:
             await self._wait()
 
@@ -193,13 +213,15 @@ class AuditLog:
         self._writing_since = self._tried_at = now
         try:
             with trio.CancelScope(shield=True):
-                head = await in_thread(self._file.append, records)
+                head = await in_thread(
+                    partial(self._file.append, records, batch.kept) if records else self._file.check
+                )
         except (OSError, NewerFormat, NoThread) as error:
             self._fail(_reason(error), len(batch.records))
             self._backlog = [_withheld(record) for record in records[:_MAX_BACKLOG]]
         else:
             if records:
-                self._emit(AuditWritten(*head), None)
+                self._emit(AuditWritten(head.seq, head.hash), None)
             if self._failing:
                 self._emit(AuditRecovered(), None)
             batch.written, self._failing = True, False
@@ -212,6 +234,7 @@ def _withheld(record: AuditRecord) -> AuditRecord:
     if record.outcome == "ok":
         record.outcome, record.code = "error", "audit"
     record.reply_sha256, record.nonce, record.listed = "", "", []
+    record.kept, record.parts, record.originals = "", [], []
     for source in record.sources:
         source.gave, source.ranges = "nothing", []
     return record
