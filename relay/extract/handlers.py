@@ -22,6 +22,9 @@ from relay.extract.jobs import (
 from relay.extract.listing import rank_pages
 from relay.extract.outline import outline
 from relay.extract.passages import find_passages
+from relay.extract.pdf.ocr_words import lay_out_words
+from relay.extract.pdf.pictures import draw_page, prepare_scan
+from relay.extract.picture_jobs import DrawPage, LayOutWords, PrepareScan
 from relay.extract.quotes import match_quotes
 from relay.extract.robots import ask_robots, read_robots
 from relay.extract.sitemap import read_sitemap
@@ -39,6 +42,9 @@ HANDLERS: dict[type[Job[Any]], Callable[[Any], Any]] = {
     MatchQuotes: match_quotes,
     **SITE_HANDLERS,
     Outline: outline,
+    DrawPage: draw_page,
+    PrepareScan: prepare_scan,
+    LayOutWords: lay_out_words,
 }
 
 # What our libraries import only on first use.

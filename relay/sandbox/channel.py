@@ -31,13 +31,20 @@ class ChannelLost(Exception):
 
 
 class WorkerChannel:
-    def __init__(self, fork_client: ForkServerClient, identity: str | None, max_reply: int) -> None:
+    def __init__(
+        self,
+        fork_client: ForkServerClient,
+        identity: str | None,
+        max_reply: int,
+        program: wire.Program | None = None,
+    ) -> None:
         self.identity = identity
         self.spent = False
         self._fork_client = fork_client
         self._max_reply = max_reply
         self._alarms: deque[Alarm] = deque()
-        self._child = fork_client.fork()
+        self._program = program
+        self._child = fork_client.fork(Order.RUN if program else Order.FORK)
         self._socket = self._child.near
         self._socket.setblocking(False)
         # An ordinary page then goes out in one call.
@@ -45,6 +52,9 @@ class WorkerChannel:
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MIB)
 
     async def greet(self) -> wire.WorkerGreeting:
+        if self._program:
+            request = msgpack.encode(self._program)
+            await self._send([wire.REQUEST.pack(len(request)), request])
         greeting: wire.WorkerGreeting = await self._receive({MessageKind.GREETING: wire.WorkerGreeting})
         self._child.far.close()
         self._child.pid = greeting.pid
@@ -61,6 +71,27 @@ class WorkerChannel:
                 MessageKind.FAULT: wire.JobCrash,
             }
         )
+
+    async def pipe(self, data: bytes) -> bytes:
+        """Start the program, give it `data`, and return all that it writes."""
+        # A program that does not read all of its input may still succeed.
+        with suppress(ChannelLost, OSError):
+            await self._send([wire.READY, data])
+            self._socket.shutdown(socket.SHUT_WR)
+        output = bytearray()
+        with suppress(ConnectionError):
+            while len(output) <= self._max_reply:
+                await trio.lowlevel.wait_readable(self._socket)
+                with suppress(BlockingIOError):
+                    if not (chunk := self._socket.recv(_FIRST_READ)):
+                        break
+                    output += chunk
+        if len(output) > self._max_reply:
+            raise ChannelLost("large_reply")
+        await self._child.ended.wait()
+        if self._child.exit_code != 0:
+            raise await self._death()
+        return bytes(output)
 
     def is_sound(self) -> bool:
         """An idle worker must be alive and have nothing to say."""

@@ -75,12 +75,12 @@ class ForkServerClient:
         self.children: dict[int, Child] = {}
         self.pid: int | None = None
 
-    def fork(self) -> Child:
+    def fork(self, order: Order) -> Child:
         if self._closed:
             raise Unavailable("draining", "The relay is shutting down. Try again shortly.")
         child = Child(next(self._serials))
         self.children[child.serial] = child
-        self.order(Order.FORK, child)
+        self.order(order, child)
         return child
 
     def order(self, order: Order, child: Child) -> None:
@@ -171,7 +171,7 @@ class ForkServerClient:
                     await self._ordered.park()
                 order, child = self._orders.popleft()
                 passed = []
-                if order == Order.FORK:
+                if order in (Order.FORK, Order.RUN):
                     descriptor = child.far.fileno().to_bytes(4, sys.byteorder)
                     passed.append((socket.SOL_SOCKET, socket.SCM_RIGHTS, descriptor))
                 await line.sendmsg([wire.ORDER.pack(order, child.serial)], passed)

@@ -11,6 +11,7 @@ import os
 import select
 import signal
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import json
@@ -76,8 +77,8 @@ class _Parent:
         if not message:
             return False
         order, serial = wire.ORDER.unpack(message)
-        if order == Order.FORK:
-            self._fork(serial, sockets[0])
+        if order in (Order.FORK, Order.RUN):
+            self._fork(serial, sockets[0], self._worker.live if order == Order.FORK else self._worker.become)
         elif pid := self._pids.get(serial):
             with suppress(OSError):
                 if order == Order.KILL:
@@ -87,7 +88,7 @@ class _Parent:
                     os.setpriority(os.PRIO_PROCESS, pid, niceness)
         return True
 
-    def _fork(self, serial: int, line: int) -> None:
+    def _fork(self, serial: int, line: int, life: Callable[[int], None]) -> None:
         try:
             pid = os.fork()
         except OSError:
@@ -96,7 +97,7 @@ class _Parent:
             if pid == 0:
                 try:
                     signal.set_wakeup_fd(-1)
-                    self._worker.live(line)
+                    life(line)
                 finally:
                     os._exit(1)
             self._pids[serial] = pid

@@ -1,4 +1,7 @@
-"""Takes from a process everything but its memory and the descriptors that it already holds."""
+"""Takes from a process everything but its memory and the descriptors that it already holds.
+
+One that is to start a program, such as tesseract, may also read and run that program's own files.
+"""
 
 import ctypes
 import errno
@@ -7,6 +10,7 @@ import resource
 import signal
 import struct
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +23,9 @@ FULL = ("seccomp", "landlock", "no_new_privs", "rlimits")
 _SET_PDEATHSIG, _SET_DUMPABLE, _SET_SECCOMP, _SET_NO_NEW_PRIVS, _GET_NO_NEW_PRIVS = 1, 4, 22, 38, 39
 _SECCOMP_FILTER = 2
 _CAPABILITY_V3 = 0x20080522
-_LANDLOCK_CREATE, _LANDLOCK_RESTRICT = 444, 446
+_LANDLOCK_CREATE, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT = 444, 445, 446
+_PATH_BENEATH, _RUN_AND_READ, _LIST = 1, 0b101, 0b1000
+_PROGRAM_DESCRIPTORS = 16
 # How many file rights each Landlock ABI knows; later ones have at least the last figure.
 _FILE_RIGHTS = {1: 13, 2: 14, 3: 15, 4: 15, 5: 16}
 
@@ -36,7 +42,7 @@ def available() -> tuple[str, ...]:
     return tuple(name for name in FULL if offered[name])
 
 
-def lock_down(limits: Limits) -> tuple[str, ...]:
+def lock_down(limits: Limits, program_files: Sequence[str] = ()) -> tuple[str, ...]:
     """Apply all that the host offers to this single-threaded process, for good. Returns what took hold."""
     with suppress(OSError):
         # When the host runs out of memory, a worker should go before the relay does.
@@ -48,9 +54,9 @@ def lock_down(limits: Limits) -> tuple[str, ...]:
     # In this order: Landlock needs a free descriptor, and seccomp forbids all the other steps.
     achieved = {
         "no_new_privs": _prctl(_SET_NO_NEW_PRIVS, 1) == 0,
-        "landlock": _landlock(),
-        "rlimits": _rlimits(limits),
-        "seccomp": _seccomp(),
+        "landlock": _landlock(program_files),
+        "rlimits": _rlimits(limits, _PROGRAM_DESCRIPTORS if program_files else 0),
+        "seccomp": _seccomp(starts_program=bool(program_files)),
     }
     return tuple(name for name in FULL if achieved[name])
 
@@ -86,8 +92,8 @@ def _landlock_abi() -> int:
     return _libc("syscall", _LANDLOCK_CREATE, 0, 0, 1)
 
 
-def _landlock() -> bool:
-    """A ruleset that handles every right and grants none. See landlock(7)."""
+def _landlock(readable: Sequence[str]) -> bool:
+    """A ruleset that handles every right, and grants only to read and run `readable`. See landlock(7)."""
     abi = _landlock_abi()
     if abi < 1:
         return False
@@ -98,18 +104,24 @@ def _landlock() -> bool:
     ruleset = _libc("syscall", _LANDLOCK_CREATE, rules, len(rules), 0)
     if ruleset < 0:
         return False
+    for path in readable:
+        with suppress(OSError):
+            place = os.open(path, os.O_RDONLY)
+            rule = struct.pack("=Qi", _RUN_AND_READ | _LIST * Path(path).is_dir(), place)
+            _libc("syscall", _LANDLOCK_ADD_RULE, ruleset, _PATH_BENEATH, rule, 0)
+            os.close(place)
     restricted = _libc("syscall", _LANDLOCK_RESTRICT, ruleset, 0) == 0
     os.close(ruleset)
     return restricted
 
 
-def _rlimits(limits: Limits) -> bool:
+def _rlimits(limits: Limits, descriptors: int) -> bool:
     cpu = limits.cpu_seconds + limits.retire_cpu_seconds
     wanted = {
         resource.RLIMIT_CORE: (0, 0),
         resource.RLIMIT_FSIZE: (0, 0),
         # No new descriptor means no file and no socket, even without seccomp and Landlock.
-        resource.RLIMIT_NOFILE: (0, 0),
+        resource.RLIMIT_NOFILE: (descriptors, descriptors),
         # SIGXCPU at the soft limit tells the pool why the worker died.
         resource.RLIMIT_CPU: (cpu, cpu + 1),
     }
@@ -128,10 +140,10 @@ def _rlimits(limits: Limits) -> bool:
     return applied
 
 
-def _seccomp() -> bool:
+def _seccomp(*, starts_program: bool) -> bool:
     if _machine() not in seccomp.MACHINES:
         return False
-    code = seccomp.program(_machine(), os.getpid())
+    code = seccomp.program(_machine(), os.getpid(), starts_program=starts_program)
     buffer = ctypes.create_string_buffer(code)
     header = struct.pack("HP", len(code) // seccomp.INSTRUCTION.size, ctypes.addressof(buffer))
     return _prctl(_SET_SECCOMP, _SECCOMP_FILTER, header) == 0

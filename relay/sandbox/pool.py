@@ -1,5 +1,6 @@
 """Runs each job in a locked-down worker that serves only its caller's identity."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -54,6 +55,8 @@ class Pool:
         self._size = settings.workers or min(8, max(2, usable_cores()))
         self._max_reply = 4 * settings.max_chars + limits.reply_spare
         self._scheduler = Scheduler(self._size)
+        # Programs take seconds, so they queue apart: no job waits for one.
+        self._program_scheduler = Scheduler(self._size)
         self._fork_client = ForkServerClient(
             wire.Setup(handlers, settings.sandbox == "required", limits), emit
         )
@@ -109,22 +112,43 @@ class Pool:
             raise BadArgument("bad_text", "An argument holds a lone surrogate. Send valid Unicode.") from None
         await trio.lowlevel.checkpoint_if_cancelled()
         lane: Lane = "large" if job.size() > self._limits.large_bytes else "quick"
+        work = partial(self._work, job, request, caller)
+        return cast(R, await self._in_turn(self._scheduler, lane, caller, work))
+
+    async def run_program(self, program: wire.Program, data: bytes, caller: Caller) -> bytes:
+        """Its output, which is as untrusted as a worker's. Cancelling kills it."""
+
+        async def work(turn: Turn) -> bytes:
+            channel = await self._start_worker(turn.identity, program)
+            try:
+                return await channel.pipe(data)
+            except ChannelLost as error:
+                self._emit(WorkerLost(reason=error.reason), caller)
+                raise _explain(error.reason) from None
+            finally:
+                channel.kill()
+
+        return await self._in_turn(self._program_scheduler, "large", caller, work)
+
+    async def _in_turn(
+        self, scheduler: Scheduler, lane: Lane, caller: Caller, work: Callable[[Turn], Awaitable[R]]
+    ) -> R:
         while True:
-            turn = self._scheduler.join(caller.identity, lane)
+            turn = scheduler.join(caller.identity, lane)
             try:
                 if not turn.granted.is_set():
                     await turn.granted.wait()
                 with turn.scope, trio.move_on_after(self._limits.wall_seconds):
-                    return cast(R, await self._work(job, request, turn, caller))
+                    return await work(turn)
             finally:
-                self._scheduler.leave(turn)
+                scheduler.leave(turn)
             # A job whose place went to another identity queues again.
             if not turn.scope.cancelled_caught:
                 raise JobInterrupted(
                     "timeout", f"Time ran out while this document was being parsed. {_NEXT_STEP}"
                 )
 
-    async def _work(self, job: Job[Any], request: list[bytes], turn: Turn, caller: Caller) -> Any:
+    async def _work(self, job: Job[Any], request: list[bytes], caller: Caller, turn: Turn) -> Any:
         give_up_at = trio.current_effective_deadline()
         # A large job uses its worker up, so it leaves the warm ones to the small jobs.
         channel = self._reuse(turn.identity) if turn.lane == "quick" else None
@@ -194,8 +218,8 @@ class Pool:
                 if since <= oldest:
                     self._retire(channel)
 
-    async def _start_worker(self, identity: str) -> WorkerChannel:
-        channel, greeting = await self._spawn(identity)
+    async def _start_worker(self, identity: str, program: wire.Program | None = None) -> WorkerChannel:
+        channel, greeting = await self._spawn(identity, program)
         if not greeting.willing:
             channel.kill()
             missing = ", ".join(name for name in lockdown.FULL if name not in greeting.protections)
@@ -206,12 +230,14 @@ class Pool:
             )
         return channel
 
-    async def _spawn(self, identity: str | None) -> tuple[WorkerChannel, wire.WorkerGreeting]:
+    async def _spawn(
+        self, identity: str | None, program: wire.Program | None = None
+    ) -> tuple[WorkerChannel, wire.WorkerGreeting]:
         # The first order may have gone to a parent whose death had not been noticed yet,
         # or the fork may have met the host's limit on processes.
         for _ in range(2):
             try:
-                channel = WorkerChannel(self._fork_client, identity, self._max_reply)
+                channel = WorkerChannel(self._fork_client, identity, self._max_reply, program)
             except OSError:
                 break
             try:

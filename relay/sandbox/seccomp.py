@@ -38,6 +38,27 @@ _ALLOWED = {
     "set_robust_list": (273, 99),
     "rseq": (334, 293),
 }
+# What a program needs to start and to read its data. Landlock decides which files. None: no such call there.
+_FOR_PROGRAMS = {
+    "execve": (59, 221),
+    "arch_prctl": (158, None),
+    "set_tid_address": (218, 96),
+    "access": (21, None),
+    "faccessat": (269, 48),
+    "stat": (4, None),
+    "fstat": (5, 80),
+    "newfstatat": (262, 79),
+    "statx": (332, 291),
+    "readlink": (89, None),
+    "readlinkat": (267, 78),
+    "getdents64": (217, 61),
+    "lseek": (8, 62),
+    "pread64": (17, 67),
+    "readv": (19, 65),
+}
+# Each with the place of its flags among the arguments.
+_OPENS = {(2, None): 8, (257, 56): 16}
+_WRITE_CREATE_TRUNCATE = 0o3 | 0o100 | 0o1000
 _CLONE, _CLONE3, _TGKILL, _PRLIMIT = (56, 220), (435, 435), (234, 131), (302, 261)
 
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
@@ -68,7 +89,7 @@ def _allow_if(*checks: tuple[int, int, int]) -> _Code:
     return code + _return(_ALLOW)
 
 
-def program(machine: str, pid: int) -> bytes:
+def program(machine: str, pid: int, *, starts_program: bool = False) -> bytes:
     """Other calls fail with EPERM, since libraries look for fonts and settings and manage without them."""
     arch, column = MACHINES[machine]
     # Another ABI numbers its calls differently, and no honest library switches to one.
@@ -76,6 +97,13 @@ def program(machine: str, pid: int) -> bytes:
     code += [(_LOAD, 0, 0, _NUMBER), (_IF_AT_LEAST, 0, 1, _X32), *_return(_KILL)]
     for numbers in _ALLOWED.values():
         code += _on(numbers[column], _return(_ALLOW))
+    if starts_program:
+        for either in _FOR_PROGRAMS.values():
+            if (number := either[column]) is not None:
+                code += _on(number, _return(_ALLOW))
+        for either, flags in _OPENS.items():
+            if (number := either[column]) is not None:
+                code += _on(number, _allow_if((flags, _WRITE_CREATE_TRUNCATE, 0)))
     code += _on(
         _CLONE[column], _allow_if((0, _CLONE_THREAD | _CLONE_NAMESPACES | _CLONE_PIDFD, _CLONE_THREAD))
     )

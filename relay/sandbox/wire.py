@@ -11,9 +11,9 @@ from relay.extract.jobs import Job
 from relay.sandbox.limits import Limits
 
 ORDER = struct.Struct("!BQ")
-"""To the parent: an `Order` and the worker's serial number. FORK carries the worker's socket."""
+"""To the parent: an `Order` and the worker's serial number. FORK and RUN carry the worker's socket."""
 READY = b"\x01"
-"""From the parent, once, when its imports are done."""
+"""From the parent, once, when its imports are done. To a worker, when it may start its program."""
 EXIT = struct.Struct("!Qi")
 """From the parent: a serial number and the exit code, negative for a signal."""
 REQUEST = struct.Struct("!I")
@@ -32,6 +32,8 @@ class Order(IntEnum):
     FORK = 1
     DEMOTE = 2
     KILL = 3
+    RUN = 4
+    """Like FORK, but the worker reads a `Program` as its one request, and becomes that."""
 
 
 class MessageKind(IntEnum):
@@ -47,6 +49,15 @@ class Setup(Struct, frozen=True):
     handlers: str
     required: bool
     limits: Limits
+
+
+class Program(Struct, frozen=True):
+    """An installed program that reads standard input and writes standard output."""
+
+    command: tuple[str, ...]
+    environment: dict[str, str]
+    files: tuple[str, ...]
+    """All the files and folders that it may read or run."""
 
 
 class WorkerGreeting(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""A worker's life: lock down, then answer one job after another."""
+"""A worker's life: lock down, then answer one job after another, or become a program."""
 
 import functools
 import operator
@@ -18,6 +18,7 @@ from relay.sandbox import lockdown, wire
 from relay.sandbox.wire import MessageKind
 
 _SOCKET = 3
+_LOWEST_PRIORITY = 19
 
 
 class Worker:
@@ -37,23 +38,39 @@ class Worker:
         os.closerange(_SOCKET + 1, 1024)
         with open(_SOCKET, "rb", closefd=False) as requests, open(_SOCKET, "wb", closefd=False) as replies:
             protections = lockdown.lock_down(limits)
-            willing = protections == lockdown.FULL or not self._setup.required
+            greeting = self._greeting(protections)
             if not (lockdown.is_linux() and "rlimits" in protections):
                 threading.Thread(target=_watch_memory, args=(limits.memory,), daemon=True).start()
-            _send(
-                replies,
-                MessageKind.GREETING,
-                False,
-                msgpack.encode(wire.WorkerGreeting(os.getpid(), protections, willing)),
-            )
+            _send(replies, MessageKind.GREETING, False, msgpack.encode(greeting))
             born_with = _peak_memory()
-            while willing and (prefix := requests.read(wire.REQUEST.size)):
+            while greeting.willing and (prefix := requests.read(wire.REQUEST.size)):
                 kind, payload = self._answer(requests, *wire.REQUEST.unpack(prefix))
                 spent = (
                     _peak_memory() - born_with > limits.retire_growth
                     or time.process_time() > limits.retire_cpu_seconds
                 )
                 _send(replies, kind, spent, payload)
+
+    def become(self, socket: int) -> None:
+        """Lock down and start a program, whose standard input and output are the line to the relay."""
+        os.dup2(socket, 0)
+        os.dup2(socket, 1)
+        os.closerange(_SOCKET, 1024)
+        # The relay sends nothing more until it has been greeted, so the buffer takes none of the input.
+        with open(0, "rb", closefd=False) as requests, open(1, "wb", closefd=False) as replies:
+            (length,) = wire.REQUEST.unpack(requests.read(wire.REQUEST.size))
+            program = msgpack.decode(requests.read(length), type=wire.Program)
+            os.nice(_LOWEST_PRIORITY)
+            protections = lockdown.lock_down(self._setup.limits, program.files)
+            greeting = self._greeting(protections)
+            _send(replies, MessageKind.GREETING, True, msgpack.encode(greeting))
+            # Waiting keeps the program's output from running into the greeting.
+            if greeting.willing and os.read(0, 1):
+                os.execve(program.command[0], program.command, program.environment)
+
+    def _greeting(self, protections: tuple[str, ...]) -> wire.WorkerGreeting:
+        willing = protections == lockdown.FULL or not self._setup.required
+        return wire.WorkerGreeting(os.getpid(), protections, willing)
 
     def _answer(self, requests: BinaryIO, length: int) -> tuple[MessageKind, bytes]:
         try:

@@ -7,5 +7,5 @@ __all__ = ["HANDLERS", "preload"]
 
 
 def preload():
-    lockdown._seccomp = lambda: False
-    lockdown._rlimits = lambda limits: False
+    lockdown._seccomp = lambda **_: False
+    lockdown._rlimits = lambda *_: False
