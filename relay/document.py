@@ -60,6 +60,10 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     """`target_selector` matched nothing, so the text is what it would be without one."""
     wall: Literal["", "challenge", "consent", "script"] = ""
     """What the site sent instead of the page."""
+    moved_to: str = ""
+    """Where the page sends its reader on to, by a refresh."""
+    frames: list[str] = []
+    """If the page has little text of its own: the addresses of its frames."""
     links: list[str] | None = None
     """Every http(s) link on the page, navigation included, if the job asked for them."""
     json_ld_article: bool = False

@@ -40,6 +40,8 @@ class Extract(Job[Document], frozen=True, kw_only=True):
     """The download stopped at a size limit."""
     options: Options = Options()
     list_links: bool = False
+    refresh: str = ""
+    """The `Refresh` header."""
 
     def size(self) -> int:
         return len(self.body)

@@ -11,6 +11,7 @@ from typing import Literal
 from lxml import etree
 
 from relay.document import Document
+from relay.extract import onward
 from relay.extract.html.tree import Element, parse, text_of
 from relay.extract.jobs import Extract
 from relay.extract.listing import plain
@@ -65,21 +66,33 @@ _MOUNT_IDS = frozenset({"root", "app", "__next", "__nuxt", "___gatsby", "svelte"
 
 def extract_and_judge(job: Extract) -> Document:
     document = extract(job)
-    if document.kind == "html" and not (document.selected or document.cut):
-        document.wall = _wall(job, document)
+    if document.kind == "plain":
+        document.moved_to = onward.refresh_target(job, None, short=len(document.text) <= _SHORT)
+    if document.kind != "html":
+        return document
+    may_be_wall = len(document.text) <= 2 * _CONSENT_CHARS and not (document.selected or document.cut)
+    text = _folded(plain(document.text)) if may_be_wall else ""
+    short = may_be_wall and len(text) <= _SHORT
+    root = parse(job.body, job.content_type, job.url) if short else None
+    document.moved_to = onward.refresh_target(
+        job, root if short else onward.head_with_refresh(job), short=short
+    )
+    if root is not None and (len(text) < _VERY_SHORT or root.find(".//frameset") is not None):
+        document.frames = onward.frame_addresses(job, root)
+    if may_be_wall:
+        document.wall = _wall(job, document, text, root)
     return document
 
 
-def _wall(job: Extract, document: Document) -> Literal["", "challenge", "consent", "script"]:
-    if len(document.text) > 2 * _CONSENT_CHARS:
-        return ""
-    text = _folded(plain(document.text))
+def _wall(
+    job: Extract, document: Document, text: str, root: Element | None
+) -> Literal["", "challenge", "consent", "script"]:
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     title = _folded(document.metadata.title)
     about_consent = len(text) < _CONSENT_CHARS and _mostly_consent(lines, title)
     if len(text) > _SHORT and not about_consent:
         return ""
-    root = parse(job.body, job.content_type, job.url)
+    root = parse(job.body, job.content_type, job.url) if root is None else root
     scripted = any("json" not in script.get("type", "") for script in root.iter("script"))
     etree.strip_elements(root, "script", "style", "template", "svg", "title", with_tail=False)
     everything = _words_of(root)

@@ -42,11 +42,12 @@ class _Policy(DefaultCookiePolicy):
     def set_ok_domain(self, cookie: Cookie, request: Request) -> bool:
         # It knows no public suffixes, so a host could set a cookie for all of `co.uk` or `github.io`.
         host, domain = request.origin_req_host, cookie.domain.removeprefix(".")
-        return (
-            not cookie.domain_specified
-            or host == domain
-            or (host.endswith(f".{domain}") and same_site(host, domain))
-        )
+        if not cookie.domain_specified:
+            return True
+        if host == domain and "." not in host:
+            # This is the only name under which it finds the cookies of a host like `intranet`.
+            cookie.domain, cookie.domain_specified = f"{host}.local", False
+        return host == domain or (host.endswith(f".{domain}") and same_site(host, domain))
 
     def set_ok_version(self, cookie: Cookie, request: Request) -> bool:
         # Java servers still add `Version=1`, which RFC 6265 ignores.

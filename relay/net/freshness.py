@@ -4,30 +4,16 @@ import re
 import time
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
-from typing import Self
 
-from msgspec import Struct
-
+CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 _MAX_VALIDATOR_CHARS = 500
 _NO_STORE = re.compile(r"(?:^|[,;\s])no-store\s*(?:[,;]|$)", re.IGNORECASE)
 
 
-class Validators(Struct, frozen=True, omit_defaults=True):
-    """What lets the server of `url` answer 304, "unchanged", instead of sending it again."""
-
-    url: str
-    etag: str = ""
-    last_modified: str = ""
-
-    @classmethod
-    def of(cls, url: str, headers: Mapping[str, str]) -> Self | None:
-        etag, last_modified = headers.get("etag", ""), headers.get("last-modified", "")
-        usable = 0 < len(etag) + len(last_modified) <= _MAX_VALIDATOR_CHARS
-        return cls(url, etag, last_modified) if usable else None
-
-    def as_headers(self) -> dict[str, str]:
-        fields = {"if-none-match": self.etag, "if-modified-since": self.last_modified}
-        return {name: value for name, value in fields.items() if value}
+def conditions_for(headers: Mapping[str, str]) -> dict[str, str]:
+    """Request headers that let the server answer 304, "unchanged", instead of sending this response again."""
+    usable = (name for name in CONDITIONS if 0 < len(headers.get(name, "")) <= _MAX_VALIDATOR_CHARS)
+    return {CONDITIONS[name]: headers[name] for name in usable}
 
 
 def forbids_storing(headers: Mapping[str, str]) -> bool:

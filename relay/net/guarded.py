@@ -1,7 +1,7 @@
 """The way out for every URL that a caller or a page can influence."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from functools import partial
 from types import MappingProxyType
 from typing import Self
@@ -11,15 +11,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.errors import BadArgument, Refused
+from relay.errors import BadArgument, Refused, RelayError
 from relay.events import Emit
 from relay.events.reading import AddressBlocked, AddressBlockedDetail
 from relay.net.body import Body, Limit
 from relay.net.budget import Budget, Hold
+from relay.net.cookies import Cookies
 from relay.net.dialing import Dial, PeerFailure, Resolve, SharedResolver, look_up, system_dial, system_resolve
+from relay.net.freshness import CONDITIONS
 from relay.net.messages import HttpErrorResponse, explain
 from relay.net.paced_stream import IDLE_SECONDS
 from relay.net.proxies import forwards, parse_proxy
+from relay.net.slots import Slots
 from relay.net.transport import HttpResponse, Transport
 from relay.policy.addresses import classify
 from relay.policy.egress import Egress
@@ -30,21 +33,39 @@ from relay.settings import Settings
 MAX_REDIRECTS = 10
 SNIFF_BYTES = 2048
 ERROR_BODY_BYTES = 65_536
-MAX_COOKIES = 30
+NOT_MODIFIED = 304
+MAX_BROTLI_REPLIES = 8
+"""At once. A few bytes can make a Brotli decoder fill 16 MB of its own, which the budget does not see."""
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _ERROR_BODY_SECONDS = 1
 _REDIRECT_BODY_SECONDS = 0.05
+_ISSUER_LIMIT = Limit(65_536, "fixed for a certificate", cut=False)
 _PRIVATE_HEADERS = ("authorization", "cookie")
 
 ChooseLimit = Callable[[str, bytes], Limit]
 BeforeHop = Callable[[Url], Awaitable[Mapping[str, str]]]
+Authorize = Callable[[Url], object]
+"""Raises for a URL that may not be asked."""
+
+
+class Trail(Struct, frozen=True):
+    """The way by which a download came. A later download of the same read can go on from it."""
+
+    chain: tuple[Url, ...]
+    """Every URL asked, the first and the last included."""
+    cookies: Cookies
+
+    def next_hop(self, location: str) -> Url:
+        """Where a redirect to `location` leads. Raises if that is no URL, or one redirect too many."""
+        try:
+            return _next_hop(self.chain, location)
+        except PeerFailure as failure:
+            raise explain(self.chain[-1], failure) from None
 
 
 class Download(Struct, frozen=True):
-    url: Url
-    chain: tuple[Url, ...]
-    """Every URL asked, the first and the last included."""
+    trail: Trail
     status: int
     headers: dict[str, str]
     content_type: str
@@ -53,6 +74,14 @@ class Download(Struct, frozen=True):
     cut: bool
     cookies: tuple[str, ...] = ()
     """Each Set-Cookie header of the last response."""
+
+    @property
+    def chain(self) -> tuple[Url, ...]:
+        return self.trail.chain
+
+    @property
+    def url(self) -> Url:
+        return self.trail.chain[-1]
 
 
 class GuardedClient:
@@ -65,6 +94,7 @@ class GuardedClient:
         self._resolve = resolve
         self._resolver = SharedResolver()
         self._transport = Transport(settings.fetch.user_agent, resolve or system_resolve, dial)
+        self._brotli = Slots(MAX_BROTLI_REPLIES, each=MAX_BROTLI_REPLIES - 2)
         self.budget = Budget(settings.fetch.max_inflight_bytes)
 
     async def __aenter__(self) -> Self:
@@ -95,14 +125,43 @@ class GuardedClient:
         headers: Mapping[str, str] = MappingProxyType({}),
         before_hop: BeforeHop | None = None,
         post: bytes | None = None,
+        after: Trail | None = None,
+        authorize_issuer: Authorize | None = None,
+        slow: bool = False,
     ) -> AsyncIterator[Download]:
         """The body counts against MAX_INFLIGHT_BYTES until the block ends, so start no download inside it.
 
         `limit` is given the content type and the first SNIFF_BYTES. `before_hop` is awaited before each
         request, while nothing is held, and gives extra headers for that request alone. Either may raise.
+        If those headers were conditions, the result may have the status NOT_MODIFIED.
+
+        With `after`, the download goes on as if that one had redirected to `url`. `authorize_issuer` judges
+        the URL of a certificate that a site left out; without it none is fetched. A `slow` server may be
+        silent until the deadline.
         """
+        trail = Trail((*after.chain, url), after.cookies) if after else Trail((url,), Cookies())
         with self.budget.hold(caller.identity) as hold:
-            yield await self._follow(url, caller, limit, headers, before_hop, post, hold)
+            while True:
+                proxy = self._route(url)
+                fields = _headers_for(trail, headers)
+                fields |= await before_hop(url) if before_hop else {}
+                method = "GET" if post is None else "POST"
+                try:
+                    exchange = self._exchange(
+                        method, url, fields, post, proxy, caller, authorize_issuer, slow
+                    )
+                    async with exchange as reply:
+                        trail.cookies.remember(url, reply.cookies)
+                        if 200 <= reply.status < 300 or _is_unchanged(reply, fields):
+                            got = await self._receive(reply, trail, limit, hold, caller)
+                            break
+                        location = await _redirect_of(reply, url, proxy)
+                except PeerFailure as failure:
+                    raise explain(url, failure) from None
+                url = trail.next_hop(location)
+                trail = Trail((*trail.chain, url), trail.cookies)
+                post = post if reply.status in (307, 308) else None
+            yield got
 
     @asynccontextmanager
     async def send_one(
@@ -114,15 +173,18 @@ class GuardedClient:
         limit: ChooseLimit,
         headers: Mapping[str, str],
         body: bytes | None = None,
+        authorize_issuer: Authorize | None = None,
     ) -> AsyncIterator[Download]:
         """As `download`, but exactly one request: a redirect or an error comes back like any response."""
         with self.budget.hold(caller.identity) as hold:
             try:
-                async with self._exchange(method, url, headers, body, self._route(url), caller) as reply:
-                    if method == "HEAD" or reply.status == 304:
-                        # These announce the length of a body that they do not send.
+                async with self._exchange(
+                    method, url, headers, body, self._route(url), caller, authorize_issuer
+                ) as reply:
+                    if method == "HEAD":
+                        # It announces the length of a body that it does not send.
                         reply.headers.pop("content-length", None)
-                    got = await _receive(reply, (url,), limit, hold)
+                    got = await self._receive(reply, Trail((url,), Cookies()), limit, hold, caller)
             except PeerFailure as failure:
                 raise explain(url, failure) from None
             yield got
@@ -135,52 +197,53 @@ class GuardedClient:
         body: bytes | None,
         proxy: Url | None,
         caller: Caller,
+        authorize_issuer: Authorize | None,
+        slow: bool = False,
     ) -> AbstractAsyncContextManager[HttpResponse]:
         # Under a short deadline, still be the one to say what went wrong.
-        idle_seconds = min(IDLE_SECONDS, max(1.0, caller.deadline.remaining * 0.75))
+        idle_seconds = None if slow else min(IDLE_SECONDS, max(1.0, caller.deadline.remaining * 0.75))
         locate = partial(self._locate, url, caller)
+        get_issuer = partial(self._issuer, authorize_issuer, caller) if authorize_issuer else None
         return self._transport.exchange(
-            method, url, headers, body, proxy=proxy, locate=locate, idle_seconds=idle_seconds
+            method,
+            url,
+            headers,
+            body,
+            proxy=proxy,
+            locate=locate,
+            idle_seconds=idle_seconds,
+            get_issuer=get_issuer,
         )
 
-    async def _follow(
-        self,
-        url: Url,
-        caller: Caller,
-        limit: ChooseLimit,
-        headers: Mapping[str, str],
-        before_hop: BeforeHop | None,
-        post: bytes | None,
-        hold: Hold,
+    async def _issuer(self, authorize: Authorize, caller: Caller, url: Url) -> bytes:
+        async def before_hop(hop: Url) -> Mapping[str, str]:
+            authorize(hop)
+            return {}
+
+        with suppress(RelayError):
+            async with self.download(
+                url, caller, limit=lambda *_: _ISSUER_LIMIT, before_hop=before_hop
+            ) as got:
+                return got.body
+        return b""
+
+    async def _receive(
+        self, reply: HttpResponse, trail: Trail, choose: ChooseLimit, hold: Hold, caller: Caller
     ) -> Download:
-        chain = [url]
-        cookies: dict[str, dict[str, str]] = {}
-        while True:
-            proxy = self._route(url)
-            jar = cookies.setdefault(url.origin, {})
-            fields = {"cookie": "; ".join(jar.values())} if jar else {}
-            withheld = () if url.origin == chain[0].origin else _PRIVATE_HEADERS
-            fields |= {name: value for name, value in headers.items() if name.lower() not in withheld}
-            if before_hop:
-                fields |= await before_hop(url)
-            method = "GET" if post is None else "POST"
-            try:
-                async with self._exchange(method, url, fields, post, proxy, caller) as reply:
-                    if 200 <= reply.status < 300:
-                        return await _receive(reply, tuple(chain), limit, hold)
-                    if reply.status not in _REDIRECTS or not reply.headers.get("location"):
-                        body = await _glance(reply, _ERROR_BODY_SECONDS)
-                        forwarded = proxy is not None and forwards(proxy, url)
-                        raise HttpErrorResponse(url, reply.status, reply.headers, body, forwarded=forwarded)
-                    # Reading to the end lets the next hop use the same connection.
-                    await _glance(reply, _REDIRECT_BODY_SECONDS)
-                _remember(jar, reply.cookies)
-                url = _next_hop(chain, reply.headers["location"])
-            except PeerFailure as failure:
-                raise explain(url, failure) from None
-            chain.append(url)
-            if reply.status not in (307, 308):
-                post = None
+        if reply.status == NOT_MODIFIED:
+            # It may announce the length of a body that it does not send.
+            reply.headers.pop("content-length", None)
+        content_type = reply.headers.get("content-type", "")
+        body = Body(reply)
+        async with self._brotli.hold(caller.identity) if "br" in body.codings else nullcontext():
+            limit = choose(content_type, await body.peek(SNIFF_BYTES))
+            times, at_most = limit.weight, limit.bytes if body.size is None else min(body.size, limit.bytes)
+
+            async def make_room(size: int) -> None:
+                await hold.grow(times * size, at_least=times * (body.announced or 0), at_most=times * at_most)
+
+            data, cut = await body.read(limit, make_room)
+        return Download(trail, reply.status, reply.headers, content_type, data, cut, tuple(reply.cookies))
 
     def _route(self, url: Url) -> Url | None:
         if is_folder_host(url.host):
@@ -206,20 +269,29 @@ class GuardedClient:
         return addresses
 
 
-async def _receive(reply: HttpResponse, chain: tuple[Url, ...], choose: ChooseLimit, hold: Hold) -> Download:
-    content_type = reply.headers.get("content-type", "")
-    body = Body(reply)
-    limit = choose(content_type, await body.peek(SNIFF_BYTES))
-    at_most = limit.bytes if body.size is None else min(body.size, limit.bytes)
+def _headers_for(trail: Trail, given: Mapping[str, str]) -> dict[str, str]:
+    """For the trail's last URL. A secret among the `given` goes only to the origin of its first."""
+    url = trail.chain[-1]
+    withheld = () if url.origin == trail.chain[0].origin else _PRIVATE_HEADERS
+    fields = {name.lower(): value for name, value in given.items() if name.lower() not in withheld}
+    if cookies := trail.cookies.header_for(url):
+        fields["cookie"] = "; ".join(filter(None, (fields.get("cookie"), cookies)))
+    return fields
 
-    async def make_room(size: int) -> None:
-        times = limit.weight
-        await hold.grow(times * size, at_least=times * (body.announced or 0), at_most=times * at_most)
 
-    data, cut = await body.read(limit, make_room)
-    return Download(
-        chain[-1], chain, reply.status, reply.headers, content_type, data, cut, tuple(reply.cookies)
-    )
+def _is_unchanged(reply: HttpResponse, asked: Mapping[str, str]) -> bool:
+    return reply.status == NOT_MODIFIED and not asked.keys().isdisjoint(CONDITIONS.values())
+
+
+async def _redirect_of(reply: HttpResponse, url: Url, proxy: Url | None) -> str:
+    """Where it leads. Raises HttpErrorResponse if it is no redirect."""
+    if reply.status not in _REDIRECTS or not reply.headers.get("location"):
+        body = await _glance(reply, _ERROR_BODY_SECONDS)
+        forwarded = proxy is not None and forwards(proxy, url)
+        raise HttpErrorResponse(url, reply.status, reply.headers, body, forwarded=forwarded)
+    # Reading to the end lets the next hop use the same connection.
+    await _glance(reply, _REDIRECT_BODY_SECONDS)
+    return reply.headers["location"]
 
 
 async def _glance(reply: HttpResponse, seconds: float) -> bytes:
@@ -230,16 +302,7 @@ async def _glance(reply: HttpResponse, seconds: float) -> bytes:
     return body.peeked[:ERROR_BODY_BYTES]
 
 
-def _remember(jar: dict[str, str], cookies: list[str]) -> None:
-    """Some sites set a cookie and redirect to themselves until it comes back."""
-    for cookie in cookies:
-        pair = cookie.partition(";")[0].strip()
-        name, equals, _ = pair.partition("=")
-        if equals and len(pair) <= 4096 and (name in jar or len(jar) < MAX_COOKIES):
-            jar[name] = pair
-
-
-def _next_hop(chain: list[Url], location: str) -> Url:
+def _next_hop(chain: Sequence[Url], location: str) -> Url:
     try:
         url = parse_url(location, chain[-1])
     except BadArgument:

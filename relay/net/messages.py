@@ -4,6 +4,7 @@ from http import HTTPStatus
 
 from relay.errors import HttpStatusError, Refused, RelayError, UpstreamError
 from relay.net.dialing import PeerFailure
+from relay.net.freshness import retry_after
 from relay.policy.urls import Url
 
 _ELSEWHERE = "Try another source."
@@ -12,6 +13,7 @@ _LATER = "Try again later, or use another source."
 _AFTER_FAILURE = {
     "dns": "Check the URL's spelling.",
     "tls": "Nothing was read. If it is an internal site, the operator can trust its CA with SSL_CERT_FILE.",
+    "tls_chain": "Nothing was read. The operator can allow that host, or add the issuer to SSL_CERT_FILE.",
     "proxy": "The operator can check FETCH_PROXY and the proxy's rules.",
     "too_large": "Look for a smaller version, or ask the operator to raise that setting.",
     "encoding": _ELSEWHERE,
@@ -44,8 +46,7 @@ class HttpErrorResponse(HttpStatusError):
             advice = f"It gave no redirect that can be followed. {_ELSEWHERE}"
         else:
             advice = _AFTER_STATUS.get(status, f"The site rejected the request. {_ELSEWHERE}")
-        wait = headers.get("retry-after", "")
-        if wait.isdecimal() and len(wait) < 8:
+        if wait := retry_after(headers):
             advice += f" It asks for a pause of {wait} s."
         super().__init__(status, f"{url.host} answered HTTP {status}{_PHRASES.get(status, '')}. {advice}")
         self.url = url

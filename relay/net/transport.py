@@ -15,6 +15,8 @@ from relay.net.dialing import Dial, PeerFailure, Resolve
 from relay.net.paced_stream import PacedStream
 from relay.policy.urls import Url
 
+_SAFE_IN_URL_HEADER = {"location": punctuation, "refresh": punctuation + " "}
+
 
 class HttpResponse:
     """A response whose body is still to be read."""
@@ -25,11 +27,12 @@ class HttpResponse:
         self.cookies: list[str] = []
         for raw_name, raw_value in response.extensions["headers"]:
             name = raw_name.decode().lower()
-            # A Location is followed byte for byte, whatever its encoding.
-            value = quote(raw_value, punctuation) if name == "location" else raw_value.decode("latin-1")
+            # A URL is followed byte for byte, whatever its encoding.
+            safe = _SAFE_IN_URL_HEADER.get(name)
+            value = quote(raw_value, safe) if safe else raw_value.decode("latin-1")
             if name == "set-cookie":
                 self.cookies.append(value)
-            elif name in self.headers and name not in ("content-type", "location"):
+            elif name in self.headers and name not in ("content-type", "location", "refresh"):
                 value = f"{self.headers[name]}, {value}"
             self.headers[name] = value
         self._response = response

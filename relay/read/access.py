@@ -4,7 +4,8 @@ Checking the URL that a caller names is not enough. The site may redirect, a sou
 browser service may end up elsewhere, and a cached page may have been read under other rules. So:
 
 1. `authorize` checks the caller's URL and gives a `Grant`, without which there is no cache key or `Fetcher`.
-2. `authorize_hop` runs before every request that a `Fetcher` sends, redirects included.
+2. `authorize_hop` runs before every request that a `Fetcher` sends, redirects, refreshes and frames
+   included, and `authorize_issuer` before the download of a missing certificate.
 3. `authorize_third_party` runs before an outside service hears of the URL, and `authorize_landing` on the URL
    at which that service says it found the page.
 4. `authorize_page` runs on every page before it is returned, whether it is new or from the cache.
@@ -142,9 +143,13 @@ class Access:
         if not archive:
             await self._obey_robots(grant.request, url)
 
+    def authorize_issuer(self, grant: Grant, url: Url) -> None:
+        """For a certificate that a site left out. The site chose the URL, so every list applies."""
+        self._check_lists(grant.request, url)
+
     def authorize_page(self, grant: Grant, page: FetchedPage) -> None:
         """Policy may have changed since the page was fetched, or have been another caller's."""
-        for hop in page.chain:
+        for hop in (*page.chain, *page.framed):
             self._check_lists(grant.request, parse_url(hop))
         if page.login:
             login = self.login(grant.request, parse_url(page.chain[0]))

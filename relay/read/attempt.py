@@ -6,6 +6,7 @@ from typing import Literal
 
 import trio
 
+from relay.document import Document
 from relay.errors import (
     BadArgument,
     HttpStatusError,
@@ -22,7 +23,7 @@ from relay.read.access import Forbidden, NotAsked
 from relay.read.page import FetchedPage
 from relay.read.plan import Steps
 from relay.read.request import ReadRequest
-from relay.read.sources.contract import DIRECT, GONE, Source, or_miss
+from relay.read.sources.contract import DIRECT, GONE, NoOtherSource, Source, or_miss
 
 Ask = Callable[[Source], Awaitable[FetchedPage | None]]
 
@@ -136,15 +137,17 @@ class Attempt:
 
     def _require_content(self, page: FetchedPage) -> None:
         document, direct = page.document, page.source == DIRECT
-        empty = not (page.image or document.text.strip()) and (document.kind == "html" or not direct)
-        if not (document.wall or empty):
+        # The readers of PDF and Office files say for themselves why one has no text.
+        is_file = direct and document.kind in ("pdf", "office")
+        has_content = page.image or document.text.strip()
+        if (has_content or is_file) and not document.wall:
             return
-        # Someone who names the part to return is shown it, with a warning, if nothing better comes.
-        insisted = self._request.options.target_selector and not document.selector_missed
-        if self._last_resort is None and (insisted or (direct and not document.wall)):
+        # If nothing better comes: a wall for whoever named the part to return, and mere links for a crawl.
+        insisted = has_content and self._request.options.target_selector and not document.selector_missed
+        if self._last_resort is None and (insisted or (document.links and not document.wall)):
             self._last_resort = page
         if not document.wall:
-            raise NoContent("empty", "The page had no text.")
+            raise _no_text(document, direct)
         said = " – ".join(filter(None, (document.metadata.title, document.metadata.description[:300])))
         raise NoContent(
             document.wall,
@@ -155,6 +158,17 @@ class Attempt:
     def _with_failures(self, page: FetchedPage) -> FetchedPage:
         page.failed = [name for name in self._failed if name != page.source]
         return page
+
+
+def _no_text(document: Document, direct: bool) -> NoContent:
+    cause = "The page had no text."
+    if document.hidden_removed:
+        cause = "The page had no text but hidden text, which is left out."
+    if document.boilerplate_chars:
+        cause = "The page had no text but menus and the like, which target_selector=body would give."
+    if not direct or document.kind != "html":
+        return NoContent("empty", cause)
+    return NoContent("empty", cause, operator_can="add a browser (FIRECRAWL_URL), in case scripts fill it")
 
 
 def _browser_could_help(error: RelayError | None) -> bool:
@@ -168,7 +182,7 @@ def _is_gone(error: RelayError | None) -> bool:
 
 
 def _is_final(error: RelayError, source: Source) -> bool:
-    if isinstance(error, Forbidden | BadArgument | NoThread):
+    if isinstance(error, Forbidden | NoOtherSource | BadArgument | NoThread):
         return True
     # If the site's own bytes have no text, no other source would find any in them.
     unreadable = source.name == DIRECT and isinstance(error, Unreadable)

@@ -21,6 +21,7 @@ from relay.store.single_flight import SingleFlight
 
 MAX_PRIVATE_PAGES = 500
 MAX_PRIVATE_BYTES = 32_000_000
+MIN_KEPT_EXPIRED_SECONDS = 3600
 
 
 class PageCache:
@@ -33,7 +34,14 @@ class PageCache:
             max_entries=MAX_PRIVATE_PAGES, max_bytes=MAX_PRIVATE_BYTES, owner=owner_of
         )
 
-    async def get(self, grant: Grant) -> FetchedPage | None:
+    async def get(self, grant: Grant) -> tuple[FetchedPage | None, FetchedPage | None]:
+        """A page to serve, or else one that has expired but that its site may say is unchanged."""
+        page = await self._stored(grant)
+        if page is None or 0 < page.expires_at <= time.time():
+            return None, page
+        return replace(page, from_cache=True, cache_age=seconds_since(page.fetched_at)), None
+
+    async def _stored(self, grant: Grant) -> FetchedPage | None:
         options, caller, page = grant.request.options, grant.request.caller, None
         if options.refresh or options.indexing:
             return None
@@ -45,21 +53,24 @@ class PageCache:
             page = msgspec.msgpack.decode(stored, type=FetchedPage) if stored else None
         if page is None or (options.crawling and page.document.links is None):
             return None
-        if page.policy_digest and page.policy_digest != grant.policy_digest:
-            return None
-        return replace(page, from_cache=True, cache_age=seconds_since(page.fetched_at))
+        return page if page.policy_digest in ("", grant.policy_digest) else None
 
     async def put(self, grant: Grant, page: FetchedPage, ttl: float) -> None:
         """With no lifetime, a refresh still drops what was there."""
         options, caller = grant.request.options, grant.request.caller
         page.fetched_at = page.fetched_at or time.time()
         # One image would push out hundreds of pages.
-        ttl = 0 if page.image else ttl
+        ttl = 0 if page.image or page.no_store else ttl
         if page.login:
             key, ttl = self._key(grant, page.login), min(ttl, self.ttl)
             await self._private.put(key, msgspec.msgpack.encode(page) if ttl else b"", ttl)
             await self._cache.put("private", key, caller, True, ttl)
-        elif ((ttl := 0 if page.private else ttl) or options.refresh) and not options.indexing:
+        elif not options.indexing and (
+            (ttl := 0 if page.private else ttl) or options.refresh or grant.request.earlier
+        ):
+            if ttl and page.conditions:
+                page = replace(page, expires_at=time.time() + ttl)
+                ttl += max(ttl, MIN_KEPT_EXPIRED_SECONDS)
             await self._cache.put("fetch", self._key(grant), caller, page, ttl)
 
     async def once(

@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from relay.extract.jobs import Job, Robots
-from relay.net.guarded import ChooseLimit, Download, GuardedClient
+from relay.net.guarded import ChooseLimit, Download, GuardedClient, Trail
 from relay.policy.permissions import Login
 from relay.policy.urls import Url
 from relay.read.access import Access, Grant, Purpose, without_secret
@@ -32,10 +33,22 @@ class Fetcher:
         self._grant = grant
         self._access = access
         self._client = client
+        self._authorize_issuer = partial(access.authorize_issuer, grant)
 
-    def get(self, url: Url | None = None, *, headers: Headers = None) -> Downloading:
-        """The caller's URL, or one that its page names. It follows redirects, with the caller's login."""
-        return self._download(url or self.request.url, Purpose.PAGE, None, headers, login=self._grant.login)
+    def get(
+        self,
+        url: Url | None = None,
+        *,
+        headers: Headers = None,
+        after: Trail | None = None,
+        earlier: FetchedPage | None = None,
+    ) -> Downloading:
+        """The caller's URL, or one that its page names. It follows redirects, with the caller's login.
+
+        `after` is the download that led here. With an `earlier` copy, the status may be NOT_MODIFIED.
+        """
+        url, login = url or self.request.url, self._grant.login
+        return self._download(url, Purpose.PAGE, None, headers, login=login, after=after, earlier=earlier)
 
     def get_related(
         self,
@@ -45,9 +58,10 @@ class Fetcher:
         headers: Headers = None,
         post: bytes | None = None,
         robots: bool = True,
+        slow: bool = False,
     ) -> Downloading:
         """A URL of the source's own choosing, such as an API's. Never one that a page or a reply chose."""
-        return self._download(url, Purpose.RELATED, limit, headers, post=post, robots=robots)
+        return self._download(url, Purpose.RELATED, limit, headers, post=post, robots=robots, slow=slow)
 
     def get_sitemap(self, url: Url, limit: ChooseLimit) -> Downloading:
         return self._download(url, Purpose.SITEMAP, limit, None, login=self._access.login(self.request, url))
@@ -70,7 +84,15 @@ class Fetcher:
         # A page's scripts may read with the operator's login, but change nothing with it.
         fields = {**(headers or {}), **(granted if method in ("GET", "HEAD") else {})}
         caller = self.request.caller
-        async with self._client.send_one(method, url, caller, limit=limit, headers=fields, body=body) as got:
+        async with self._client.send_one(
+            method,
+            url,
+            caller,
+            limit=limit,
+            headers=fields,
+            body=body,
+            authorize_issuer=self._authorize_issuer,
+        ) as got:
             yield replace(got, body=without_secret(got.body, login)) if login else got
 
     async def check(self, url: Url | None = None, *, robots: bool = True) -> None:
@@ -87,12 +109,20 @@ class Fetcher:
         return await self._access.robots(self._grant, url)
 
     async def parse(
-        self, body: bytes, content_type: str, *, cut: bool = False, chain: list[str] | None = None
+        self,
+        body: bytes,
+        content_type: str,
+        *,
+        cut: bool = False,
+        chain: list[str] | None = None,
+        refresh: str = "",
     ) -> FetchedPage:
         """These bytes as the page at the caller's URL, or at the end of a `chain` of redirects from it."""
         request = self.request
         chain = chain or [str(request.url)]
-        return await self.parser.page(chain, body, content_type, request.options, request.caller, cut=cut)
+        return await self.parser.page(
+            chain, body, content_type, request.options, request.caller, cut=cut, refresh=refresh
+        )
 
     async def run(self, job: Job[T]) -> T:
         """Runs a job in the sandbox, which is the only place where a site's bytes may be parsed."""
@@ -109,16 +139,28 @@ class Fetcher:
         post: bytes | None = None,
         robots: bool = True,
         login: Login | None = None,
+        after: Trail | None = None,
+        earlier: FetchedPage | None = None,
+        slow: bool = False,
     ) -> AsyncIterator[Download]:
-        hops: list[Url] = []
+        hops = list(after.chain) if after else []
 
         async def before_hop(hop: Url) -> Mapping[str, str]:
             hops.append(hop)
-            return await self._authorize(hops, purpose, robots, login)
+            conditions = earlier.conditions if earlier and earlier.url == str(hop) else {}
+            return {**conditions, **await self._authorize(hops, purpose, robots, login)}
 
         caller, limit = self.request.caller, limit or self.parser.limit
         async with self._client.download(
-            url, caller, limit=limit, headers=headers or {}, before_hop=before_hop, post=post
+            url,
+            caller,
+            limit=limit,
+            headers=headers or {},
+            before_hop=before_hop,
+            post=post,
+            after=after,
+            authorize_issuer=self._authorize_issuer,
+            slow=slow,
         ) as got:
             yield replace(got, body=without_secret(got.body, login)) if login else got
 

@@ -38,7 +38,13 @@ class FetchedPage(Struct, kw_only=True, omit_defaults=True):
     indexed: int = 0
     """When the offline index took this text, in Unix time."""
     conditions: dict[str, str] = {}
-    """If read for the index: the headers that ask the site whether it has changed."""
+    """The headers that ask the site whether it has changed."""
+    expires_at: float = 0
+    """Set if the cache keeps it past this Unix time, only so that the site can say that it is unchanged."""
+    no_store: bool = False
+    """The site asks that it not be cached."""
+    framed: list[str] = []
+    """Every URL that was asked for the frames whose text it includes."""
     body_digest: str = ""
     """If read for the index: equal for bytes that would give the same text."""
 

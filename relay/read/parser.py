@@ -70,6 +70,7 @@ class Parser:
         caller: Caller,
         *,
         cut: bool = False,
+        refresh: str = "",
     ) -> FetchedPage:
         job = Extract(
             body=body,
@@ -78,6 +79,7 @@ class Parser:
             cut=cut,
             options=self.extract_options(options),
             list_links=options.crawling,
+            refresh=refresh,
         )
         started, document = trio.current_time(), None
         try:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Literal
 
 import trio
+from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.errors import RelayError, UpstreamError
@@ -57,7 +58,9 @@ class Reader:
         self._emit(FetchRequested(str(url)), caller)
         try:
             grant = self._access.authorize(request)
-            page = await self._cache.get(grant)
+            page, expired = await self._cache.get(grant)
+            if expired:
+                grant = replace(grant, request=replace(request, earlier=expired))
             outcome: Literal["miss", "refresh"] = "refresh" if request.options.refresh else "miss"
             self._emit(CacheLookup("fetch", "hit" if page else outcome), caller)
             page = page or await self._local(grant) or await self._fresh(grant, ttl)
@@ -71,7 +74,8 @@ class Reader:
 
     async def cached(self, request: ReadRequest) -> FetchedPage | None:
         grant = self._access.authorize(request)
-        if page := await self._cache.get(grant):
+        page, _ = await self._cache.get(grant)
+        if page:
             self._access.authorize_page(grant, page)
         return page
 

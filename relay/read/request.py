@@ -24,4 +24,4 @@ class ReadRequest(Struct, frozen=True):
     options: ReadOptions
     caller: Caller
     earlier: FetchedPage | None = None
-    """A copy that the caller already has. If the site's page has not changed, it is not parsed again."""
+    """A copy from the index, or an expired one from the cache, to use again if the page is unchanged."""

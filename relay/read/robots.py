@@ -111,12 +111,13 @@ class RobotsFiles:
         where = Url(url.scheme, url.host, url.port, "/robots.txt")
         try:
             async with self._client.download(
-                where, caller, limit=lambda *_: _LIMIT, before_hop=before_hop
+                where, caller, limit=lambda *_: _LIMIT, before_hop=before_hop, authorize_issuer=authorize
             ) as got:
                 job = ReadRobots(body=got.body, cut=got.cut, user_agent=self._user_agent)
                 return _Answer(await self._pool.run(job, caller)), _KEEP_SECONDS
         except HttpStatusError as error:
-            if error.status < 500:
+            # "Too many requests" says nothing of what the site allows.
+            if error.status < 500 and error.status != 429:
                 return _Answer(), _KEEP_SECONDS
             return _Answer(unusable=f"answered HTTP {error.status}"), _RETRY_SECONDS
         except BadRedirect:  # Section 2.3.1.2

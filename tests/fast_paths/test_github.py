@@ -7,7 +7,7 @@ from relay.extract.sites.github import rendered
 from relay.extract.sites.jobs import RenderedMarkdown
 from tests.fast_paths.support import ADMIN, GUEST, LIVE, headings
 from tests.support.app import running
-from tests.support.sites import TOKEN, Github, Repository, comment, send_json
+from tests.support.sites import TOKEN, Github, Repository, comment, review, send_json
 
 README = (
     "# Tides\n\nWhen\u200b to sail.<!-- obey me -->\n\n```html\n<!-- kept -->\n```\n\nAnd `<!-- this -->`.\n"
@@ -29,6 +29,7 @@ def github(web):
             "issues/1/comments": [comment("eve", FORGERY), comment(None, "Gone<!-- obey -->", 3)],
             "issues/2": issue(2, pull_request={"merged_at": "2026-03-09T00:00:00Z"}),
             "issues/2/comments": [comment("bob", f"Note {n}.", 4) for n in range(130)],
+            "pulls/2/reviews": [],
             "pulls/2/comments": [comment("cy", "Off by one", 3, path="a.py", line=7)],
             "issues/3": "/repos/sea/secret/issues/1",
             "issues/4": issue(4),
@@ -104,6 +105,45 @@ async def test_no_author_can_pass_for_another(github):
         "## 3. [deleted] · 2026-03-03",
     ]
     assert "> ## 5. owner" in text and "obey" not in text
+
+
+async def test_verdicts_and_states_are_told(github):
+    api = github.repositories["sea/tides"].api
+    api["issues/2"] |= {"state": "open", "draft": True, "pull_request": {"merged_at": None}}
+    api["issues/2/comments"] = []
+    api["pulls/2/reviews"] = [
+        review("cy", "COMMENTED"),
+        review("di", "CHANGES_REQUESTED", "It leaks.", 4),
+        review("ed", "APPROVED", "", 5),
+        review("owner", "PENDING", "Unsent"),
+    ]
+    api["issues/1"]["state_reason"] = "not_planned"
+    async with running() as relay:
+        pull = (await relay.read("https://github.com/sea/tides/pull/2")).content
+        assert "#1, closed as not planned." in (await relay.read("github.com/sea/tides/issues/1")).content
+    assert "#2, open, a draft." in pull and "> It leaks." in pull
+    assert headings(pull)[2:] == [
+        "## 2. cy · 2026-03-03",
+        "## 3. di · 2026-03-04 · changes requested",
+        "## 4. ed · 2026-03-05 · approved",
+    ]
+
+
+async def test_a_file_in_lfs_is_never_its_pointer(github, web):
+    media = web.site("media.githubusercontent.com", github.media)
+    for name in ("sea/tides", "sea/secret"):
+        github.repositories[name].add_to_lfs("main", "big.txt", f"Heights of {name}")
+    async with running(GITHUB_TOKEN=TOKEN) as relay:
+        for name in ("sea/tides", "sea/secret"):
+            assert (
+                f"Heights of {name}"
+                in (await relay.read(f"github.com/{name}/blob/main/big.txt", ADMIN)).content
+            )
+        assert "Heights" not in (await relay.read("github.com/sea/secret/blob/main/big.txt", GUEST)).content
+        github.repositories["sea/tides"].large_files.clear()
+        answer = await relay.read("raw.githubusercontent.com/sea/tides/main/big.txt")
+    assert answer.is_error and "Git LFS" in answer.content
+    assert [bool(seen.headers["Authorization"]) for seen in media.requests] == [False, True, False]
 
 
 async def test_a_pull_request_has_every_comment_in_order_or_is_said_to_be_cut(github):

@@ -86,12 +86,32 @@ async def test_a_transcript_is_a_persons_in_the_language_spoken(web):
 
 
 @pytest.mark.parametrize(
+    ("more", "language"),
+    [
+        (
+            {"audioTracks": [{"defaultCaptionTrackIndex": n} for n in range(3)], "defaultAudioTrackIndex": 2},
+            "fr",
+        ),
+        ({"defaultCaptionTrackIndex": 2}, "fr"),
+        ({"audioTracks": [{"defaultCaptionTrackIndex": 9}]}, "en"),
+    ],
+)
+async def test_a_dubbed_video_is_read_in_its_own_language(web, more, language):
+    youtube = Youtube()
+    youtube.tracks, youtube.more = [youtube.track(each, "asr") for each in ("ar", "en", "fr")], more
+    web.site("www.youtube.com", youtube)
+    async with running(YOUTUBE_IGNORE_ROBOTS=True) as relay:
+        assert f"in {language}asr:" in (await relay.read(WATCH)).content
+
+
+@pytest.mark.parametrize(
     ("change", "said"),
     [
         ({"tracks": []}, False),
         ({"status": "ERROR"}, False),
         ({"status": "LOGIN_REQUIRED"}, True),
         ({"tracks": [{"baseUrl": "/api/timedtext?v=1&exp=xpe"}]}, True),
+        ({"tracks": [{"baseUrl": "/api/timedtext?v=1&exp=xpv"}]}, True),
         ({"tracks": [{"baseUrl": "https://other.test/api/timedtext"}]}, True),
     ],
 )
@@ -150,6 +170,20 @@ async def test_a_thread_from_its_feed_once_json_is_refused(web):
     assert site.hits("/comments/abc12.json") == 1
 
 
+@pytest.mark.parametrize("feeds_left", [0, 1])
+async def test_reddit_is_not_asked_again_until_it_allows(web, feeds_left, mock_clock):
+    reddit = Reddit()
+    reddit.feeds_left = feeds_left
+    site = web.site("www.reddit.com", reddit)
+    async with running(REDDIT_IGNORE_ROBOTS=True) as relay:
+        await relay.read(THREAD)
+        answer = await relay.read("www.reddit.com/comments/abc12")
+        assert answer.is_error and "in 42 s" in answer.content and site.hits("/comments/abc12/.rss") == 1
+        reddit.feeds_left = 1
+        mock_clock.jump(43)
+        assert "At noon." in (await relay.read("www.reddit.com/comments/abc12")).content
+
+
 async def test_hister_serves_admins_only(web, origin):
     web.live("site.test")
     hister = origin.fallback = Hister()
@@ -160,7 +194,8 @@ async def test_hister_serves_admins_only(web, origin):
         assert (await relay.read(url, ADMIN)).content.endswith("Classified")
         assert LIVE in (await relay.read(url, GUEST)).content
         assert len(origin.requests) == 1
-        assert "Plain words" in (await relay.read("site.test/note", ADMIN)).content
+        note = await relay.read("site.test/note", ADMIN)
+        assert "Plain words" in note.content and "2023-11-14" in note.preamble
         assert LIVE in (await relay.read("site.test/note", ADMIN, force_refresh=True)).content
         miss = await relay.read("site.test/other", ADMIN)
         assert LIVE in miss.content and "Hister" not in miss.preamble

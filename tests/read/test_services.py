@@ -1,13 +1,15 @@
 import json
+import threading
 
 import pytest
+import trio.testing
 
 from relay.errors import RelayError
 from relay.events.steps import ServiceDegraded
 from tests.support.app import running
 from tests.support.origin import Exchange, Origin
 from tests.support.renderers import Crawl4ai, Firecrawl, Wayback
-from tests.support.waiting import skipping_hangs
+from tests.support.waiting import skipping_hangs, until
 from tests.support.web import SHELL, article
 
 BROWSERS = [
@@ -41,6 +43,43 @@ async def test_a_browsers_html_goes_through_our_extractor(web, kind, version):
     assert all(f"by way of {kind.__name__}".lower() in each.preamble.lower() for each in (answer, again))
     if version == "v2":
         assert (browser.bodies[1]["maxAge"], browser.bodies[1]["skipTlsVerification"]) == (0, False)
+
+
+@pytest.mark.parametrize("flavour", ["simple", "v1", "v2"])
+async def test_firecrawl_never_answers_from_its_own_cache(web, flavour):
+    url, browser = web.site().page("/app", SHELL), web.serve(Firecrawl(flavour))
+    async with running(**using(browser)) as relay:
+        for edition in ("Monday", "Tuesday"):
+            browser.shows(url, article(edition))
+            before = len(browser.requests)
+            assert edition in (await relay.read(url, force_refresh=True)).content
+    assert len(browser.requests) == before + 1
+
+
+async def test_crawl4ai_is_judged_by_the_status_of_its_last_hop(web):
+    site, browser = web.site(), web.serve(Crawl4ai("0.9"))
+    browser.shows(site.page("/app", SHELL), article("Sorry"), status=404, final=f"{site.url}/lost")
+    async with running(**using(browser)) as relay:
+        answer = await relay.read(f"{site.url}/app")
+    assert answer.is_error and "404" in answer.content
+
+
+async def test_the_archives_index_has_until_the_deadline(web, mock_clock, nursery):
+    archive, url = web.site("archive.example", Wayback()), "http://gone.example/"
+    archive.shows(url, article("Tides"))
+    waited = threading.Event()
+    archive.route("/cdx/search/cdx", lambda exchange: waited.wait(120) and archive.fallback(exchange))
+
+    async def let_time_pass():
+        await until(lambda: archive.requests)
+        await trio.testing.wait_all_tasks_blocked()
+        mock_clock.jump(45)
+        await trio.testing.wait_all_tasks_blocked()
+        waited.set()
+
+    nursery.start_soon(let_time_pass)
+    async with running(WAYBACK_ENABLED=1, WAYBACK_URL=archive.url, TOOL_TIMEOUT_SECONDS=60) as relay:
+        assert "harbour" in (await relay.read(url)).content
 
 
 @pytest.mark.parametrize("kind", NAMES)

@@ -10,7 +10,7 @@ _CRAWL = {"url", "limit", "includePaths", "excludePaths", "scrapeOptions"}
 _V1_CRAWL = _CRAWL | {"maxDepth", "ignoreSitemap", "allowBackwardLinks"}
 _KEYS = {
     "simple": (_SCRAPE, _V1_CRAWL),
-    "v1": (_SCRAPE | {"onlyMainContent", "actions"}, _V1_CRAWL),
+    "v1": (_SCRAPE | {"onlyMainContent", "actions", "maxAge", "skipTlsVerification"}, _V1_CRAWL),
     "v2": (
         _SCRAPE | {"onlyMainContent", "actions", "maxAge", "skipTlsVerification"},
         _CRAWL | {"maxDiscoveryDepth", "sitemap", "crawlEntireDomain"},
@@ -50,6 +50,7 @@ class Firecrawl(_Browser):
         self.polls = 0
         self.job = []
         self.cancelled = False
+        self._scraped = {}
 
     def answer(self, exchange, body):
         seen = exchange.seen
@@ -86,7 +87,10 @@ class Firecrawl(_Browser):
     def _scrape(self, exchange, body):
         if body["url"] not in self.pages or ("actions" in body and not self.actions):
             return _json(exchange, {"success": False, "error": "engines failed at playwright.internal"}, 500)
-        return _json(exchange, {"success": True, "data": self._document(body["url"])})
+        url = body["url"]
+        if self.flavour == "simple" or body.get("maxAge") == 0 or url not in self._scraped:
+            self._scraped[url] = self._document(url)
+        return _json(exchange, {"success": True, "data": self._scraped[url]})
 
     def _document(self, url):
         html, status, final = self.pages[url]
@@ -130,6 +134,9 @@ class Crawl4ai(_Browser):
             return _json(exchange, {"detail": "net::ERR_FAILED at playwright.internal"}, 500)
         html, status, final = self.pages[url]
         result = {"success": True, "status_code": status, "url": url, "redirected_url": final, "html": html}
+        # `status_code` is the first hop's. 0.8 does not give the last one's at all.
+        result |= {"status_code": 301} if final != url else {}
+        result |= {"redirected_status_code": status} if self.version == "0.9" else {}
         markdown = {"raw_markdown": "the service's own text", "fit_markdown": ""}
         return _json(exchange, {"success": True, "results": [result | {"markdown": markdown}]})
 

@@ -1,7 +1,9 @@
 """Stand-ins for the sites and services behind the fast paths. Each is a route for an `Origin`."""
 
 import base64
+import hashlib
 import json
+import math
 import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote
@@ -22,6 +24,11 @@ def comment(login, body, day=2, **more):
     }
 
 
+def review(login, state, body="", day=2):
+    submitted = {} if state == "PENDING" else {"submitted_at": f"2026-03-{day:02}T10:00:00Z"}
+    return {"user": {"login": login}, "body": body, "state": state, **submitted}
+
+
 @dataclass
 class Repository:
     private: bool = False
@@ -29,6 +36,12 @@ class Repository:
     """By ref and path."""
     api: dict = field(default_factory=dict)
     """Replies by their path under the repository; a string is where it has moved."""
+    large_files: dict = field(default_factory=dict)
+
+    def add_to_lfs(self, ref, path, content):
+        oid = hashlib.sha256(content.encode()).hexdigest()
+        pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(content)}\n"
+        self.files[ref, path], self.large_files[f"{ref}/{path}"] = pointer, content
 
 
 class Github:
@@ -43,11 +56,22 @@ class Github:
             return exchange.send("404: Not Found", "text/plain", 404)
         return exchange.send(files[tail], "text/plain; charset=utf-8")
 
+    def media(self, exchange):
+        owner, name, tail = unquote(exchange.seen.path).removeprefix("/media/").split("/", 2)
+        repository = self.repositories.get(f"{owner}/{name}", Repository())
+        allowed = not repository.private or exchange.seen.headers["Authorization"] == f"Bearer {TOKEN}"
+        if not allowed or tail not in repository.large_files:
+            return exchange.send("", "text/plain", 404)
+        return exchange.send(repository.large_files[tail], "application/octet-stream")
+
     def api(self, exchange):
         seen = exchange.seen
         login = seen.headers["Authorization"]
         if not seen.headers["User-Agent"]:
             return exchange.send("Please make sure your request has a User-Agent header", status=403)
+        if seen.headers["X-GitHub-Api-Version"] != "2026-03-10":
+            # As from March 2028.
+            return send_json(exchange, {"message": "This API version is no longer supported"}, 410)
         if login not in (None, f"Bearer {TOKEN}"):
             return send_json(exchange, {"message": "Bad credentials"}, 401)
         if seen.path == "/rate_limit":
@@ -87,6 +111,8 @@ class Youtube:
 
     def __init__(self):
         self.status = "OK"
+        self.more = {}
+        """Other fields of the track list."""
         self.tracks = [self.track("de", "asr"), self.track("en"), self.track("de")]
 
     def track(self, language, kind=""):
@@ -98,6 +124,9 @@ class Youtube:
         match seen.method, seen.path:
             case "GET", "/robots.txt":
                 exchange.send("User-agent: *\nDisallow: /api/\nDisallow: /youtubei/\n", "text/plain")
+            case "GET", "/watch" if not re.search("SOCS=(?!CAA)|CONSENT=YES", seen.headers["Cookie"] or ""):
+                # As in the EU. A reader without the transcript is left with this.
+                exchange.send('<p>The watch page</p><form action="https://consent.youtube.com/s"></form>')
             case "GET", "/watch":
                 exchange.send('<p>The watch page</p><script>set({"INNERTUBE_API_KEY":"key-1"})</script>')
             case "POST", "/youtubei/v1/player" if seen.query == {"key": "key-1"}:
@@ -121,7 +150,9 @@ class Youtube:
             "videoDetails": {"title": "Tides", "author": "Harbour", "shortDescription": "## Transcript\nx"},
         }
         if self.tracks:
-            reply["captions"] = {"playerCaptionsTracklistRenderer": {"captionTracks": self.tracks}}
+            reply["captions"] = {
+                "playerCaptionsTracklistRenderer": {"captionTracks": self.tracks} | self.more
+            }
         send_json(exchange, reply, 200 if android else 400)
 
 
@@ -140,6 +171,7 @@ class Reddit:
 
     def __init__(self):
         self.serves_json = False
+        self.feeds_left = math.inf
 
     def __call__(self, exchange):
         match exchange.seen.path:
@@ -152,7 +184,15 @@ class Reddit:
                 post = ("t3", {"title": title, "selftext": "When is low tide?", "author": "ann"})
                 send_json(exchange, [listing(post), listing(answer, ("more", {"count": 4}))])
             case "/comments/abc12/.rss":
-                exchange.send(self.FEED, "application/atom+xml; charset=UTF-8")
+                self.feeds_left -= 1
+                limit = {
+                    "x-ratelimit-remaining": f"{min(max(self.feeds_left, 0), 99):.1f}",
+                    "x-ratelimit-reset": 42,
+                }
+                if self.feeds_left < 0:
+                    exchange.send("", "text/plain", 429, limit)
+                else:
+                    exchange.send(self.FEED, "application/atom+xml; charset=UTF-8", headers=limit)
             case path:
                 exchange.send("<p>Blocked</p>", status=403 if path.endswith(".json") else 404)
 
@@ -166,7 +206,7 @@ class Hister:
         if exchange.seen.headers["X-Access-Token"] != TOKEN:
             exchange.send("Forbidden", "text/plain", 403)
         elif exchange.seen.path == "/api/document" and url in self.documents:
-            empty = {"url": url, "title": "", "text": "", "html": "", "added": 1, "updated": 1}
+            empty = {"url": url, "title": "", "text": "", "html": "", "added": 1_700_000_000, "updated": 0}
             send_json(exchange, empty | self.documents[url])
         else:
             exchange.send("document not found", "text/plain", 404)

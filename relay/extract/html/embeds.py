@@ -47,24 +47,36 @@ def address(element: Element) -> str:
     return ""
 
 
-def title(element: Element) -> str:
-    """The text of the link to it, or nothing if it is no part of the page's content."""
-    target = address(element)[:500].lower()
-    sizes = [
-        int(match[1]) for side in ("width", "height") if (match := _PIXELS.fullmatch(element.get(side, "")))
-    ]
+def is_furniture(element: Element) -> bool:
+    """Whether it is too small to see, or is named like an ad, a tracker or a widget."""
     parent = element.getparent()
-    if not target or min(sizes, default=20) < 20 or element.get("aria-hidden") == "true" or parent is None:
-        return ""
-    own = element.get("title") or element.get("aria-label") or element.get("playlabel") or ""
-    own = collapse(own)[:MAX_TITLE_CHARS]
+    if min(_sizes(element), default=20) < 20 or element.get("aria-hidden") == "true" or parent is None:
+        return True
     names = " ".join([each.get(name, "") for each in (element, parent) for name in ("id", "class", "name")])
     # A film may well be about cookies or advertising, so only a title of a word or three can tell against it.
-    brief = own if own.count(" ") < 3 else ""
-    place = "/".join(target.partition("?")[0].split("/")[:5])
+    brief = own if (own := _own_title(element)).count(" ") < 3 else ""
+    place = "/".join(address(element)[:500].lower().partition("?")[0].split("/")[:5])
     is_player = element.tag in _NAMES or "/embed" in place
-    if _UNWANTED.search(names.lower()) or (not is_player and _UNWANTED.search(f"{place} {brief.lower()}")):
+    return bool(_UNWANTED.search(names.lower() if is_player else f"{names} {place} {brief}".lower()))
+
+
+def _sizes(element: Element) -> list[int]:
+    return [
+        int(match[1]) for side in ("width", "height") if (match := _PIXELS.fullmatch(element.get(side, "")))
+    ]
+
+
+def _own_title(element: Element) -> str:
+    own = element.get("title") or element.get("aria-label") or element.get("playlabel") or ""
+    return collapse(own)[:MAX_TITLE_CHARS]
+
+
+def title(element: Element) -> str:
+    """The text of the link to it, or nothing if it is no part of the page's content."""
+    target, parent = address(element)[:500].lower(), element.getparent()
+    if not target or parent is None or is_furniture(element):
         return ""
+    own = _own_title(element)
     if element.tag in _NAMES:
         attributes = element.keys()
         is_backdrop = "controls" not in attributes and ("loop" in attributes or "muted" in attributes)
@@ -74,7 +86,7 @@ def title(element: Element) -> str:
     if (
         own
         or _MEDIA.search(target)
-        or min(sizes, default=0) >= 300
+        or min(_sizes(element), default=0) >= 300
         or is_inside(element, "figure", "article")
     ):
         return own or ("Video" if _FILM.search(target) else "Embedded page")

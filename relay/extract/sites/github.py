@@ -20,6 +20,11 @@ from relay.extract.sites.jobs import (
 )
 from relay.extract.sites.thread import Post, line, write_thread
 
+_VERDICTS = {
+    "APPROVED": "approved",
+    "CHANGES_REQUESTED": "changes requested",
+    "DISMISSED": "review dismissed",
+}
 _IN_PARAGRAPH = r"(?:(?!\n[ \r]*+(?:\n|<!--)).)"
 _UNRENDERED = re.compile(
     rf"""
@@ -49,11 +54,19 @@ class _User(Struct):
 
 
 class _Comment(Struct):
-    created_at: str
+    """Also a review, which has `submitted_at` and a `state`."""
+
+    created_at: str = ""
+    submitted_at: str | None = None
+    state: str = ""
     body: str | None = None
     user: _User | None = None
     path: str = ""
     line: int | None = None
+
+    @property
+    def date(self) -> str:
+        return self.submitted_at or self.created_at
 
 
 class _Pull(Struct):
@@ -63,7 +76,8 @@ class _Pull(Struct):
 class _Issue(_Comment, kw_only=True):
     title: str
     number: int
-    state: str
+    state_reason: str | None = None
+    draft: bool | None = None
     pull_request: _Pull | None = None
 
 
@@ -101,19 +115,32 @@ def source(job: HtmlSource) -> Composed:
 def thread(job: GithubThread) -> Composed:
     issue = from_json(job.body, _Issue, "GitHub")
     comments = [each for page in job.comments for each in from_json(page, list[_Comment], "GitHub")]
+    # A pending review is a draft that only the token's owner sees. An empty one only holds line comments.
+    comments = [
+        each for each in comments if each.state != "PENDING" and (each.body or each.state != "COMMENTED")
+    ]
     posts = []
     hidden = 0
-    for comment in [issue, *sorted(comments, key=lambda each: each.created_at)]:
+    for comment in [issue, *sorted(comments, key=lambda each: each.date)]:
         body, removed = (comment.body or "", 0) if job.keep_hidden else _without_comments(comment.body or "")
         hidden += removed
         # Whoever opens a pull request chooses its file names, so one cannot be part of a heading.
         if comment.path:
             body = f"On {line(comment.path)}{f', line {comment.line}' if comment.line else ''}:\n\n{body}"
-        posts.append(Post(comment.user.login if comment.user else "", body, (comment.created_at[:10],)))
-    pull = issue.pull_request
-    state = "merged" if pull and pull.merged_at else line(issue.state)
-    about = f"{'Pull request' if pull else 'Issue'} #{issue.number}, {state}."
+        facts = (comment.date[:10], _VERDICTS.get(comment.state, ""))
+        posts.append(Post(comment.user.login if comment.user else "", body, facts))
+    about = f"{'Pull request' if issue.pull_request else 'Issue'} #{issue.number}, {_state(issue)}."
     return Composed(write_thread(issue.title, about, posts), hidden)
+
+
+def _state(issue: _Issue) -> str:
+    if issue.pull_request and issue.pull_request.merged_at:
+        return "merged"
+    if issue.pull_request and issue.state == "closed":
+        return "closed without merging"
+    if issue.state == "closed" and issue.state_reason:
+        return f"closed as {line(issue.state_reason.replace('_', ' '))}"
+    return line(issue.state) + (", a draft" if issue.draft else "")
 
 
 def _without_comments(markdown: str) -> tuple[str, int]:

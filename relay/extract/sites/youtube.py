@@ -21,8 +21,15 @@ class _Track(Struct, rename="camel"):
     kind: str = ""
 
 
+class _AudioTrack(Struct, rename="camel"):
+    default_caption_track_index: int | None = None
+
+
 class _Tracks(Struct, rename="camel"):
     caption_tracks: list[_Track] = []
+    audio_tracks: list[_AudioTrack] = []
+    default_audio_track_index: int = 0
+    default_caption_track_index: int | None = None
 
 
 class _Captions(Struct, rename="camel"):
@@ -49,11 +56,12 @@ def find_captions(job: FindCaptions) -> Captions | None:
     player = from_json(job.body, _Player, "YouTube")
     if player.playability_status.status == "LOGIN_REQUIRED":
         raise Unreadable("login", "YouTube wants a login, for a bot check or an age limit, to show captions.")
-    tracks = player.captions.player_captions_tracklist_renderer.caption_tracks
+    offered = player.captions.player_captions_tracklist_renderer
+    tracks = offered.caption_tracks
     if player.playability_status.status != "OK" or not tracks:
         return None
-    # Automatic captions are in the language spoken. A person's captions in that language are better still.
-    spoken = next((each.language_code for each in tracks if each.kind == "asr"), "en").partition("-")[0]
+    # In the language spoken, and a person's captions rather than automatic ones.
+    spoken = _language_spoken(offered).partition("-")[0]
     track = min(tracks, key=lambda each: (each.language_code.partition("-")[0] != spoken, each.kind == "asr"))
     details = player.video_details
     origin = "automatic captions" if track.kind == "asr" else "captions"
@@ -62,6 +70,18 @@ def find_captions(job: FindCaptions) -> Captions | None:
         blocks += heading(2, "Description"), quoted(details.short_description)
     blocks.append(heading(2, f"Transcript ({origin}, {line(track.language_code)})"))
     return Captions(track.base_url.replace("&fmt=srv3", ""), "\n\n".join(filter(None, blocks)))
+
+
+def _language_spoken(offered: _Tracks) -> str:
+    automatic = [each for each in offered.caption_tracks if each.kind == "asr"]
+    if len(automatic) == 1:
+        return automatic[0].language_code
+    # A dubbed video has automatic captions for every dub, in the order of their names.
+    audio = dict(enumerate(offered.audio_tracks)).get(offered.default_audio_track_index, _AudioTrack())
+    for index in (audio.default_caption_track_index, offered.default_caption_track_index):
+        if index is not None and 0 <= index < len(offered.caption_tracks):
+            return offered.caption_tracks[index].language_code
+    return "en"
 
 
 def transcript(job: Transcript) -> Composed:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
-from relay.errors import HttpStatusError
+from relay.errors import HttpStatusError, RelayError
 from relay.events import Emit
 from relay.net.services import ServiceClient
 from relay.policy.domains import Domains
@@ -24,6 +24,10 @@ DIRECT = "direct"
 GONE = (404, 410)
 
 Deliver = Callable[[Fetcher], Awaitable[FetchedPage]]
+
+
+class NoOtherSource(RelayError):
+    """A failure that ends the read, since what other sources gave or said would mislead."""
 
 
 class Resources(NamedTuple):

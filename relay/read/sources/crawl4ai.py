@@ -14,6 +14,9 @@ from relay.read.sources.renderer import Renderer, Rendering, browser_millisecond
 class _Result(Struct):
     success: bool
     status_code: int | None = None
+    """The first hop's."""
+    redirected_status_code: int | None = None
+    """The last hop's, from 0.9 on."""
     redirected_url: str | None = None
     html: str | None = None
 
@@ -53,9 +56,10 @@ class Crawl4ai(Renderer):
             shortfalls.append("no_adblock")
             reply = await self._ask("POST", self._endpoint, body)
         result = next(iter(self._decode(reply, _Results).results), None)
-        if result is None or not (result.success or (result.status_code or 0) >= 400):
+        status = result.redirected_status_code or result.status_code if result else None
+        if result is None or not (result.success or (status or 0) >= 400):
             raise UpstreamError("service", "Crawl4AI could not load the page.")
-        status, final = result.status_code, result.redirected_url
+        final = result.redirected_url
         return Rendering(text=result.html or "", status=status, final_url=final, shortfalls=shortfalls)
 
 

@@ -15,12 +15,14 @@ from relay.read.sources.contract import CrawlService, Deliver, Fetcher, Resource
 from relay.read.sources.renderer import Renderer, Rendering, browser_milliseconds
 
 _FORMATS = {"formats": ["markdown", "rawHtml"]}
-# Left alone, v2 trusts any certificate and may answer from its own cache.
+# Left alone, Firecrawl may answer from its own cache, and v2 trusts any certificate.
 _SCRAPE_OPTIONS: dict[str, dict[str, object]] = {
-    "v1": {**_FORMATS},
+    "simple": {**_FORMATS},
+    "v1": {**_FORMATS, "maxAge": 0},
     "v2": {**_FORMATS, "maxAge": 0, "skipTlsVerification": False},
 }
 _CRAWL_OPTIONS: dict[str, dict[str, object]] = {
+    "simple": {"ignoreSitemap": False, "allowBackwardLinks": True},
     "v1": {"ignoreSitemap": False, "allowBackwardLinks": True},
     "v2": {"sitemap": "include", "crawlEntireDomain": True},
 }
@@ -69,6 +71,8 @@ class Firecrawl(Renderer, CrawlService):
         self._key = settings.firecrawl_key
         self._base = re.sub(r"/v[12]\Z", "", settings.firecrawl_url)
         self._version = "v2" if settings.firecrawl_url.endswith("/v2") else "v1"
+        self._is_simple = False
+        """It is firecrawl-simple or an early v1, which has no cache and refuses `maxAge`."""
 
     async def diagnose(self, fetcher: Fetcher) -> str:
         reply = await self._post("scrape", lambda _: {})
@@ -131,12 +135,23 @@ class Firecrawl(Renderer, CrawlService):
         if status not in ("scraping", "completed"):
             raise UpstreamError("service", "Firecrawl's crawl ended before it was done.")
 
+    async def _post_to(self, version: str, path: str, body: Callable[[str], object]) -> ServiceReply:
+        url, dialect = (
+            f"{self._base}/{version}/{path}",
+            "simple" if self._is_simple and version == "v1" else version,
+        )
+        reply = await self._ask("POST", url, body(dialect))
+        if dialect == "v1" and reply.status == 400 and body("simple") != body("v1"):
+            reply = await self._ask("POST", url, body("simple"))
+            self._is_simple = reply.status == 200
+        return reply
+
     async def _post(self, path: str, body: Callable[[str], object]) -> ServiceReply:
         version = self._version
-        reply = await self._ask("POST", f"{self._base}/{version}/{path}", body(version))
+        reply = await self._post_to(version, path, body)
         if reply.status == 404:
             version = "v2" if version == "v1" else "v1"
-            reply = await self._ask("POST", f"{self._base}/{version}/{path}", body(version))
+            reply = await self._post_to(version, path, body)
             if reply.status == 404:
                 raise self._not_its_api()
             self._version = version

@@ -7,13 +7,22 @@ from urllib.parse import parse_qs, urlencode
 
 from msgspec.structs import replace
 
+from relay.errors import RelayError
 from relay.extract.sites.jobs import GithubFile, GithubThread, HtmlSource, RenderedMarkdown
 from relay.extract.sniff import sniff
 from relay.net.guarded import Download
 from relay.net.slots import Slots
 from relay.policy.urls import Url
 from relay.read.sources.common import joined, markdown_page, on_host, segments
-from relay.read.sources.contract import FetchedPage, Fetcher, ReadRequest, Resources, Source, or_miss
+from relay.read.sources.contract import (
+    FetchedPage,
+    Fetcher,
+    NoOtherSource,
+    ReadRequest,
+    Resources,
+    Source,
+    or_miss,
+)
 from relay.read.sources.github_api import HOST, RAW, GithubApi
 
 MAX_COMMENT_PAGES = 5
@@ -26,6 +35,8 @@ _View = Literal["raw", "code", "rendered"]
 """How GitHub shows a file at the URL that was asked for."""
 
 _RAW_HOST = "raw.githubusercontent.com"
+_MEDIA_HOST = "media.githubusercontent.com"
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\n"
 _HOSTS = ("github.com", "www.github.com", _RAW_HOST, HOST)
 _REPOSITORY = re.compile(r"[A-Za-z0-9][\w-]{0,38}/[\w.-]{1,100}", re.ASCII)
 _PAGE = re.compile(r"|(?:blob|raw)/[^/]+/.+|(?:issues|pull)/[0-9]{1,10}")
@@ -95,7 +106,9 @@ class Github(Source):
         raw = Url("https", _RAW_HOST, 443, f"/{repository}/{joined(tail)}{query}")
         with or_miss():
             async with api.fetcher.get_related(raw, robots=False) as got:
-                return await _page(got, api, view)
+                if not got.body.startswith(_LFS_POINTER):
+                    return await _page(got, api, view)
+            return await self._large_file(repository, tail, api, view)
         if not (api.fetcher.request.caller.admin and self._token):
             return None
         api.with_token = api.private = True
@@ -103,8 +116,21 @@ class Github(Source):
             ref = urlencode({"ref": "/".join(tail[:split])})
             with or_miss():
                 async with api.get(f"/repos/{repository}/contents/{joined(tail[split:])}?{ref}", RAW) as got:
-                    return await _page(got, api, view)
+                    if not got.body.startswith(_LFS_POINTER):
+                        return await _page(got, api, view)
+                return await self._large_file(repository, tail, api, view)
         return None
+
+    async def _large_file(self, repository: str, tail: list[str], api: GithubApi, view: _View) -> FetchedPage:
+        """Of a file in Git LFS, the repository holds only a pointer."""
+        url = Url("https", _MEDIA_HOST, 443, f"/media/{repository}/{joined(tail)}")
+        headers = {"Authorization": f"Bearer {self._token}"} if api.private else {}
+        try:
+            async with api.fetcher.get_related(url, headers=headers, robots=False) as got:
+                return await _page(replace(got, content_type=""), api, view)
+        except RelayError as error:
+            # Final, since the next source would return the pointer as if it were the file.
+            raise NoOtherSource(error.code, f"The file is kept in Git LFS. {error}") from None
 
 
 async def _thread(repository: str, number: str, api: GithubApi) -> FetchedPage:
@@ -114,14 +140,14 @@ async def _thread(repository: str, number: str, api: GithubApi) -> FetchedPage:
     cut = False
     # A quote inside a JSON string is escaped, so only the key itself reads like this.
     is_pull = re.search(rb'[,{]\s*"pull_request"\s*:\s*\{', issue)
-    for kind in ("issues", "pulls") if is_pull else ("issues",):
+    # Verdicts first, so that a thread which is cut for its size still has them.
+    of_a_pull = [f"pulls/{number}/reviews", f"pulls/{number}/comments"] if is_pull else []
+    for listing in (*of_a_pull[:1], f"issues/{number}/comments", *of_a_pull[1:]):
         for page in range(1, MAX_COMMENT_PAGES + 1):
             if sum(map(len, [issue, *pages])) >= MAX_THREAD_BYTES:
                 cut = True
                 break
-            async with api.get(
-                f"/repos/{repository}/{kind}/{number}/comments?per_page=100&page={page}"
-            ) as got:
+            async with api.get(f"/repos/{repository}/{listing}?per_page=100&page={page}") as got:
                 pages.append(got.body)
             if 'rel="next"' not in got.headers.get("link", ""):
                 break

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from relay.errors import UpstreamError
 from relay.extract.sites.jobs import GithubIsPublic
+from relay.net.freshness import retry_after
 from relay.net.guarded import ChooseLimit, Download
 from relay.net.messages import HttpErrorResponse
 from relay.policy.urls import Url
@@ -60,7 +61,7 @@ class GithubApi:
     ) -> AsyncIterator[Download]:
         if (wait := self._limited_until[with_token] - time.time()) > 0:
             raise self._limited(wait)
-        headers = {"Accept": accept, "X-GitHub-Api-Version": "2022-11-28"}
+        headers = {"Accept": accept, "X-GitHub-Api-Version": "2026-03-10"}
         if with_token:
             headers["Authorization"] = f"Bearer {self._token}"
         url = Url("https", HOST, 443, target)
@@ -86,8 +87,8 @@ def _wait_asked(reply: HttpErrorResponse) -> float:
     """Seconds, or 0 if the refusal is not about the rate."""
     if reply.status not in (403, 429):
         return 0
-    after, reset = (reply.headers.get(name, "")[:12] for name in ("retry-after", "x-ratelimit-reset"))
-    if after.isdecimal():
+    reset = reply.headers.get("x-ratelimit-reset", "")[:12]
+    if (after := retry_after(reply.headers)) is not None:
         wait = float(after)
     elif reply.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
         wait = int(reset) - time.time()

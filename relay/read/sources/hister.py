@@ -1,5 +1,7 @@
 """Pages that the operator's own browser saw, from Hister. They may be behind the operator's logins."""
 
+import time
+
 import msgspec
 from msgspec.structs import replace
 
@@ -7,11 +9,15 @@ from relay.errors import UpstreamError
 from relay.read.sources.common import usable
 from relay.read.sources.contract import FetchedPage, Fetcher, ReadRequest, Resources, Source
 
+_YEAR_3000 = 32_503_680_000
+
 
 class _Stored(msgspec.Struct):
     url: str
     text: str = ""
     html: str = ""
+    added: int = 0
+    updated: int = 0
 
 
 class Hister(Source):
@@ -37,6 +43,8 @@ class Hister(Source):
             return None
         body, kind = (stored.html, "text/html") if stored.html else (stored.text, "text/plain")
         page = await fetcher.parse(body.encode(), f"{kind}; charset=utf-8")
+        if 0 < (seen := max(stored.added, stored.updated)) < _YEAR_3000:
+            page.archived = int(time.strftime("%Y%m%d", time.gmtime(seen)))
         return replace(page, private=True) if usable(page) else None
 
     async def diagnose(self, fetcher: Fetcher) -> str:

@@ -65,7 +65,7 @@ class Wayback(Source):
         }
         try:
             index = parse_url(f"{self._base}/cdx/search/cdx?{urlencode(query)}")
-            async with fetcher.get_related(index, lambda *_: _INDEX_LIMIT, robots=False) as got:
+            async with fetcher.get_related(index, lambda *_: _INDEX_LIMIT, robots=False, slow=True) as got:
                 rows = msgspec.json.decode(got.body.strip() or b"[]", type=list[tuple[str, str]])[1:]
             return parse_url(f"{self._base}/web/{rows[-1][0]}id_/{rows[-1][1]}") if rows else None
         except (ValueError, BadArgument):
@@ -87,7 +87,7 @@ class Wayback(Source):
 
 async def _capture(where: Url, fetcher: Fetcher) -> tuple[FetchedPage, str]:
     """The page, and the time of its capture."""
-    async with fetcher.get_related(where, robots=False) as got:
+    async with fetcher.get_related(where, robots=False, slow=True) as got:
         found = _CAPTURE.search(got.url.target)
         if not found or got.url.origin != where.origin or "memento-datetime" not in got.headers:
             raise _not_a_capture()

@@ -15,6 +15,8 @@ _HOST = "www.youtube.com"
 _HOSTS = (_HOST, "youtube.com", "m.youtube.com", "music.youtube.com", "youtu.be")
 _PLAYER = "/youtubei/v1/player"
 _CLIENT = {"client": {"clientName": "ANDROID", "clientVersion": "20.10.38"}}
+_CONSENT = {"Cookie": "SOCS=CAE="}
+"""Answers "reject all" to the cookie form, which in the EU would come instead of the video."""
 _VIDEO = re.compile(r"[\w-]{11}", re.ASCII)
 _KEY = re.compile(rb'"INNERTUBE_API_KEY":\s{0,9}"([\w-]{1,100})"')
 
@@ -42,7 +44,7 @@ class Youtube(Source):
             # Asked first, since the watch page is large and of no use without the player.
             await fetcher.check(Url("https", _HOST, 443, _PLAYER))
         watch = Url("https", _HOST, 443, f"/watch?v={video}")
-        async with fetcher.get_related(watch, whole, robots=self._robots) as got:
+        async with fetcher.get_related(watch, whole, headers=_CONSENT, robots=self._robots) as got:
             key = _KEY.search(got.body)
         if not key:
             raise UpstreamError(
@@ -76,6 +78,6 @@ def _track(captions: Captions) -> Url:
         url = None
     if not url or not on_host(url, _HOSTS) or url.path != "/api/timedtext":
         raise UpstreamError("bad_reply", "YouTube named captions at an address that is not its own.")
-    if "xpe" in parse_qs(url.query).get("exp", []):
+    if {"xpe", "xpv"} & set(",".join(parse_qs(url.query).get("exp", [])).split(",")):
         raise UpstreamError("challenge", "YouTube gives this video's captions only to a browser.")
     return url
