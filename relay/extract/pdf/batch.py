@@ -59,14 +59,20 @@ def _scratch() -> tuple[Any, list[Any]]:
     return room, [ctypes.byref(room, 4 * slot) for slot in range(_SLOTS)]
 
 
+def _untyped(function: Any, result: Any) -> Any:
+    call: Any = ctypes.PYFUNCTYPE(result)(address(function))
+    call.argtypes = None
+    return call
+
+
 class Batch:
     """A function from `pypdfium2.raw` whose first parameter is a handle, and whose second may be an index."""
 
     def __init__(self, function: Any) -> None:
-        result = ctypes.c_size_t if hasattr(function.restype, "contents") else function.restype
-        call: Any = ctypes.PYFUNCTYPE(result)(address(function))
-        call.argtypes = None
-        self._call = call
+        self._call = _untyped(
+            function, ctypes.c_size_t if hasattr(function.restype, "contents") else function.restype
+        )
+        self._write = _untyped(function, None)
 
     def of(self, handles: Iterable[int], *others: Iterable[Any]) -> list[Any]:
         """Each of the other arguments must be a C int, or a ctypes object."""
@@ -100,7 +106,7 @@ class Batch:
             size = len(part) * width
             # A call that fails writes nothing.
             written[:size] = 0
-            deque(map(self._call, *fixed, part, *[slots[each:size:width] for each in range(pointers)]), 0)
+            deque(map(self._write, *fixed, part, *[slots[each:size:width] for each in range(pointers)]), 0)
             rows[start * width : start * width + size] = written[:size]
         if kind is np.float32:
             rows[~(np.abs(rows) < _MAX_NUMBER)] = 0

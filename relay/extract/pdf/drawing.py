@@ -1,6 +1,7 @@
 """What a page draws besides text: rules, shaded areas, pictures and shapes."""
 
-from itertools import pairwise, repeat
+from collections.abc import Set
+from itertools import chain, repeat
 
 import numpy as np
 import pypdfium2
@@ -57,39 +58,39 @@ class Paint(Struct):
     """Every object, text included."""
 
 
-def read_paint(page: pypdfium2.PdfPage, characters: int) -> Paint:
+def read_paint(page: pypdfium2.PdfPage, texts: Set[int], characters: int) -> Paint:
+    """`texts` are objects that are known to be text."""
     count = raw.FPDFPage_CountObjects(page)
     # So many objects with so little text are a map or an illustration, and as good as one picture.
     budget = min(_MIN_OBJECTS + _OBJECTS_A_CHARACTER * characters, MAX_OBJECTS)
     objects: list[int] = []
-    kinds: list[int] = []
-    owners: list[int] = []
+    # For each that paints: its handle, its kind, its place in `objects` and the form that holds it.
+    found: list[tuple[int, int, int, int]] = []
     forms = [_IDENTITY]
 
     def walk(handles: list[int], owner: int, nesting: int) -> None:
         nonlocal count
-        found = _kind.of(handles)
-        nested = [at for at, kind in enumerate(found) if kind == _FORM] if _FORM in found else []
-        for start, end in pairwise([-1, *nested, len(found)]):
-            objects.extend(handles[start + 1 : end])
-            kinds.extend(found[start + 1 : end])
-            owners.extend(repeat(owner, end - start - 1))
-            if end < len(found) and nesting < _MAX_NESTING:
-                form = handles[end]
-                [size] = _form_count.of([form])
-                count += size
-                if count > budget:
-                    return
-                forms.append(_matrices([form])[0] @ forms[owner])
-                walk(_form_object.at(form, range(size)), len(forms) - 1, nesting + 1)
+        places = [at for at, handle in enumerate(handles) if handle not in texts]
+        done = 0
+        for at, kind in zip(places, _kind.of([handles[at] for at in places]), strict=True):
+            if kind == _FORM:
+                objects.extend(handles[done:at])
+                done = at + 1
+                count += (size := _form_count.of([handles[at]])[0])
+                if count <= budget and nesting < _MAX_NESTING:
+                    forms.append(_matrices([handles[at]])[0] @ forms[owner])
+                    walk(_form_object.at(handles[at], range(size)), len(forms) - 1, nesting + 1)
+            elif kind != _TEXT:
+                found.append((handles[at], kind, len(objects) + at - done, owner))
+        objects.extend(handles[done:])
 
     if count <= budget:
         walk(_page_object.at(address(page.raw), range(count)), 0, 0)
     if count > budget:
-        objects, kinds, owners, forms = [0], [raw.FPDF_PAGEOBJ_IMAGE], [0], forms[:1]
-    places = [at for at, kind in enumerate(kinds) if kind != _TEXT]
-    handles = [objects[each] for each in places]
-    matrices = np.array(forms).take([owners[each] for each in places], axis=0)
+        objects, found, forms = [], [(0, raw.FPDF_PAGEOBJ_IMAGE, 0, 0)], forms[:1]
+    handles = [each[0] for each in found]
+    all_handles, kinds, depths, owners = np.fromiter(chain.from_iterable(found), np.int64).reshape(-1, 4).T
+    matrices = np.array(forms).take(owners, axis=0)
     boxes = _bounds.outputs_of(handles, 4) if count <= budget else np.array([page.get_bbox()])
     if len(forms) > 1:
         corners = _apply(boxes[:, :2], matrices), _apply(boxes[:, 2:], matrices)
@@ -97,17 +98,7 @@ def read_paint(page: pypdfium2.PdfPage, characters: int) -> Paint:
     modes = _draw_mode.outputs_of(handles, 2, np.int32) > 0
     colours = _colour.outputs_of(handles, 4, np.uint32)
     filled = modes[:, 0] & (colours[:, 3] > 0)
-    return Paint(
-        np.array(handles, np.int64),
-        np.array([kinds[each] for each in places], np.int64),
-        boxes,
-        matrices,
-        colours,
-        filled,
-        modes[:, 1],
-        np.array(places, np.int64),
-        objects,
-    )
+    return Paint(all_handles, kinds, boxes, matrices, colours, filled, modes[:, 1], depths, objects)
 
 
 def _matrices(handles: list[int]) -> Floats:
@@ -130,7 +121,7 @@ def read_drawing(paint: Paint, frame: Frame) -> tuple[Drawing, Floats]:
     seen = (boxes[:, 2] > 0) & (boxes[:, 0] < width) & (boxes[:, 3] > 0) & (boxes[:, 1] < height)
     pictures = [Box(*box) for box in boxes[seen & (paint.kinds == raw.FPDF_PAGEOBJ_IMAGE)].tolist()]
     paths = seen & (paint.filled | paint.stroked)
-    if not paths.any():
+    if not np.count_nonzero(paths):
         return Drawing(pictures=pictures), boxes[:0]
     extents = boxes[:, 2:] - boxes[:, :2]
     thin = thickness(boxes) <= _THIN

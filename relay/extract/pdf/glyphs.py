@@ -162,7 +162,7 @@ def _join_surrogates(glyphs: Glyphs) -> None:
 def _runs(layer: int, handles: list[int], first: Integers, indexes: list[int], boxes: Floats) -> Runs:
     matrices = _matrix.structs_at(layer, indexes, 6)
     a, b, c, d = matrices[:, :4].T
-    sizes = np.array(_size.at(layer, indexes))
+    sizes = np.fromiter(_size.at(layer, indexes), float, len(indexes))
     sizes[~np.isfinite(sizes)] = 0
     quarters = np.arctan2(b, a) * (2 / np.pi) + 2 * (sizes < 0)
     nearest = np.rint(quarters)
@@ -192,7 +192,7 @@ def _runs(layer: int, handles: list[int], first: Integers, indexes: list[int], b
         turns,
         np.abs(quarters - nearest) > 0.1,
         _colour.outputs_of(handles, 4, np.uint32),
-        np.array(_mode.of(handles)),
+        np.fromiter(_mode.of(handles), np.int64, len(handles)),
     )
 
 

@@ -52,7 +52,7 @@ def mark_headings(pages: list[list[Block]], facts: list[Page]) -> None:
         _Look.of(each.lines[0]): each.level for each in paragraphs if each.level and each.lines[0].size
     }
     is_outlined = sum(bool(each.level and each.lines[0].size) for each in paragraphs) > 3
-    body = _body(paragraphs, facts)
+    body = _body(pages, facts)
     found = []
     for blocks, page in zip(pages, facts, strict=True):
         for paragraph in _headings(blocks, page, body):
@@ -96,15 +96,27 @@ def _rank(paragraph: Paragraph) -> tuple[int, bool, int]:
     return round(first.size), first.bold, -max((number[1] or "").count("."), 0) if number else 0
 
 
-def _body(paragraphs: list[Paragraph], pages: list[Page]) -> _Look:
+def _body(layouts: list[list[Block]], pages: list[Page]) -> _Look:
     """The look of most of the running text. Small print must be far more common to count as that."""
     counts: dict[tuple[float, bool, str, int], int] = defaultdict(int)
-    running = [line for paragraph in paragraphs if len(paragraph.lines) > 2 for line in paragraph.lines]
-    for weight, spans in (*((1, page.spans) for page in pages), (2, running)):
-        for span in spans:
-            counts[span.size, span.bold, span.font, span.colour] += weight * len(span.text)
+    for blocks, page in zip(layouts, pages, strict=True):
+        texts = [
+            (3 if len(block.lines) > 2 else 1, block.lines)
+            for block in blocks
+            if isinstance(block, Paragraph)
+        ]
+        # A table does not keep the look of its cells.
+        if len(texts) < len(blocks):
+            texts = [(1, page.spans), *((weight - 1, lines) for weight, lines in texts)]
+        for weight, spans in texts:
+            for span in spans:
+                counts[span.size, span.bold, span.font, span.colour] += weight * len(span.text)
     most = max(counts.values(), default=0)
-    common = (look for look, count in counts.items() if count > 0.5 * most and (count > 600 or count == most))
+    common = (
+        look
+        for look, count in counts.items()
+        if count > 0.5 * most and look[0] and (count > 600 or count == most)
+    )
     return _Look(*max(common, key=lambda look: (look[0], counts[look]), default=(10, False, "", 0)))
 
 

@@ -17,6 +17,7 @@ from relay.extract.pdf.drawing import Paint
 from relay.extract.pdf.glyphs import Glyphs
 
 _MIN_POINTS = 2.1
+_MIN_SIDE = 4
 _MAX_OVERHANG = 150
 _SAME_COLOUR = 12
 _MAX_PIXELS = 4_000_000
@@ -26,15 +27,21 @@ _UNPAINTED = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
 
 def find_hidden(page: pypdfium2.PdfPage, glyphs: Glyphs, paint: Paint, crop: Floats) -> Flags:
     """A flag for each character."""
-    runs, boxes = glyphs.runs, glyphs.boxes
-    bounds = bounds_of(boxes, runs.first)
-    hidden = (runs.sizes < _MIN_POINTS) & (thickness(bounds) < 2 * _MIN_POINTS)
+    runs = glyphs.runs
+    red, _, _, opacity = runs.colours.T
+    is_tiny = runs.sizes < _MIN_POINTS
+    is_odd = is_tiny | (runs.modes > raw.FPDF_TEXTRENDERMODE_FILL_STROKE) | (opacity < _SAME_COLOUR)
+    fills = paint.filled & (thickness(paint.boxes) > _MIN_SIDE)
+    if not np.count_nonzero(is_odd | (red >= 255 - _SAME_COLOUR)) and not np.count_nonzero(fills):
+        return _off_page(glyphs, crop)
+    bounds = bounds_of(glyphs.boxes, runs.first)
+    hidden = is_tiny & (thickness(bounds) < 2 * _MIN_POINTS)
     unpainted = (runs.modes == _UNPAINTED[0]) | (runs.modes == _UNPAINTED[1])
-    unpainted |= (runs.modes == raw.FPDF_TEXTRENDERMODE_FILL) & (runs.colours[:, 3] < _SAME_COLOUR)
+    unpainted |= (runs.modes == raw.FPDF_TEXTRENDERMODE_FILL) & (opacity < _SAME_COLOUR)
     on_picture, suspect = _backgrounds(glyphs, bounds, paint)
     # Unpainted text on a picture is what OCR found in it. On outlines of letters, something will show.
     suspect = (suspect | unpainted) & ~on_picture & ~hidden
-    if suspect.any():
+    if np.count_nonzero(suspect):
         hidden[suspect] = _shows_nothing(page, bounds[suspect], crop)
     flags: Flags = hidden[glyphs.run] | _off_page(glyphs, crop)
     return flags
@@ -47,7 +54,7 @@ def _off_page(glyphs: Glyphs, crop: Floats) -> Flags:
         np.maximum(crop[0] - right, crop[1] - top), np.maximum(left - crop[2], bottom - crop[3])
     )
     outside: Flags = beyond > 0
-    if outside.any():
+    if np.count_nonzero(outside):
         word = glyphs.spaced.cumsum()
         outside &= (np.bincount(word, ~outside)[word] == 0) | (beyond > _MAX_OVERHANG)
     return outside
@@ -57,7 +64,7 @@ def _backgrounds(glyphs: Glyphs, bounds: Floats, paint: Paint) -> tuple[Flags, F
     """For each run: whether the topmost paint at its centre is a picture, and whether paint may hide it."""
     runs = glyphs.runs
     is_picture = (paint.kinds == raw.FPDF_PAGEOBJ_IMAGE) | (paint.kinds == raw.FPDF_PAGEOBJ_SHADING)
-    areas = np.flatnonzero((paint.filled | is_picture) & (thickness(paint.boxes) > 4))[
+    areas = np.flatnonzero((paint.filled | is_picture) & (thickness(paint.boxes) > _MIN_SIDE))[
         -(_MAX_PAIRS // len(bounds)) :
     ]
     on_picture, covered = np.zeros((2, len(bounds)), bool)

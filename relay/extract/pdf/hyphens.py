@@ -14,6 +14,7 @@ _TAIL = re.compile("based|term|related|specific|driven|oriented|level|scale|know
 _AMBIGUOUS = re.compile(
     r"(?:re-(?:sign|cover|creat|form|sent|sort|serv|count|leas|treat)|co-op)(?:e?[sd]?|ing)"
 )
+_ADDRESS = re.compile("[@/]")
 _CONJUNCTIONS = frozenset(("and", "or", "und", "oder", "bzw", "och", "og"))
 
 
@@ -39,10 +40,17 @@ def mend_hyphens(text: str) -> str:
             or match[2][0].isupper() != match[1].isupper()
             or bool(_HEAD.fullmatch(head) or _TAIL.fullmatch(tail) or _AMBIGUOUS.fullmatch(f"{head}-{tail}"))
             or (head in known and tail in known and min(len(head), len(tail)) > 2 and len(head + tail) > 7)
-            or "/" in match.string
-            or "@" in match.string
-            or match.string[: match.start()].endswith("-")
+            or match.string.endswith("-", 0, match.start())
+            or bool(_ADDRESS.search(match.string, max(match.start() - 80, 0), match.end() + 80))
         )
         return match[1] + "-" * is_compound
 
-    return " ".join(_BROKEN.sub(mend, piece) if SPLIT in piece else piece for piece in text.split(" "))
+    # Only the words around each break are searched, which is many times quicker than all the text.
+    parts: list[str] = []
+    done = 0
+    while (at := text.find(SPLIT, done)) >= 0:
+        start, end = max(text.rfind(" ", done, at) + 1, done), text.find(" ", at)
+        end = len(text) if end < 0 else end
+        parts += text[done:start], _BROKEN.sub(mend, text[start:end])
+        done = end
+    return "".join(parts) + text[done:]

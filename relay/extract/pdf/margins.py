@@ -124,6 +124,8 @@ def _count_lines(numbers: list[Span], words: list[Span]) -> bool:
 
 def drop_repeats(pages: list[list[Block]]) -> list[str]:
     """Removes page numbers and running text. Gives that text, once, unless the first page opens with it."""
+    if len(pages) < 2:
+        return []
     places = defaultdict(list)
     for index, blocks in enumerate(pages):
         for block in blocks:

@@ -30,13 +30,17 @@ def read_page(page: pypdfium2.PdfPage, job: Extract) -> Page:
     if vertical:
         _widen_columns(page)
         glyphs = _glyphs(page)
-    paint = read_paint(page, len(glyphs.codes) if glyphs else 0)
+    paint = (
+        read_paint(page, set(glyphs.runs.handles), len(glyphs.codes))
+        if glyphs
+        else read_paint(page, set(), 0)
+    )
     annotations = read_annotations(page, job.url)
     notes = [text for text, hidden in annotations.notes if job.options.keep_hidden or not hidden]
     hidden, gibberish = len(annotations.notes) - len(notes), False
     if glyphs and not job.options.keep_hidden:
         unseen = find_hidden(page, glyphs, paint, crop)
-        if unseen.any():
+        if np.count_nonzero(unseen):
             hidden += int(unseen[0] + (unseen[1:] & ~unseen[:-1]).sum())
             glyphs.keep(~unseen)
     if glyphs and len(glyphs.codes):
@@ -44,7 +48,11 @@ def read_page(page: pypdfium2.PdfPage, job: Extract) -> Page:
         mend_spelling(glyphs)
     if glyphs and not len(glyphs.codes):
         glyphs = None
-    turn = int(np.bincount(glyphs.runs.turns[glyphs.run]).argmax()) if glyphs else page.get_rotation() // 90
+    turn = (
+        int(np.bincount(glyphs.runs.turns.take(glyphs.run[::4])).argmax())
+        if glyphs
+        else page.get_rotation() // 90
+    )
     frame = Frame(crop, 3 if vertical else turn)
     drawing, strokes = read_drawing(paint, frame)
     result = Page(

@@ -42,7 +42,7 @@ def find_phrases(spans: list[Span], walls: list[Rule]) -> list[Span]:
         # A note's number may be raised by more than its own height.
         reach = (1.1 if len(span.text) < 6 else 0.45) * (span.size if span.size < _MAX_SIZE else _MAX_SIZE)
         start = span.left - CELL_GAP * span.size
-        chosen, nearest = None, _FAR
+        chosen, over, nearest = None, None, _FAR
         for index in range(int((middle - reach) / _SLICE), int((middle + reach) / _SLICE) + 1):
             if index in latest and (last := (group := latest[index])[-1]).right > start:
                 offset = abs((last.top + last.bottom) / 2 - middle)
@@ -51,7 +51,9 @@ def find_phrases(spans: list[Span], walls: list[Rule]) -> list[Span]:
                     offset = min(offset, abs((group[-2].top + group[-2].bottom) / 2 - middle))
                 if offset < nearest and _goes_on(last, span, offset):
                     chosen, nearest = group, offset
-        if chosen is None and len(span.text) < 6 and _fills_hole(span, latest):
+                elif last.right > span.right and offset < 0.6 * last.size:
+                    over = group
+        if chosen is None and over and len(span.text) < 6 and _fills_hole(span, over):
             continue
         if chosen and chosen[-1].text == span.text and _is_copy(chosen[-1], span):
             continue
@@ -63,27 +65,16 @@ def find_phrases(spans: list[Span], walls: list[Rule]) -> list[Span]:
     return [join(_in_reading_order(group)) if len(group) > 1 else group[0] for group in groups]
 
 
-def _fills_hole(span: Span, latest: dict[int, list[Span]]) -> bool:
+def _fills_hole(span: Span, group: list[Span]) -> bool:
     """Puts a subscript or a sign that is drawn after its line into the room that was left for it."""
-    for index in (
-        range(int((span.top - span.size / 2) / _SLICE), int((span.bottom + span.size / 2) / _SLICE) + 1)
-        if span.size < _MAX_SIZE
-        else ()
-    ):
-        if (group := latest.get(index)) and (host := group[-1]).right > span.right and host.edges:
-            at = bisect_left(host.edges, (span.left + span.right) / 2)
-            is_near = abs(host.top + host.bottom - span.top - span.bottom) < 1.2 * host.size
-            if (
-                is_near
-                and at % 2 == 0
-                and 0 < at < len(host.edges)
-                and host.edges[at] > span.right - 0.1 * host.size
-            ):
-                before, after = split(host, at // 2)
-                after.attached = False
-                group[-1:] = before, span, after
-                return True
-    return False
+    host = group[-1]
+    at = bisect_left(host.edges, (span.left + span.right) / 2)
+    if at % 2 or not 0 < at < len(host.edges) or host.edges[at] < span.right - 0.1 * host.size:
+        return False
+    before, after = split(host, at // 2)
+    after.attached = False
+    group[-1:] = before, span, after
+    return True
 
 
 def _is_copy(last: Span, span: Span) -> bool:

@@ -81,7 +81,7 @@ def find_gibberish(glyphs: Glyphs) -> Flags | None:
         if font.unmapped or has_private:
             own = np.array([each is font for each in runs.fonts])[glyphs.run]
             bad[own] = _is_gibberish(codes[own], glyphs.spaced[own], font.unmapped)
-    return bad if bad.any() else None
+    return bad if np.count_nonzero(bad) else None
 
 
 def _is_gibberish(codes: Integers, spaced: Flags, unmapped: bool) -> bool:

@@ -1,6 +1,7 @@
 """From a page's characters to spans: stretches that are drawn in a row, on one baseline and in one size."""
 
 import re
+from bisect import bisect_left
 from unicodedata import normalize
 
 import numpy as np
@@ -8,17 +9,21 @@ from msgspec import Struct
 from pypdfium2 import raw
 
 from relay.extract.pdf import inline
-from relay.extract.pdf.batch import Flags, Floats, Integers, bounds_of
+from relay.extract.pdf.batch import Flags, Floats, Integers, bounds_of, differs
 from relay.extract.pdf.frame import Frame
 from relay.extract.pdf.glyphs import Glyphs, text_of
 from relay.extract.pdf.model import Rule, Span
 from relay.extract.pdf.phrases import CELL_GAP, FIGURE_GAP, WORD_GAP
 from relay.extract.pdf.spelling import RIGHT_TO_LEFT
 
-_MAX_STRIKES = 2000
+_MAX_STRIKES = 5000
 _MAX_SIZE = 2000
 _SPACED_OUT = re.compile(r"(?<!\S)(?:[^\W\d] ){3}[^\W\d](?!\S)")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
+
+
+Links = list[tuple[list[float], str]]
+"""The box and the address of each."""
 
 
 class Marks(Struct):
@@ -26,7 +31,7 @@ class Marks(Struct):
 
     walls: list[Rule]
     strokes: Floats
-    links: list[tuple[list[float], str]]
+    links: Links
     levels: list[int]
     """For each run, the level of the heading that it is tagged as. Empty without tags."""
 
@@ -76,13 +81,15 @@ def read_spans(glyphs: Glyphs, frame: Frame, marks: Marks, vertical: bool) -> li
         walls = np.array([wall.at for wall in marks.walls])
         crosses = walls.searchsorted(left[1:] + 1) > walls.searchsorted(right[:-1] - 1)
         breaks |= crosses & (other_run | (gap > 0.05 * em))
-    if turned.any():
+    if np.count_nonzero(turned):
         slanted = runs.slanted[run]
         breaks = (breaks & ~(slanted[1:] & slanted[:-1])) | (turns[run[1:]] != turns[run[:-1]])
     opens[1:] = breaks
-    link, struck = _marked(placed, baseline, size, marks)
-    if marks.links or struck.any():
-        opens[1:] |= (link[1:] != link[:-1]) | (struck[1:] != struck[:-1])
+    strokes = _through_text(marks.strokes, baseline, size, opens)
+    is_marked = marks.links or strokes
+    if is_marked:
+        link, struck = _marked(placed, baseline, size, marks.links, strokes)
+        opens |= differs(link) | differs(struck)
 
     first = opens.nonzero()[0]
     last = np.concatenate((first[1:], [len(codes)])) - 1
@@ -102,7 +109,9 @@ def read_spans(glyphs: Glyphs, frame: Frame, marks: Marks, vertical: bool) -> li
     level = ~turned[middle]
     boxes[level, 1] = (baseline[first] - 0.8 * size[first])[level]
     boxes[level, 3] = (baseline[first] + 0.2 * size[first])[level]
-    heavy = np.array([font.bold for font in runs.fonts]) | (runs.modes == raw.FPDF_TEXTRENDERMODE_FILL_STROKE)
+    heavy = runs.modes == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
+    if any(font.bold for font in runs.distinct_fonts):
+        heavy |= np.fromiter([font.bold for font in runs.fonts], bool, len(heavy))
     bold = np.add.reduceat(heavy[run], first, dtype=np.int64) > 0.85 * (last + 1 - first)
     fonts = [runs.fonts[each] for each in middle.tolist()]
     flat, bounds = tuple(edges.tolist()), (2 * words.searchsorted(first)).tolist()
@@ -130,7 +139,7 @@ def read_spans(glyphs: Glyphs, frame: Frame, marks: Marks, vertical: bool) -> li
     if (words[4:] - words[:-4] == 4).any() and _SPACED_OUT.search(whole):
         for span in spans:
             _close_up(span)
-    for index in np.flatnonzero(((link >= 0) | struck)[first]).tolist():
+    for index in ((link >= 0) | struck)[first].nonzero()[0].tolist() if is_marked else ():
         at = first[index]
         url = marks.links[link[at]][1] if link[at] >= 0 else ""
         spans[index].marked = inline.mark(spans[index].text, url, bool(struck[at]))
@@ -167,34 +176,43 @@ def _along_text(
     return placed[:, 0], placed[:, 2], baselines[glyphs.run]
 
 
-def _marked(placed: Floats, baseline: Floats, size: Floats, marks: Marks) -> tuple[Integers, Flags]:
+def _through_text(strokes: Floats, baseline: Floats, size: Floats, opens: Flags) -> list[list[float]]:
+    """The level strokes that are at the height of the middle of some text."""
+    if not len(strokes):
+        return []
+    heights = sorted((baseline[opens] - 0.3 * size[opens]).tolist())
+    reach = 0.2 * float(size[len(size) // 2])
+    return [
+        [left, top, right, bottom]
+        for left, top, right, bottom in strokes[:_MAX_STRIKES].tolist()
+        if right - left > 3 + bottom - top
+        and bisect_left(heights, top - reach) < bisect_left(heights, bottom + reach)
+    ]
+
+
+def _marked(
+    placed: Floats, baseline: Floats, size: Floats, links: Links, strokes: list[list[float]]
+) -> tuple[Integers, Flags]:
     """For each character, the index of its link or -1, and whether a line runs through it."""
     link, struck = np.full(len(placed), -1), np.zeros(len(placed), bool)
-    strokes = marks.strokes
-    strokes = strokes[strokes[:, 2] - strokes[:, 0] > np.maximum(3, 2 * (strokes[:, 3] - strokes[:, 1]))]
-    if not marks.links and not len(strokes):
-        return link, struck
     x, y = (placed[:, 0] + placed[:, 2]) / 2, baseline - 0.3 * size
-    order = np.argsort(y, kind="stable")
+    order = y.argsort(kind="stable")
     heights = y[order]
 
     def within(left: float, top: float, right: float, bottom: float) -> Integers:
         near = order[heights.searchsorted(top) : heights.searchsorted(bottom)]
-        return near[(x[near] > left) & (x[near] < right)]
+        places = x[near]
+        return near[(places > left) & (places < right)]
 
-    for index, (box, _) in enumerate(marks.links):
+    for index, (box, _) in enumerate(links):
         link[within(*box)] = index
-    at, reach = (strokes[:, 1] + strokes[:, 3]) / 2, 0.2 * size[len(size) // 2]
-    through = heights.searchsorted(at + reach) > heights.searchsorted(at - reach)
-    for left, top, right, bottom in strokes[through][:_MAX_STRIKES].tolist():
-        height = (top + bottom) / 2
-        hit = within(left, height - reach, right, height + reach)
+    reach = 0.2 * size[len(size) // 2]
+    for left, top, right, bottom in strokes:
+        hit = within(left, top - reach, right, bottom + reach)
         if len(hit):
-            em = size[hit[0]]
+            em, lefts, rights = size[hit[0]], placed[hit, 0], placed[hit, 2]
             # A strike ends with its text. A rule or a chart's grid runs on, and a fraction's bar has no text.
-            fits = (
-                abs(placed[hit, 0].min() - left) < 0.7 * em and abs(placed[hit, 2].max() - right) < 0.7 * em
-            )
-            dense = (placed[hit, 2] - placed[hit, 0]).sum() > 0.6 * (right - left)
-            struck[hit] |= fits and dense and abs(y[hit[0]] - height) < 0.18 * em and bottom - top < 0.3 * em
+            fits = abs(lefts.min() - left) < 0.7 * em and abs(rights.max() - right) < 0.7 * em
+            is_central = abs(y[hit[0]] - (top + bottom) / 2) < 0.18 * em and bottom - top < 0.3 * em
+            struck[hit] |= fits and is_central and (rights - lefts).sum() > 0.6 * (right - left)
     return link, struck

@@ -13,6 +13,7 @@ from relay.extract.pdf.tables.cells import build_table
 from relay.extract.pdf.tables.forms import is_uneven, read_form
 from relay.extract.pdf.tables.judge import is_chart, is_code, is_contents, is_filled, rules_within
 
+_MIN_WIDTH = 15
 _TOUCH = 3.0
 _SAME_LENGTH = 6.0
 
@@ -35,7 +36,7 @@ class _Phrases:
 
 def find_ruled_tables(phrases: list[Span], drawing: Drawing) -> tuple[list[Block], list[Span]]:
     """The tables and forms, and the phrases outside them."""
-    if len(drawing.horizontal) < 2:
+    if sum([rule.end - rule.start > _MIN_WIDTH for rule in drawing.horizontal]) < 2:
         return [], phrases
     free = _Phrases(phrases)
     grids = sorted(
