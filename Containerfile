@@ -3,8 +3,9 @@ FROM scratch
 ARG VERSION
 LABEL org.opencontainers.image.title="searxng-relay" org.opencontainers.image.version="$VERSION"
 COPY dist/rootfs/ /
-# A volume that is mounted on the ACME cache takes this owner.
+# A volume that is mounted on the ACME cache, or on the audit log's folder, takes this owner.
 COPY --chown=1001:1001 dist/cache/ /var/cache/
+COPY --chown=1001:1001 dist/state/ /var/lib/
 ENV PATH=/
 USER 1001:1001
 EXPOSE 8080

@@ -32,7 +32,9 @@ services:
     build: {context: .., dockerfile: Containerfile}
     pull_policy: never
     read_only: true
-    # The tokens, the signing key, and any other setting.
+    # The audit log and its archive. A new volume takes the owner that the image gives this folder, 1001.
+    volumes: ["audit:/var/lib/relay"]
+    # The tokens, the signing key, AUDIT_LOG_FILE=/var/lib/relay/audit.log, and any other setting.
     env_file: [relay.env]
     environment:
       MCP_PORT: "8080"
@@ -184,6 +186,7 @@ networks:
   crawl4ai: {internal: true}
 
 volumes:
+  audit: {}
   valkey: {}
   reranker: {}
   ollama: {}

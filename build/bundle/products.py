@@ -63,11 +63,11 @@ class Bundle:
         shutil.rmtree(root, ignore_errors=True)
         installed.rename(root)
         # What the image's user owns is copied apart, so that the folders above it stay root's.
-        acme_cache = self._dist / "cache/mcp-acme"
-        for folder in (root / "var/cache", acme_cache):
+        owned = [self._dist / "cache/mcp-acme", self._dist / "state/relay"]
+        for folder in (root / "var/cache", root / "var/lib", *owned):
             folder.mkdir(parents=True, exist_ok=True)
         # PyOxidizer lets only a program's owner and group run it, and the image's user is neither.
-        for path in [root, *root.rglob("*"), acme_cache.parent, acme_cache]:
+        for path in [root, *root.rglob("*"), *owned, *(folder.parent for folder in owned)]:
             path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
 
     def image(self, tag: str) -> None:

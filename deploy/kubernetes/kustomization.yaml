@@ -22,5 +22,6 @@ configMapGenerator:
       # A session lives in one replica. Without sessions, any replica answers any request.
       - MCP_STATELESS=true
       - LOG_FORMAT=json
+      - AUDIT_LOG_FILE=/var/lib/relay/audit.log
       # The default follows the node's cores, not the pod's memory limit.
       - EXTRACT_WORKERS=2

@@ -8,13 +8,20 @@ spec:
     - {name: http, port: 8080, targetPort: http}
 ---
 apiVersion: apps/v1
-kind: Deployment
+# So that each replica keeps its own audit log, on a volume that outlasts the pod.
+kind: StatefulSet
 metadata:
   name: relay
 spec:
   replicas: 2
-  strategy:
-    rollingUpdate: {maxUnavailable: 0}
+  serviceName: relay
+  podManagementPolicy: Parallel
+  volumeClaimTemplates:
+    - metadata: {name: audit}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 20Gi}
   selector:
     matchLabels: {app.kubernetes.io/name: relay}
   template:
@@ -28,6 +35,8 @@ spec:
         runAsUser: 1001
         runAsGroup: 1001
         fsGroup: 1001
+        # Or every start would walk the whole archive, and open its files to the group.
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       # The pause before the stop, then a drain of up to 30 s.
       terminationGracePeriodSeconds: 45
@@ -43,6 +52,8 @@ spec:
           imagePullPolicy: IfNotPresent
           ports:
             - {name: http, containerPort: 8080}
+          volumeMounts:
+            - {name: audit, mountPath: /var/lib/relay}
           envFrom:
             - configMapRef: {name: relay}
             - secretRef: {name: relay}

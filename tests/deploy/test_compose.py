@@ -28,7 +28,7 @@ def up(folder, *profiles):
 
 def test_secrets_are_made_once_and_kept_private(folder):
     shared, relay = up(folder)
-    secrets = [*shared.values(), *relay.values()]
+    secrets = [*shared.values(), *(value for name, value in relay.items() if name != "AUDIT_LOG_FILE")]
     assert len(set(secrets)) == len(secrets) == 7
     assert min(map(len, secrets)) > 40
     with (folder / "relay.env").open("a") as file:
@@ -41,6 +41,14 @@ def test_secrets_are_made_once_and_kept_private(folder):
     assert {stat.S_IMODE((folder / name).stat().st_mode) for name in (".env", "relay.env")} == {0o600}
     with pytest.raises(AssertionError, match="No profile 'olama'"):
         up(folder, "olama")
+
+
+def test_the_audit_log_is_on_a_volume_unless_the_operator_chose_otherwise(folder):
+    log = accepted(up(folder)[1]).evidence.audit_file
+    assert f"audit:{log.parent}" in SERVICES["relay"]["volumes"] and "audit" in COMPOSE["volumes"]
+    for own, expected in (("FENCE_SIGNING_KEY_FILE=/key\nAUDIT_LOG_FILE=/mine\n", "/mine"), ("A=b\n", None)):
+        (folder / "relay.env").write_text(own)
+        assert up(folder)[1].get("AUDIT_LOG_FILE") == expected
 
 
 def test_the_relay_knows_its_settings_and_can_reach_each_service(folder):

@@ -6,18 +6,23 @@ import yaml
 from relay.app import DRAIN_SECONDS
 from relay.telemetry.metrics import Metrics
 from tests.deploy.support import DECLARED, DEPLOY, accepted, documents, run
+from tests.support.audit import KEY
 from tests.support.process import TOKEN
 
 
 def test_kubernetes_gives_the_relay_settings_that_it_has():
     [kustomization] = documents("kubernetes/kustomization.yaml")
     environ = dict(line.split("=", 1) for line in kustomization["configMapGenerator"][0]["literals"])
-    assert accepted(environ | {"MCP_AUTH_TOKEN": TOKEN}).http.stateless
+    settings = accepted(environ | {"MCP_AUTH_TOKEN": TOKEN, "FENCE_SIGNING_KEY": KEY})
+    assert settings.http.stateless
     secrets = {
         item["metadata"]["name"]: item["stringData"] for item in documents("kubernetes/secret.example.yaml")
     }
     assert not any(value for data in secrets.values() for value in data.values())
-    [container] = documents("kubernetes/relay.yaml")[1]["spec"]["template"]["spec"]["containers"]
+    replicas = documents("kubernetes/relay.yaml")[1]["spec"]
+    [container], [claim] = replicas["template"]["spec"]["containers"], replicas["volumeClaimTemplates"]
+    mount = {"name": claim["metadata"]["name"], "mountPath": str(settings.evidence.audit_file.parent)}
+    assert mount in container["volumeMounts"]
     names = {*secrets["relay"], *(variable["name"] for variable in container["env"])}
     # That one is only spliced into CACHE_URL.
     assert names - DECLARED == {"VALKEY_PASSWORD"}
@@ -29,7 +34,9 @@ def test_kubernetes_gives_the_relay_settings_that_it_has():
 def test_kustomize_builds_restricted_pods(tmp_path):
     objects = list(yaml.safe_load_all(run("kubectl", "kustomize", "kubernetes", HOME=tmp_path)))
     pods = {
-        o["metadata"]["name"]: o["spec"]["template"]["spec"] for o in objects if o["kind"] == "Deployment"
+        o["metadata"]["name"]: o["spec"]["template"]["spec"]
+        for o in objects
+        if o["kind"] in ("Deployment", "StatefulSet")
     }
     assert set(pods) == {"relay", "searxng", "valkey"}
     for pod in pods.values():
@@ -70,7 +77,10 @@ def test_the_caddyfile(tmp_path):
 def test_the_unit_sets_only_what_the_relay_has():
     unit = (DEPLOY / "searxng-relay.container").read_text()
     environ = dict(re.findall(r"^Environment=(\w+)=(.*)", unit, re.M))
-    assert f":{accepted(environ | {'MCP_AUTH_TOKEN': TOKEN}).http.port}\n" in unit
+    secret = environ.pop("FENCE_SIGNING_KEY_FILE").removeprefix("/run/secrets/")
+    settings = accepted(environ | {"MCP_AUTH_TOKEN": TOKEN, "FENCE_SIGNING_KEY": KEY})
+    assert f":{settings.http.port}\n" in unit and f"\nSecret={secret},uid=1001," in unit
+    assert re.search(rf"^Volume=[\w-]+:{settings.evidence.audit_file.parent}$", unit, re.M)
 
 
 def test_quadlet_makes_a_locked_down_service():

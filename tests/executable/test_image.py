@@ -57,7 +57,7 @@ def container(origin):
             podman("rm", "--force", "--ignore", "--time=0", name)
 
 
-def test_its_user_owns_the_acme_cache_and_nothing_else():
+def test_its_user_owns_the_acme_cache_the_audit_folder_and_nothing_else():
     name = podman("create", "--pull=never", IMAGE).splitlines()[-1]
     try:
         with (
@@ -67,7 +67,7 @@ def test_its_user_owns_the_acme_cache_and_nothing_else():
             owned = {file.name: file.mode & 0o777 for file in files if file.uid == 1001}
     finally:
         podman("rm", name)
-    assert owned == {CACHE_DIR.lstrip("/"): 0o755}
+    assert owned == {CACHE_DIR.lstrip("/"): 0o755, "var/lib/relay": 0o755}
 
 
 async def test_it_serves_locked_down_passes_its_probe_and_drains(container, origin):

@@ -54,10 +54,10 @@ def erasure_path(log: Path) -> Path:
 
 
 def read_progress(log: Path) -> Progress:
-    try:
-        return msgspec.json.decode(erasure_path(log).read_bytes(), type=Progress)
-    except (FileNotFoundError, ValueError):
-        return Progress()
+    """It makes the file, so that the relay's user owns it before a backup takes it as a lock."""
+    with opened(erasure_path(log)) as file, suppress(ValueError):
+        return msgspec.json.decode(os.read(file, _PROGRESS_BYTES), type=Progress)
+    return Progress()
 
 
 class Eraser:
