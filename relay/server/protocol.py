@@ -38,6 +38,9 @@ class Protocol:
 
     def accept(self, exchange: Exchange) -> None:
         """Make a request cancellable at once, even before its task starts. `answer` must follow."""
+        if params := exchange.connection.client_params:
+            client = f"{params.client_info.name} {params.client_info.version}"
+            exchange.caller = replace(exchange.caller, client=client)
         self._running.setdefault((exchange.caller.identity, exchange.caller.session), set()).add(exchange)
 
     async def answer(self, exchange: Exchange) -> Json | None:
