@@ -6,7 +6,7 @@ from bisect import bisect_right
 from relay.document import Heading
 from relay.extract.jobs import Outline
 from relay.extract.page_markers import MARKER
-from relay.extract.sections import find_section
+from relay.extract.section_names import find_section
 
 MAX_TITLE_CHARS = 120
 MAX_HEADINGS = 50_000
@@ -33,27 +33,35 @@ def headings(text: str) -> list[Heading]:
         elif len(found) < MAX_HEADINGS:
             while unfinished and unfinished[-1].level >= len(hashes):
                 unfinished.pop().stop = line.start()
-            title = LINK.sub(r"\1", title[:2000]).replace("**", "").strip()
-            unfinished.append(Heading(len(hashes), title[:MAX_TITLE_CHARS], line.start(), len(text)))
+            unfinished.append(Heading(len(hashes), title_of(title), line.start(), len(text)))
             found.append(unfinished[-1])
     return found
+
+
+def title_of(markdown: str) -> str:
+    return LINK.sub(r"\1", markdown[:2000]).replace("**", "").strip()[:MAX_TITLE_CHARS]
 
 
 class Places:
     """Says where an offset is: under which headings, and on which page."""
 
-    def __init__(self, text: str, paged: bool) -> None:
+    def __init__(self, text: str, paged: bool, sections: list[Heading] | None = None) -> None:
         self.starts = [0]
         """Where a new section or page begins."""
         self._paths: list[tuple[str, ...]] = [()]
         self._pages = [0]
-        marks: list[tuple[int, Heading | int]] = [(heading.start, heading) for heading in headings(text)]
+        sections = headings(text) if sections is None else sections
+        marks: list[tuple[int, Heading | int | None]] = [(each.start, each) for each in sections]
+        # A term may end where no other section starts.
+        ends = {each.stop for each in sections} - {each.start for each in sections} - {len(text)}
+        marks += ((end, None) for end in ends)
         if paged:
             marks += ((marker.start(), int(marker["page"])) for marker in MARKER.finditer(text))
         above: list[Heading] = []
         for start, mark in sorted(marks, key=lambda mark: mark[0]):
+            above = [heading for heading in above if heading.stop > start]
             if isinstance(mark, Heading):
-                above = [*(heading for heading in above if heading.level < mark.level), mark]
+                above.append(mark)
             self.starts.append(start)
             self._paths.append(tuple(heading.title for heading in above))
             self._pages.append(mark if isinstance(mark, int) else self._pages[-1])
