@@ -111,15 +111,16 @@ def _direction(ink: NDArray[np.bool_]) -> tuple[int, float]:
     step = 1 + len(x) // _MAX_INK_SAMPLES
     y, x = y[::step], x[::step]
 
-    def sharpness(angle: float) -> float:
+    def sharpness(angle: float, band: int = 1) -> float:
         across = y * math.cos(angle) - x * math.sin(angle)
-        bands = np.bincount((across - across.min() + 0.5).astype(int))
+        bands = np.bincount((across - across.min() + 0.5).astype(int) // band)
         return float(np.square(bands[2:] - bands[:-2]).sum())
 
     slopes = sorted(np.radians(np.arange(-_MAX_SKEW_DEGREES, _MAX_SKEW_DEGREES, 0.2)).tolist(), key=abs)
     level = max(slopes, key=sharpness)
     sideways = max(slopes, key=lambda slope: sharpness(slope + math.pi / 2))
-    return (1, sideways) if sharpness(sideways + math.pi / 2) > 2 * sharpness(level) else (0, level)
+    # In wider bands, the stems of letters no longer look like lines.
+    return (1, sideways) if sharpness(sideways + math.pi / 2, 4) > 2 * sharpness(level, 4) else (0, level)
 
 
 def _levelled(pixels: Pixels, skew: float) -> Pixels:
