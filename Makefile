@@ -47,9 +47,9 @@ bench: .venv/.dev
 	$(BIN)/python -m bench.peers $(ARGS)
 
 bench-extraction:
-	python3.12 -m venv .cache/bench
+	PYENV_VERSION=3.12 python3.12 -m venv .cache/bench
 	.cache/bench/bin/python $(FROM_LOCK) build/runtime.lock
-	.cache/bench/bin/python $(PIP_INSTALL) trafilatura==2.4.0 rs-trafilatura==0.1.1
+	.cache/bench/bin/python $(PIP_INSTALL) scipy trafilatura==2.4.0 rs-trafilatura==0.1.1
 	.cache/bench/bin/python -m bench.extraction $(ARGS)
 
 # Asks a vulnerability database, so it needs a network.

@@ -1,17 +1,18 @@
-"""The labelled web pages under RELAY_CORPUS, and how an extraction of them is scored."""
+"""The labelled web pages under RELAY_CORPUS, and the scoring functions that stand beside that folder."""
 
 import os
-import re
+import runpy
 import sys
 import tarfile
-from collections import Counter
-from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
-from statistics import fmean
+from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import msgspec
 
-_WORD = re.compile(r"\w+")
+# The pages of these sets were saved as UTF-8, whatever they declare.
+_RECODED = ("news", "forums", "world")
 
 
 class Sample(msgspec.Struct):
@@ -22,9 +23,29 @@ class Sample(msgspec.Struct):
     date: str | None = None
     type: str = ""
     text: str | None = None
+    posts: list[dict[str, str | None]] = []
     wanted: list[str] = msgspec.field(default=[], name="with")
     unwanted: list[str] = msgspec.field(default=[], name="without")
     body: bytes = b""
+    content_type: str = "text/html"
+
+    @property
+    def host(self) -> str:
+        return (urlsplit(self.url).hostname or self.id).removeprefix("www.")
+
+
+class Fact(msgspec.Struct):
+    ask: str
+    strings: list[str]
+    within: int
+
+
+class Facts(msgspec.Struct):
+    """What a reader came to a page of WCXB for, and some of its boilerplate."""
+
+    id: str
+    facts: list[Fact]
+    noise: list[str]
 
 
 def folder() -> Path:
@@ -33,6 +54,12 @@ def folder() -> Path:
     return Path(os.environ["RELAY_CORPUS"])
 
 
+@cache
+def page_scores() -> SimpleNamespace:
+    return SimpleNamespace(**runpy.run_path(str(folder().resolve().parent / "tools" / "page_scores.py")))
+
+
+@cache
 def pages(name: str) -> list[Sample]:
     """The pages of `pages/NAME.tar.xz`."""
     files = {}
@@ -43,6 +70,8 @@ def pages(name: str) -> list[Sample]:
     samples = msgspec.json.decode(files["index.json"], type=list[Sample])
     for sample in samples:
         sample.body = files[f"html/{sample.id}.html"]
+        if name in _RECODED:
+            sample.content_type = "text/html; charset=utf-8"
     return samples
 
 
@@ -51,33 +80,5 @@ def wcxb() -> list[Sample]:
     return [sample for sample in pages("wcxb-dev") if sample.text]
 
 
-def words(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
-
-
-def word_f1(output: str, truth: str) -> float:
-    found, wanted = Counter(words(output)), Counter(words(truth))
-    return 2 * (found & wanted).total() / (found.total() + wanted.total() or 1)
-
-
-def f1_by_type(samples: Sequence[Sample], outputs: Sequence[str]) -> dict[str, float]:
-    """The mean F1 of all pages, and of each type's."""
-    scores: dict[str, list[float]] = {"all": []}
-    for sample, output in zip(samples, outputs, strict=True):
-        score = word_f1(output, sample.text or "")
-        scores["all"].append(score)
-        scores.setdefault(sample.type, []).append(score)
-    return {name: fmean(scores[name]) for name in sorted(scores)}
-
-
-def snippet_scores(samples: Sequence[Sample], outputs: Sequence[str]) -> dict[str, float]:
-    found = wrong = wanted = 0
-    for sample, output in zip(samples, outputs, strict=True):
-        found += sum(snippet in output for snippet in sample.wanted)
-        wrong += sum(snippet in output for snippet in sample.unwanted)
-        wanted += len(sample.wanted)
-    return {
-        "precision": found / (found + wrong or 1),
-        "recall": found / wanted,
-        "F1": 2 * found / (found + wrong + wanted),
-    }
+def facts() -> list[Facts]:
+    return msgspec.json.Decoder(Facts).decode_lines((folder() / "pages" / "facts.jsonl").read_bytes())

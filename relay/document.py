@@ -51,7 +51,9 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     invisible_removed: int = 0
     """Invisible characters left out."""
     boilerplate_chars: int = 0
-    """Visible text, not counting links, that was left out as navigation, comments, teasers and the like."""
+    """How much else a page shows besides its menus: comments, teasers, promotions and the like."""
+    left_out: str = ""
+    """The Markdown of that, as far as the limit on text allows. It is written to follow `text`."""
     from_json_ld: bool = False
     """The page shows next to nothing without its scripts, so the text is the article in its JSON-LD."""
     selected: bool = False

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -61,7 +62,7 @@ def _fit_types(examples: list[Example], names: Vocabulary, openings: Vocabulary)
 
 
 def _minimise(loss: Callable[[Array], tuple[float, Array]], size: int) -> Array:
-    return minimize(loss, np.zeros(size), jac=True, method="L-BFGS-B", options={"maxiter": 40}).x.astype(
+    return minimize(loss, np.zeros(size), jac=True, method="L-BFGS-B", options={"maxiter": 25}).x.astype(
         np.float32
     )
 
@@ -71,10 +72,10 @@ def fit_priors(examples: list[Example]) -> Priors:
         _vocabulary(examples, "names", bits(KINDS)),
         _vocabulary(examples, "opening", bits(CUES)),
     )
-    labels = np.concatenate([each.labels for each in examples])
-    weights = np.concatenate([each.weights for each in examples])
+    labels = np.hstack([each.labels[:2] for each in examples])
+    weights = np.hstack([each.weights[:2] for each in examples])
     basics = np.hstack([features.basics(each.shape) for each in examples]).astype(float)
-    firsts = np.cumsum([0, *(len(each.labels) for each in examples)])
+    firsts = np.cumsum([0, *(len(each.shape.size) for each in examples)])
     all_spans = [features.spans(each.shape) for each in examples]
     # A channel is two factors: words to strings, and strings to steps in a running sum over the blocks.
     channels = []
@@ -97,7 +98,7 @@ def fit_priors(examples: list[Example]) -> Priors:
     borders = np.cumsum(sizes)
     penalty = np.repeat([*PENALTIES, 0.01], [*sizes, len(basics)])
 
-    def loss(theta: Array) -> tuple[float, Array]:
+    def loss(theta: Array, labels: Array, weights: Array) -> tuple[float, Array]:
         *parts, dense = np.split(theta, borders)
         jumps = sum(steps @ (bags @ part) for (bags, steps), part in zip(channels, parts, strict=True))
         logits = np.cumsum(jumps)[:-1] + dense @ basics
@@ -107,7 +108,11 @@ def fit_priors(examples: list[Example]) -> Priors:
         value = weights @ (np.logaddexp(0, logits) - labels * logits) + (penalty * theta) @ theta / 2
         return value, gradient + penalty * theta
 
-    *parts, dense = np.split(_minimise(loss, len(penalty)), borders)
+    fitted = [
+        np.split(_minimise(partial(loss, labels=answers, weights=costs), len(penalty)), borders)
+        for answers, costs in zip(labels, weights, strict=True)
+    ]
     _fit_types(examples, names, openings)
-    names.weights, openings.weights = np.array(parts[:2]), np.array(parts[2:])
-    return Priors(names, openings, dense)
+    names.weights = np.array([row for parts in fitted for row in parts[:2]])
+    openings.weights = np.array([row for parts in fitted for row in parts[2:4]])
+    return Priors(names, openings, np.array([parts[4] for parts in fitted]))

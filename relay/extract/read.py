@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from relay.document import Document, Kind
 from relay.errors import Unreadable
+from relay.extract.dates import iso_date
 from relay.extract.html import read_html
 from relay.extract.invisible import strip_invisible
 from relay.extract.jobs import Extract, Options
@@ -70,7 +71,11 @@ def _tidy(document: Document, options: Options) -> None:
         return list(dict.fromkeys(filter(None, lines)))[:_MAX_LABELS]
 
     document.text = visible(document.text[: options.max_chars])
+    # The reply counts only the invisible characters of what it shows.
+    left_out = document.left_out[: options.max_chars - len(document.text)]
+    document.left_out = left_out if options.keep_invisible else strip_invisible(left_out)[0]
     metadata = document.metadata
+    metadata.date = iso_date(metadata.date[:100].strip())
     for name, limit in _FIELD_CHARS.items():
         setattr(metadata, name, line(getattr(metadata, name), limit))
     metadata.image = visible(metadata.image)

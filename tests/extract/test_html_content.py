@@ -6,42 +6,8 @@ import pytest
 
 from relay.extract.html import read_html
 from relay.extract.jobs import Extract
+from tests.extract.pages import ENGLISH, GERMAN, LEGAL, MENU, prose, site
 from tests.extract.support import ARTICLE, URL, read
-
-MENU = "".join(
-    f"<li><a href=/{word}>{word}</a>" for word in ("Home", "News", "Ports", "Weather", "Shop", "Log in")
-)
-ENGLISH = (
-    "The harbour master recorded {} tides that week, and each of them, she said, ran higher than forecast. "
-)
-GERMAN = "Die Hafenmeisterin zählte in jener Woche {} Fluten, und jede lief höher auf als vorhergesagt. "
-CHINESE = "港务长在那一周记录了{}次涨潮，她说，每一次都高于预报，码头因此关闭了两天。"
-LEGAL = (
-    "All rights reserved. No part of this site may be copied without the written permission of its owners."
-)
-
-
-def prose(sentence=ENGLISH, first=0):
-    return "".join(f"<p>{sentence.format(number) * 3}</p>" for number in range(first, first + 5))
-
-
-def site(content):
-    teasers = "".join(f"<li><a href=/s{n}>Another story from the coast, number {n}</a>" for n in range(8))
-    return (
-        f"<title>Spring tides</title><header><nav><ul>{MENU}</ul></nav></header>"
-        f"<div class=content><h1>Spring tides</h1>{content}</div>"
-        f"<aside class=sidebar><h3>Most read</h3><ul>{teasers}</ul></aside><footer><p>{LEGAL}</footer>"
-    )
-
-
-@pytest.mark.parametrize("sentence", [ENGLISH, GERMAN, CHINESE])
-def test_an_article_comes_whole_and_alone(sentence):
-    document = read(site(prose(sentence)))
-    paragraphs = [(sentence.format(number) * 3).strip() for number in range(5)]
-    assert document.text.split("\n\n") == ["# Spring tides", *paragraphs]
-    assert document.boilerplate_chars >= len(LEGAL)
-    assert read(site(prose(sentence)), target_selector="body").boilerplate_chars == 0
-
 
 ROWS = "".join(f"<tr><td>port{n}<td>{n}.5<td>{n * 7}" for n in range(60))
 TABLE = f"<table><tr><th>Name<th>High<th>Low{ROWS}</table>"

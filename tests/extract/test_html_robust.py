@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from relay.extract.html import read_html
 from relay.extract.jobs import Extract, Options
-from tests.extract.test_html_content import ENGLISH, LEGAL, prose, site
+from tests.extract.pages import ENGLISH, LEGAL, prose, site
 from tests.support.app import running
 
 FRAGMENTS = [

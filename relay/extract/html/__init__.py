@@ -6,12 +6,13 @@ import re
 
 from relay.document import Document
 from relay.extract.html.blocks import Block, Page
-from relay.extract.html.choose import choose
+from relay.extract.html.choose import Choice, choose
 from relay.extract.html.inline import Inline, absolute
 from relay.extract.html.layout import Layout
 from relay.extract.html.links import list_links
 from relay.extract.html.metadata import read_metadata
 from relay.extract.html.model import SHIPPED, Model
+from relay.extract.html.opening import opening
 from relay.extract.html.tree import Element, Index, parse, select
 from relay.extract.html.visible import SHELL_CHARS, count_unfolded, shown_chars, visible_page
 from relay.extract.jobs import Extract
@@ -52,27 +53,33 @@ def _read(job: Extract, model: Model) -> Document:
     declared = next((href for each in index["base"] if (href := each.get("href"))), "")
     base = absolute(job.url, declared) or job.url
     said = read_metadata(index, page, job.url, base)
-    blocks = selected or choose(page, said, job.url, model)
+    choice = Choice(list(selected), selected, []) if selected else choose(page, said, job.url, model)
 
-    def write(page: Page, blocks: list[Block]) -> str:
-        return Layout(page, Inline(base, options.links, options.max_chars), options.max_chars).write(blocks)
+    def layout(page: Page, links: bool = options.links) -> Layout:
+        return Layout(page, Inline(base, links, options.max_chars), options.max_chars)
 
-    text = write(page, blocks)
+    main, parts = layout(page), choice.parts
+    if choice.kept and not selected:
+        first = opening(said, choice.title, choice.near_title, parts, signed=choice.is_signed)
+        main.open_with(first.title, first.line, choice.title)
+        parts = [part for part in parts if part not in first.said] if first.said else parts
+    text = main.write(parts)
     stand_in = None if selected else _stand_in(page, said.article_body)
     if stand_in:
-        text = f"{text}\n\n{write(stand_in, stand_in.blocks)}".lstrip()
+        text = f"{text}\n\n{layout(stand_in).write(stand_in.blocks)}".lstrip()
     return Document(
         kind="html",
         text=text,
+        boilerplate_chars=sum([len(block.text) for block in choice.left_out]),
+        left_out=layout(page, links=False).write_apart(choice.left_out),
         cut=page.is_cut,
         from_json_ld=stand_in is not None,
-        boilerplate_chars=0 if selected else _unlinked(page.blocks) - _unlinked(blocks),
         metadata=said.metadata,
         json_ld_article=said.json_ld_article,
         og_title=said.og_title,
         links=list_links(root, visible.unseen, base) if job.list_links else None,
         hidden_removed=visible.hidden,
-        unfolded=count_unfolded(visible, blocks),
+        unfolded=count_unfolded(visible, choice.kept),
         selected=0 < len(selected) < len(page.blocks),
         selector_missed=bool(options.target_selector.strip()) and not selected,
     )
@@ -86,10 +93,6 @@ def _inside(page: Page, targets: set[Element]) -> list[Block]:
             blocks += page.blocks[node.start : node.end]
             done = node.end
     return blocks
-
-
-def _unlinked(blocks: list[Block]) -> int:
-    return sum([len(block.text) - block.link_chars for block in blocks])
 
 
 def _stand_in(page: Page, article_body: str) -> Page | None:

@@ -37,7 +37,10 @@ BLOCK_TAGS = frozenset(_TAGS[_BLOCK].split())
 _TABLE_PARTS = {"table": "table", "row": "tr", "cell": "td", "columnheader": "th", "rowheader": "th"}
 _MAX_OPEN_MARKS = 12
 # Elements that hint at what the text near them is for, each with its bit in `Block.seen`.
-_TELLING = {"img": 1, "button": 2, "input": 4, "select": 4, "textarea": 4, "label": 4, "time": 8}
+BUTTON, FIELD, TIME = 2, 4, 8
+_TELLING = {"img": 1, "button": BUTTON, "time": TIME} | dict.fromkeys(
+    ("input", "select", "textarea", "label"), FIELD
+)
 _TELLING |= {"svg": 16, "b": 32, "strong": 32, "em": 64, "i": 64, "small": 64, "hr": 128}
 _KNOWN = {tag: (_ROLES.get(tag), _TELLING.get(tag, 0), False) for tag in (*_ROLES, *_TELLING)}
 _READ = frozenset({"class", "id", "role", "style", "aria-label", "title"})
@@ -185,7 +188,7 @@ def cut_blocks(
         text = None
         children = 0
         if role == _SCRIPT:
-            role = _OBJECT if element in special else _SKIP
+            role = _OBJECT if element in special and "math/tex" in element.get(b"type", "") else _SKIP
         if role != _SKIP and (role != _SVG or link is None or element in special):
             classes = identifier = purpose = label = ""
             # Listing the attributes costs no more than asking for one of them.

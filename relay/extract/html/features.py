@@ -15,7 +15,7 @@ _BIT = {kind: number for number, kind in enumerate(KINDS)}
 _ENDINGS = np.array([s.DIGIT, s.DIVIDER, s.COLON, s.QUOTE, s.ELLIPSIS])[:, None]
 _TAGS = np.array([0, s.PARAGRAPH, s.H1])[:, None]
 _CUE_BITS = np.arange(len(CUES))[:, None]
-_FURNITURE = mask("navigation", "footer", "aside", "related", "comments", "overlay")
+_FURNITURE = mask("navigation", "footer", "aside", "related", "comments", "consent", "overlay")
 
 
 class Spans(Struct):
@@ -59,6 +59,28 @@ def basics(shape: Shape) -> Array:
     return stack([np.ones(len(length)), length, shape.linked, length * shape.linked, shape.last == s.STOP])
 
 
+def _after_title(context: Context, title: int, prose: Array, dated: Array) -> list[Array]:
+    """What lies between the title and a block. An article is the first prose; comments come after it."""
+    shape = context.shape
+    mass = prose * prose * shape.size
+    is_break = (prose < 0.3) & (shape.size > 0)
+    sums = running(np.array([mass, is_break, dated]))
+    opening = min(context.count - 1, int(sums[0].searchsorted(sums[0, title] + 150)) - 1)
+    # A stretch is prose that no link or short line interrupts.
+    stretch = is_break.cumsum()
+    stretches = np.bincount(stretch, mass)
+    since_opening = sums[:, :-1] - sums[:, opening, None]
+    of_page = [stretches.max(), stretches[stretch[opening]], opening - title, shape.titled[title]]
+    return [
+        since_opening,
+        stretches[stretch],
+        stretches[stretch] / (stretches.max() + 1),
+        context.alike == context.alike[opening],
+        context.shared_with(opening),
+        np.array(of_page)[:, None].repeat(context.count, 1),
+    ]
+
+
 def describe(
     context: Context,
     kinds: Array,
@@ -66,6 +88,7 @@ def describe(
     cues: Array,
     priors: list[Array],
     guess: Array,
+    wanted: Array,
     types: Array,
 ) -> Array:
     """`kinds` and `scores` are for each node, `cues` for each block, `priors` for each of `spans`."""
@@ -92,9 +115,18 @@ def describe(
     )
     priced = shape.characters[s.CURRENCY] > 0
     seen = (shape.seen >> _SEEN_BITS) & 1
+    dated = shape.dated | (seen[3] > 0)
     counted = running(
         np.array(
-            [priced, is_heading, seen[0], seen[1] | seen[2], shape.linked > 0.5, shape.tag == s.PARAGRAPH]
+            [
+                priced,
+                is_heading,
+                seen[0],
+                seen[1] | seen[2],
+                shape.linked > 0.5,
+                shape.tag == s.PARAGRAPH,
+                dated,
+            ]
         )
     )
     width = shape.end - shape.start
@@ -107,7 +139,7 @@ def describe(
         *shape.hints,
         *types,
         *by_kind,
-        *density[[0, 4], 0],
+        *density[[0, 4, 6], 0],
         context.count,
         (shape.linked * weight).sum() / total,
     ]
@@ -138,6 +170,12 @@ def describe(
             shape.last == _ENDINGS,
             shape.tag == _TAGS,
             furniture,
+            dated,
+            shape.on_topic,
+            *context.surroundings(shape.on_topic * 10),
+            *_after_title(context, title, prose, dated),
+            wanted,
+            *context.surroundings(wanted)[:2],
             priors[0],
             priors[1],
             priors[0] + priors[1],

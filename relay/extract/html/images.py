@@ -100,10 +100,14 @@ def describes(image: Element) -> bool:
     return bool(description) and not _FILE_NAME.fullmatch(description)
 
 
+def is_small(image: Element) -> bool:
+    return bool(_SMALL.fullmatch(image.get("width", "")))
+
+
 def adds_to(image: Element, nearby: str) -> bool:
     """Whether a lone image is more than an ornament, and says what the text near it does not."""
     description = image.get("alt", "").lower()
-    if _SMALL.fullmatch(image.get("width", "")) or _ORNAMENT.search(f"{description} {image.get('class')}"):
+    if is_small(image) or _ORNAMENT.search(f"{description} {image.get('class')}"):
         return False
     words = _WORD.findall(description, 0, 300)
     nearby = nearby.lower()

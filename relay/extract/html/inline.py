@@ -142,11 +142,11 @@ class Inline:
             if "/cdn-cgi/l/email-protection" in href:
                 return inner
             # A link around several blocks is written once.
-            url = "" if element in self._linked else self._target(href)
+            url = "" if element in self._linked else self.target(href)
             self._linked.add(element)
             return markdown.link(inner.replace(_BREAK, " "), url) if url else inner
         if tag == "embed":
-            url = self._target(embeds.address(element))
+            url = self.target(embeds.address(element))
             return markdown.link(inner, url) if url else inner
         if tag == "math":
             displayed = element.get("display") == "block" or "display" in element.get("type", "")
@@ -166,10 +166,10 @@ class Inline:
         # Emoji are often drawn as images.
         if not _WORD.search(description):
             return description
-        url = "" if in_link else self._target(images.address(element))
+        url = "" if in_link else self.target(images.address(element))
         return f" !{markdown.link(description, url)} " if url else f" ![{description}] "
 
-    def _target(self, reference: str) -> str:
+    def target(self, reference: str) -> str:
         url = absolute(self._base, reference) if self._room > 0 else ""
         self._room -= len(url)
         return url

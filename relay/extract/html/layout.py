@@ -3,17 +3,23 @@
 import re
 from collections.abc import Iterable
 from itertools import groupby, islice
+from typing import cast
 
 from msgspec import Struct
 
 from relay.extract import markdown
+from relay.extract.html import images
 from relay.extract.html.blocks import HEADINGS, Block, Node, Page
 from relay.extract.html.inline import Inline
+from relay.extract.html.parts import Figure, Item, Part, PostHead
 from relay.extract.html.tables import holds_data, rows_of
 from relay.extract.markdown import Cell, Container, Writer
 
 _LANGUAGE = re.compile(r"(?:\b(?:language|lang|highlight(?:-source)?)-|brush:\s*)([\w+#]{1,20})")
 _ROMAN = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+_FACT_CHARS = 120
+# A post's own headings rank below the one that names its author, so that no post can pass for another's.
+_POST_LEVEL = 2
 _NUMBER = re.compile(r"\s*(-?\d{1,9})")
 
 
@@ -22,6 +28,9 @@ class _Place(Struct, frozen=True, gc=False):
     unit: Node | None = None
     """The heading, code block or data table whose blocks are written together."""
     cell: Node | None = None
+
+
+_NOWHERE = _Place()
 
 
 def _number(node: Node, attribute: str, default: int) -> int:
@@ -45,24 +54,76 @@ class Layout:
         self._page = page
         self._inline = inline
         self._writer = Writer(max_chars)
-        self._places: dict[Node | None, _Place] = {None: _Place()}
+        self._places: dict[Node | None, _Place] = {None: _NOWHERE}
+        self._least_level = 1
         self._markers: dict[Node, str] = {}
 
-    def write(self, blocks: Iterable[Block]) -> str:
-        """The Markdown, ending with the first block that passes `max_chars`."""
+    def open_with(self, title: str, line: str, block: Block | None) -> None:
+        """`block` is where the page has the title."""
+        if block:
+            self._unframe(block.node.context)
+        self._writer.add(title and markdown.heading(1, markdown.escape(title)))
+        self._writer.add(markdown.paragraph(markdown.escape(line)))
+
+    def write(self, parts: Iterable[Part]) -> str:
+        """The Markdown, ending with the first part that passes `max_chars`."""
         writer = self._writer
-        for unit, group in groupby(blocks, self._unit):
+        for unit, group in groupby(parts, self._unit):
             if isinstance(unit, Block):
                 text = markdown.paragraph(self._inline.markdown(unit))
                 writer.add(text, self._places[unit.node].container)
+            elif isinstance(unit, Node):
+                self._write_unit(unit, cast(Iterable[Block], group))
+            elif isinstance(unit, Item):
+                writer.add(self._item(unit), Container("- ", None))
+            elif isinstance(unit, Figure):
+                writer.add(self._figure(unit), self._place(unit.blocks[0].node).container)
             else:
-                self._write_unit(unit, group)
+                self._least_level = _POST_LEVEL + 1
+                writer.add(markdown.heading(_POST_LEVEL, markdown.escape(" · ".join(unit.fields) or "Post")))
             if writer.room < 0:
                 break
         return writer.text()
 
-    def _unit(self, block: Block) -> Node | Block:
-        return self._place(block.node).unit or block
+    def write_apart(self, blocks: list[Block]) -> str:
+        """What was left out, to follow the main content under a heading that none of it can outrank."""
+        self._least_level = 2
+        return f"\n\n# Outside the main content\n\n{text}" if (text := self.write(blocks)) else ""
+
+    def _unit(self, part: Part) -> Node | Part:
+        if isinstance(part, Block):
+            return self._place(part.node).unit or part
+        if isinstance(part, PostHead):
+            self._unframe(part.body)
+        return part
+
+    def _unframe(self, node: Node | None) -> None:
+        """A list, quote or table around a whole article or post only lays the page out."""
+        while node is not None and self._places.get(node) is not _NOWHERE:
+            self._places[node] = _NOWHERE
+            node = node.context
+
+    def _item(self, item: Item) -> str:
+        """Its short facts share a line, and a description has its own."""
+        out: list[str] = []
+        was_long = False
+        for block in item.blocks:
+            if text := self._inline.markdown(block, without="**").replace("\n", " "):
+                is_long = len(block.text) - block.link_chars > _FACT_CHARS
+                if out:
+                    out.append(" " if out[-1].endswith(":") else "\n" if is_long or was_long else " · ")
+                out.append(text)
+                was_long = is_long
+        if item.link is not None and (url := self._inline.target(item.link.get("href", ""))):
+            out.append(f" · {markdown.link('link', url)}")
+        return markdown.paragraph("".join(out))
+
+    def _figure(self, figure: Figure) -> str:
+        description, url = (
+            markdown.escape(figure.description),
+            self._inline.target(images.address(figure.image)),
+        )
+        return f"!{markdown.link(description, url)}" if url else f"![{description}]"
 
     def _place(self, node: Node) -> _Place:
         places = self._places
@@ -123,7 +184,9 @@ class Layout:
             self._writer.add(code and markdown.code_block(code, _language(unit)), container)
         else:
             text = " ".join(self._inline.markdown(block, without="**") for block in blocks).strip()
-            self._writer.add(text and markdown.heading(int(unit.tag[1]), text), container)
+            self._writer.add(
+                text and markdown.heading(max(self._least_level, int(unit.tag[1])), text), container
+            )
 
     def _write_table(self, table: Node, blocks: Iterable[Block], container: Container | None) -> None:
         lines: dict[Node | None, list[str]] = {}

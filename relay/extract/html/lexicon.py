@@ -10,12 +10,16 @@ KINDS = {
     "aside": "aside sidebar complementary rail side",
     "related": "related recommended recommendations similar popular trending teaser recent latest outbrain "
     "taboola upsell upsells next prev previous yarpp",
-    "comments": "comment comments commentlist respond disqus kommentar kommentare commentaires comentarios",
-    "promotion": "share sharing social sharedaddy shariff newsletter subscribe signup cta promo ad ads "
+    "comments": "comment comments commentlist respond disqus kommentar kommentare commentaires comentarios "
+    "komentarz komentarze commenti reacties pinglun",
+    "promotion": "share sharing social sharedaddy shariff newsletter subscribe signup ad ads "
     "advertisement sponsored",
-    "overlay": "cookie cookies consent modal popup dialog overlay drawer offcanvas onetrust cmplz",
+    "pitch": "cta promo",
+    "consent": "cookie cookies consent onetrust cmplz cookiebot usercentrics",
+    "overlay": "modal popup dialog overlay drawer offcanvas",
     "unseen": "hidden hide sr invisible noscript",
-    "form": "form fieldset search login filter filters facet facets",
+    "form": "form fieldset search login",
+    "filter": "filter filters facet facets refinement refinements sort sorting sortby",
     "byline": "author byline meta bio tags date",
     "caption": "figure figcaption caption credit credits",
     "main": "main",
@@ -39,9 +43,11 @@ CUES = {
     "compartilhe delen udostępnij поделиться シェア 分享 공유",
     "related": "related recommended trending popular ähnliche verwandte empfohlene interessieren "
     "interessant weitere meistgelesen beliebte similaires aimerez relacionados interesar "
-    "correlati gerelateerd podobne polecamy похожие 関連記事 おすすめ 相关文章 相关阅读",
+    "correlati gerelateerd podobne polecamy похожие relaterte relaterade σχετικά "
+    "ilgili 관련기사 関連記事 おすすめ 相关文章 相关阅读",
     "read on": "read more also lesen gelesen weiterlesen mehr auch thema lire aussi leer lee también "
-    "leggi anche leia também lees czytaj zobacz także читайте также подробнее",
+    "leggi anche leia também lees czytaj zobacz także читайте также подробнее "
+    "les läs læs også också διαβάστε lue baca",
     "subscribe": "subscribe subscription newsletter sign signup login register abonnieren abo abonnement "
     "anmelden registrieren einloggen abonnez inscrivez suscríbete regístrate iscriviti "
     "abbonati assine zapisz подписаться",
@@ -71,3 +77,7 @@ def bits(groups: dict[str, str]) -> dict[int, int]:
 
 def mask(*kinds: str) -> int:
     return sum(1 << list(KINDS).index(kind) for kind in kinds)
+
+
+def cue_mask(*cues: str) -> int:
+    return sum(1 << list(CUES).index(cue) for cue in cues)

@@ -12,6 +12,7 @@ from relay.document import Metadata
 from relay.extract.html.blocks import Page
 from relay.extract.html.byline import byline, marked_date
 from relay.extract.html.inline import absolute
+from relay.extract.html.offers import declared_offer
 from relay.extract.html.tree import Index, is_inside
 
 MAX_JSON_LD_CHARS = 1_000_000
@@ -19,6 +20,11 @@ _MAX_ENTITIES = 200
 
 _ARTICLE = re.compile(r"(?:Article|Posting|Report|Recipe)\b")
 _PAGE = re.compile(r"(?:Page|Product|VideoObject)\b")
+_MANUAL_TOOLS = re.compile(
+    r"asciidoc|antora|docbook|docfx|docusaurus|docutils|doxygen|gitbook|groff|javadoc|latex2html|makeinfo"
+    r"|mkdocs|pandoc|rustdoc|sphinx|starlight|texi2|vitepress|vuepress",
+    re.IGNORECASE,
+)
 _DIVIDER = re.compile(r"\s+(?:[-|–—·•»]|::)\s+|｜")
 _NOT_WORD = re.compile(r"[\W_]+")
 _DATES = ("article:published_time", "datepublished", "citation_publication_date", "citation_date", "date")
@@ -41,6 +47,11 @@ class Declared(msgspec.Struct):
     article_body: str
     types: str
     """Its Open Graph and JSON-LD types, joined."""
+    shown_title: str
+    """The title that a visitor sees, in the browser's tab."""
+    is_manual: bool
+    """Whether a tool for writing documentation made it."""
+    offer: str
 
 
 def read_metadata(index: Index, page: Page, url: str, base: str) -> Declared:
@@ -103,7 +114,17 @@ def read_metadata(index: Index, page: Page, url: str, base: str) -> Declared:
     body = subject.get("articleBody")
     is_article = bool(_ARTICLE.search(str(subject.get("@type"))))
     types = " ".join([meta("og:type"), *(str(each.get("@type")) for each in entities)])
-    return Declared(metadata, is_article, "og:title" in tags, body if isinstance(body, str) else "", types)
+    shown_title = _title(index, page, [], f"{site} {host}")
+    return Declared(
+        metadata,
+        json_ld_article=is_article,
+        og_title="og:title" in tags,
+        article_body=body if isinstance(body, str) else "",
+        types=types,
+        shown_title=metadata.title if _folded(metadata.title) in _folded(shown_title) else shown_title,
+        is_manual=bool(_MANUAL_TOOLS.search(" ".join(tags.get("generator", ()))[:300])),
+        offer=declared_offer(entities) if "Product" in types else "",
+    )
 
 
 def _entities(index: Index) -> Iterator[dict[str, Any]]:

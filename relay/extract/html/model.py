@@ -7,10 +7,12 @@ from msgspec import Struct, msgpack
 
 from relay.extract.html import features
 from relay.extract.html.context import Context
-from relay.extract.html.shape import Shape
 from relay.extract.html.words import Array, Words
 
 FILE = "weights.msgpack"
+
+QUESTIONS = ("text", "content", "article", "thread", "manual")
+"""Asked of each block: is it the running text? Is it content of any sort? Is its page of this type?"""
 
 
 def sigmoid(values: Array) -> Array:
@@ -36,18 +38,19 @@ class Network(Struct):
     biases: list[Array]
 
     def predict(self, table: Array) -> Array:
+        """A row of chances for each of `QUESTIONS`."""
         rows = squash(table).T @ self.layers[0]
         rows += self.biases[0]
         for layer, bias in zip(self.layers[1:], self.biases[1:], strict=True):
             rows = np.maximum(rows, 0, out=rows) @ layer + bias
-        return sigmoid(rows[:, 0])
+        return sigmoid(rows.T)
 
 
 class Vocabulary(Struct):
     keys: Array
     """Sorted. The first is 0, which stands for every unknown word."""
     weights: Array
-    """A row for each of the two kinds of span that these words describe."""
+    """For the first two `QUESTIONS`, a row for each of the two kinds of span that these words describe."""
     groups: Array
     """The bits that `lexicon` gives each word."""
     types: Array
@@ -82,38 +85,51 @@ class Priors(Struct):
     openings: Vocabulary
     basics: Array
 
-    def describe(self, context: Context) -> tuple[Array, Array]:
-        """The table of features, and for each node the bits of its `lexicon.KINDS`."""
+    def describe(self, context: Context) -> tuple[Array, Array, Array]:
+        """The table of features, the `lexicon.KINDS` of each node, and the `lexicon.CUES` of each block."""
         shape = context.shape
         name_scores, kinds, by_names = self.names.score(shape.names)
         opening_scores, cues, by_openings = self.openings.score(shape.opening)
-        pairs = zip(features.spans(shape), (*name_scores, *opening_scores), strict=True)
-        priors = [spans.spread(scores, context.count) for spans, scores in pairs]
-        guess = sigmoid(sum(priors) + self.basics @ features.basics(shape))
-        kinds = kinds[shape.markup]
-        return features.describe(
-            context, kinds, name_scores[1][shape.markup], cues, priors, guess, softmax(by_names + by_openings)
-        ), kinds
+        spans = features.spans(shape)
+        text, content = (
+            [
+                each.spread(scores, context.count)
+                for each, scores in zip(spans, (*name_scores[rows], *opening_scores[rows]), strict=True)
+            ]
+            for rows in (slice(0, 2), slice(2, 4))
+        )
+        guess, wanted = sigmoid(np.array([sum(text), sum(content)]) + self.basics @ features.basics(shape))
+        kinds, types = kinds[shape.markup], softmax(by_names + by_openings)
+        scores = name_scores[1][shape.markup]
+        return features.describe(context, kinds, scores, cues, text, guess, wanted, types), kinds, cues
 
 
 class Opinion(Struct):
-    chances: Array
-    """Of each block's being main content."""
+    text: Array
+    """Each block's chance of being running text, as a newspaper or a post has it."""
+    content: Array
+    """Its chance of being anything that a reader came for: text, but also a price, an author or an item."""
+    article: float
+    thread: float
+    manual: float
+    """The chances of the page's being of each type."""
     kinds: Array
-    """For each block, the bits of the `lexicon.KINDS` of the lesser elements around it."""
+    """For each node, the bits of its `lexicon.KINDS`."""
+    cues: Array
+    """For each block, the bits of the `lexicon.CUES` that it opens with."""
 
 
 class Model(Struct):
     priors: Priors
     network: Network
-    cross_validated: dict[str, float] = {}
-    """The F1 by page type that the trainer measured."""
-    credit: str = "Trained on the development split of WCXB v1.0, Murrough Foley, 2026, CC BY 4.0."
+    credit: str
 
-    def judge(self, shape: Shape) -> Opinion:
-        context = Context(shape)
-        table, kinds = self.priors.describe(context)
-        return Opinion(self.network.predict(table), context.kinds_within(kinds, 0.6))
+    def judge(self, context: Context) -> Opinion:
+        table, kinds, cues = self.priors.describe(context)
+        text, content, *types = self.network.predict(table)
+        votes = (content + 0.05) * np.sqrt(context.weight)
+        article, thread, manual = (float(each @ votes / votes.sum()) for each in types)
+        return Opinion(text, content, article, thread, manual, kinds, cues)
 
 
 def encode(model: Model) -> bytes:

@@ -1,0 +1,145 @@
+"""The items of a listing: like elements, each with a link or a price, and a few short facts about it."""
+
+from collections import Counter, defaultdict
+from itertools import chain, islice
+
+import numpy as np
+
+from relay.extract.html import shape as s
+from relay.extract.html.blocks import FIELD
+from relay.extract.html.context import running
+from relay.extract.html.controls import STOCK
+from relay.extract.html.judged import Judged
+from relay.extract.html.lexicon import mask
+from relay.extract.html.parts import Item, Part
+from relay.extract.html.tree import Element
+from relay.extract.html.words import Array
+
+_LEAST_ITEMS = 3
+_MANY_ITEMS = 8
+_FURNITURE = mask("navigation", "footer", "related", "aside", "comments", "filter")
+_MAX_BLOCKS = 40
+_MAX_CHARS = 1200
+
+
+Run = list[tuple[int, int, int]]
+"""For each item of one style: its node, its first block and the end of its blocks."""
+
+
+def in_items(runs: list[Run], count: int) -> Array:
+    found = np.zeros(count, bool)
+    for _, start, end in chain.from_iterable(runs):
+        found[start:end] = True
+    return found
+
+
+def keep_items(judged: Judged, runs: list[Run], keep: Array) -> dict[int, Part]:
+    """Each item under the number of its first block. A run of items stays whole, but for its controls."""
+    items: dict[int, Part] = {}
+    size = judged.shape.size
+    is_furniture = judged.kinds & _FURNITURE > 0
+    for run in runs:
+        members = [[each for each in range(start, end) if size[each]] for _, start, end in run]
+        every = [each for numbers in members for each in numbers]
+        chars = size[every].sum()
+        # A long run that is much of the page is what the page lists, whatever the model makes of it.
+        is_main = len(run) >= _MANY_ITEMS and chars > 0.25 * size.sum() and is_furniture[every].mean() < 0.5
+        if size[every] @ keep[every] < 0.3 * chars and not is_main:
+            continue
+        controls = _controls(judged, members)
+        for (node, start, end), numbers in zip(run, members, strict=True):
+            keep[start:end] = False
+            if facts := _without_repeats(judged, [each for each in numbers if each not in controls]):
+                keep[facts] = True
+                blocks = [judged.blocks[each] for each in facts]
+                is_linked = any(block.link_chars for block in blocks)
+                items[start] = Item(blocks, None if is_linked else _link(judged.page.nodes[node].element))
+    return items
+
+
+def item_runs(judged: Judged) -> list[Run]:
+    shape, context = judged.shape, judged.context
+    is_priced = shape.characters[s.CURRENCY] > 0
+    is_name = (shape.linked > 0.5) & (shape.size > 3)
+    is_structure = (shape.tag == s.CODE) | (shape.tag == s.CELL) | (shape.tag == s.H1)
+    sums = running(np.array([shape.size > 0, is_priced, is_name, is_structure, shape.size, shape.size > 120]))
+    worded, prices, names, structures, chars, paragraphs = sums[:, shape.end] - sums[:, shape.start]
+    could = (
+        (worded > 1) & (worded <= _MAX_BLOCKS) & (chars <= _MAX_CHARS) & (structures == 0) & (paragraphs < 3)
+    )
+    # A list of links is a part of something, not an item.
+    could &= (prices > 0) | ((names > 0) & ((names < worded) | (worded < 4)))
+    could &= context.siblings > 1
+    could &= np.bincount(shape.style, could)[shape.style] >= _LEAST_ITEMS
+    numbers = could.nonzero()[0]
+    # A row of a grid is made of items, and so is no item itself.
+    inside = np.bincount(shape.parent[numbers], chars[numbers], len(chars))
+    count = np.bincount(shape.parent[numbers], minlength=len(chars))
+    styles: dict[int, Run] = defaultdict(list)
+    holders = ((count > 1) & (inside > 0.8 * chars)).nonzero()[0]
+    rows = {
+        (int(shape.start[each]), int(shape.end[each]))
+        for each in holders
+        if _has_like_parts(judged, each, numbers)
+    }
+    done = 0
+    for number, start, end in zip(
+        numbers.tolist(), shape.start[numbers].tolist(), shape.end[numbers].tolist(), strict=True
+    ):
+        if start >= done and (start, end) not in rows:
+            styles[int(shape.style[number])].append((number, start, end))
+            done = end
+    keys = np.where(is_priced | is_name, context.alike, -1).tolist()
+    return [run for run in styles.values() if len(run) >= _LEAST_ITEMS and _is_uniform(run, keys)]
+
+
+def _is_uniform(run: Run, keys: list[int]) -> bool:
+    """Whether most have a name or a price in the same place. A page's sections share a class, and do not."""
+    counts = Counter(key for _, start, end in run for key in set(keys[start:end]) if key >= 0)
+    return max(counts.values(), default=0) >= max(_LEAST_ITEMS, 0.5 * len(run))
+
+
+def _link(item: Element) -> Element | None:
+    """Many cards are covered by one link with no text of its own."""
+    links = islice(item.iter("a"), 5)
+    return next((each for each in links if each.get("href", "#")[:1] not in ("#", "")), None)
+
+
+def _has_like_parts(judged: Judged, node: int, candidates: Array) -> bool:
+    """Whether its first two parts open alike. The two halves of one card may share a class, but do not."""
+    shape = judged.shape
+    first, second = shape.start[candidates[shape.parent[candidates] == node][:2]]
+    return bool(judged.context.alike[first] == judged.context.alike[second])
+
+
+def _controls(judged: Judged, members: list[list[int]]) -> set[int]:
+    """The links and buttons that most items have, such as "Add to cart" and "Read more"."""
+    shape, blocks = judged.shape, judged.blocks
+    counts = Counter(text for numbers in members for text in {blocks[each].text for each in numbers})
+    # A tick box or a choice of colours is a control too.
+    is_control = (shape.linked > 0.8) | (shape.seen & FIELD > 0)
+    is_control &= shape.characters[s.DIGIT] == 0
+    most = max(2, len(members) / 2)
+    return {
+        each
+        for each in chain.from_iterable(members)
+        if judged.is_control[each]
+        or (is_control[each] and counts[text := blocks[each].text] > most and not STOCK.search(text))
+    }
+
+
+def _without_repeats(judged: Judged, numbers: list[int]) -> list[int]:
+    """Cards often say a thing twice: once for small screens, or once for screen readers."""
+    texts = [judged.blocks[each].text for each in numbers]
+    if any(text.endswith(":") for text in texts):
+        # Two labels may have one value.
+        return [
+            each
+            for place, each in enumerate(numbers)
+            if len(texts[place]) < 20 or texts[place] not in texts[:place]
+        ]
+    return [
+        each
+        for place, each in enumerate(numbers)
+        if len(texts[place]) < 4 or texts[place] not in texts[:place]
+    ]
