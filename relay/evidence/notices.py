@@ -46,7 +46,14 @@ class Say(Enum):
     SELECTED = "The text is limited to what {--target_selector} matched."
     SELECTOR_MISSED = "{--target_selector} matched nothing, so this is the whole page."
     FROM_JSON_LD = "The page shows little without scripts: this is the text in its JSON-LD."
-    BOILERPLATE = "{n} characters were left out as boilerplate; {--target_selector}=body gets everything."
+    LEFT_OUT = (
+        "{n} chars outside the main content were left out: {--start_index}={start} reads them, "
+        "{--target_selector}=body everything."
+    )
+    LEFT_OUT_NOT_KEPT = (
+        "{n} chars outside the main content were left out; {--target_selector}=body gets everything."
+    )
+    FROM_LEFT_OUT = "From offset {start} on, the text is from outside the main content."
     UNFOLDED = "Passages that the page shows only after a click: {n}."
     PICTURES_UNREAD = "Pictures in the document that were not read: {n}."
     HIDDEN_REMOVED = "Hidden passages removed: {n}."

@@ -4,6 +4,7 @@ import hashlib
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from relay.document import Document
 
@@ -51,6 +52,14 @@ class FetchedPage(Struct, kw_only=True, omit_defaults=True):
     @property
     def url(self) -> str:
         return self.chain[-1]
+
+    def with_left_out(self) -> "FetchedPage":
+        """The page with a longer text: its own, and then what its reader left out."""
+        if not self.document.left_out:
+            return self
+        text = self.document.text + self.document.left_out
+        document = replace(self.document, text=text, left_out="", boilerplate_chars=0)
+        return replace(self, document=document, version=version_of(text.encode()))
 
 
 def version_of(content: bytes) -> str:

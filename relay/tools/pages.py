@@ -45,8 +45,10 @@ def visit(
 def caveats(page: FetchedPage) -> list[Notice]:
     """Everything about a page's text that is not as the site sent it."""
     document = page.document
-    much_left_out = document.boilerplate_chars > max(2000, len(document.text))
-    return origin_notices(page) + those_that_apply(
+    said = origin_notices(page)
+    if document.left_out:
+        said.append(Say.LEFT_OUT(n=document.boilerplate_chars, start=len(document.text)))
+    return said + those_that_apply(
         {
             Say.WALL: document.wall,
             Say.REDIRECTED: len(page.chain) > 1,
@@ -54,7 +56,7 @@ def caveats(page: FetchedPage) -> list[Notice]:
             Say.SELECTED: document.selected,
             Say.SELECTOR_MISSED: document.selector_missed,
             Say.FROM_JSON_LD: document.from_json_ld,
-            Say.BOILERPLATE: much_left_out and document.boilerplate_chars,
+            Say.LEFT_OUT_NOT_KEPT: not document.left_out and document.boilerplate_chars,
             Say.UNFOLDED: document.unfolded,
             Say.PICTURES_UNREAD: document.pictures_unread,
             Say.HIDDEN_REMOVED: document.hidden_removed,

@@ -125,11 +125,16 @@ async def _show(
     if page.image:
         return _image(page)
     shown = await look(page, view, excerpter, caller)
+    notices, selector = caveats(page), options.target_selector
+    if shown.ranges and shown.ranges[-1][1] > len(page.document.text):
+        # The ledger keeps the longer text as another view of the page, as it does what a selector matched.
+        page, selector = page.with_left_out(), f"{selector} (with what was left out)"
+        notices = notices if view.query else caveats(page)
     return ToolReply(
         content=shown.content,
         source=page.url,
-        notices=caveats(page) + shown.notices,
-        visits=[visit(page, "metadata" if view.outline else "text", shown.ranges, options.target_selector)],
+        notices=notices + shown.notices,
+        visits=[visit(page, "metadata" if view.outline else "text", shown.ranges, selector)],
         data={
             **_metadata(page),
             "total_chars": len(page.document.text),

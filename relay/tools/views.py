@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from relay.caller import Caller
-from relay.document import Heading
+from relay.document import Heading, Passage, wire_bytes
 from relay.errors import BadArgument
 from relay.evidence.fence import content_bytes
 from relay.evidence.notices import Notice, Say
@@ -37,22 +37,30 @@ class Shown(Struct):
 
 
 async def look(page: FetchedPage, view: View, excerpter: Excerpter, caller: Caller) -> Shown:
-    total = len(page.document.text)
+    """What was left out of a web page follows its text, where `start`, `section` and `query` reach it."""
+    main = len(page.document.text)
+    whole = page.with_left_out() if view.start >= main or view.section or view.query else page
+    total = len(whole.document.text)
     if view.start and view.start >= total:
         problem = f"is past the end: the text has {total} characters."
         raise BadArgument("past_end", f"start_index {problem}", for_person=f"--start-index {problem}")
     if not total:
         return Shown("", [], [Say.NO_TEXT()])
-    sections = await excerpter.outline(page, caller, view.section) if view.section else []
-    scope, notices = _narrow(page, view, sections)
+    sections = await excerpter.outline(whole, caller, view.section) if view.section else []
+    if view.start >= main or (sections and sections[0].start >= main):
+        page = whole
+    length = len(page.document.text)
+    scope, notices = _narrow(page, view, [each for each in sections if each.start < length])
     if view.outline:
         shown = _outline(page, view, scope, await excerpter.outline(page, caller))
         if view.query:
             notices.append(Say.QUERY_IGNORED())
     elif view.query:
-        shown = await _passages(page, view, scope, excerpter, caller)
+        shown = await _passages(page, page if sections else whole, view, scope, excerpter, caller)
     else:
         shown = _window(page, view, scope, view.max_chars)
+    if shown.ranges and shown.ranges[-1][1] > main:
+        notices.append(Say.FROM_LEFT_OUT(start=main))
     shown.notices[:0] = notices
     return shown
 
@@ -67,7 +75,7 @@ def _narrow(page: FetchedPage, view: View, sections: list[Heading]) -> tuple[lis
     first, last = view.start, len(document.text)
     if sections:
         section, *others = sections
-        first, last = max(first, section.start), section.stop
+        first, last = max(first, section.start), min(last, section.stop)
         if others:
             notices.append(Say.LATER_HEADINGS(n=len(others)))
     scope = [(max(start, first), min(stop, last)) for start, stop in scope]
@@ -119,17 +127,36 @@ def _outline(page: FetchedPage, view: View, scope: list[Range], headings: list[H
 
 
 async def _passages(
-    page: FetchedPage, view: View, scope: list[Range], excerpter: Excerpter, caller: Caller
+    page: FetchedPage,
+    whole: FetchedPage,
+    view: View,
+    scope: list[Range],
+    excerpter: Excerpter,
+    caller: Caller,
 ) -> Shown:
-    text, budget = page.document.text, view.max_chars or QUERY_CHARS
-    if sum(stop - start for start, stop in scope) <= budget:
+    """`whole` is `page` with more text after it, in which passages are looked for too."""
+    text, end, budget = whole.document.text, len(page.document.text), view.max_chars or QUERY_CHARS
+    spare = budget - sum(stop - start for start, stop in scope)
+    if spare >= 0 and len(text) == end:
         return _window(page, view, scope, budget)
     room = content_bytes(page.url) if view.bounded else None
-    passages = await excerpter.best(page, view.query, budget, caller, max_bytes=room, within=scope)
-    if not passages:
+    within = scope if len(text) == end else [*scope, (end, len(text))]
+    passages = await excerpter.best(whole, view.query, budget, caller, max_bytes=room, within=within)
+    after = [passage for passage in passages if passage.start >= end]
+    if not passages or (spare >= 0 and not after):
         shown = _window(page, view, scope, budget)
-        shown.notices.insert(0, Say.QUERY_UNMATCHED())
+        shown.notices[:0] = [Say.QUERY_UNMATCHED()] * (spare < 0)
         return shown
+    # A text that fits is shown whole.
+    everything = [*(Passage(start, stop, "") for start, stop in scope), *after]
+    if (
+        spare >= 0
+        and len(both := render(text, everything)) <= budget
+        and wire_bytes(both) <= (room or 5 * budget)
+    ):
+        passages = everything
     ranges = [(passage.start, passage.stop) for passage in passages]
-    summary = Say.BEST_PASSAGES(n=sum(stop - start for start, stop in ranges), total=len(text))
+    summary = Say.BEST_PASSAGES(
+        n=sum(stop - start for start, stop in ranges), total=len(text) if after else end
+    )
     return Shown(render(text, passages), ranges, [summary])
