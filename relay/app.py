@@ -109,7 +109,7 @@ class App:
         self.ledger = Ledger(stores, settings.calls.history_entries, emit, over_http=settings.http.enabled)
         audit_file = settings.evidence.audit_file
         self.audit = AuditLog(settings.evidence, self.signer, originals, emit) if audit_file else None
-        exfiltration = ExfiltrationGuard(settings.evidence, stores.seen, self.ledger, emit)
+        exfiltration = ExfiltrationGuard(settings, stores, self.ledger, emit)
         recorder = CallRecorder(self.signer, self.ledger, exfiltration, self.audit)
         self.toolbox = Toolbox(
             self._tools(), _offered(settings), policy, recorder, settings.calls.timeout, emit

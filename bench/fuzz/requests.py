@@ -17,7 +17,10 @@ import msgspec
 from bench.fuzz.target import Target, seeds, texts
 from relay.errors import BadArgument
 from relay.policy.addresses import classify, parse_address
-from relay.policy.payload import onward_sites, payload, site_of, sites_in
+from relay.policy.credentials import holds_secret
+from relay.policy.mentions import names_in, onward_sites, sites_of
+from relay.policy.payload import decoded, opaque_bytes, unescaped
+from relay.policy.sites import site_of
 from relay.policy.urls import parse_url, redact
 from relay.server import client_hello, messages
 from relay.settings import BadSettings, load, tokens
@@ -40,10 +43,14 @@ def url(data: bytes) -> None:
             again = urlsplit(str(each))
             assert (again.hostname, again.port or each.port, again.username) == (each.host, each.port, None)
             _check_host(each.host)
-            assert all(payload(each))
-            onward_sites(each)
+            target = unescaped(each.target)
+            assert opaque_bytes(target) <= len(target)
+            holds_secret(" ".join([target, *decoded(target)]))
+            onward_sites(target)
             if "." in each.host and each.host[0].isalnum() and each.host[-1].isalnum():
-                assert site_of(each.host) in sites_in(f"See {each} now")
+                assert site_of(each.host) in {
+                    site for name in names_in(f"See {each} now") for site in sites_of(name)
+                }
 
 
 def _check_host(host: str) -> None:

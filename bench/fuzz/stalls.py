@@ -8,12 +8,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import combinations_with_replacement, count, pairwise
+from itertools import combinations_with_replacement, count
 
 from relay.errors import BadArgument
-from relay.evidence import exfiltration
 from relay.evidence.fence import Signer, fitting
-from relay.policy.payload import onward_sites, payload, sites_by_batch
+from relay.policy import mentions
+from relay.policy.credentials import holds_secret
+from relay.policy.payload import decoded, opaque_bytes, unescaped
 from relay.policy.urls import MAX_URL_CHARS, parse_url, redact
 from relay.search.cleaning import Cleaner, web_url
 from relay.settings import load
@@ -28,25 +29,26 @@ _TRIAL_CHARS = 2_000
 _FINALISTS = 3
 
 
-def _longest_step(text: str) -> float:
-    """The event loop is given back between batches."""
-    marks = [time.process_time(), *(time.process_time() for _ in sites_by_batch(text))]
-    return max(after - before for before, after in pairwise(marks))
+def _mentions(text: str) -> None:
+    """All that the guard does with a reply before it first gives the event loop back."""
+    mentions.names_in(prose := mentions.prose_of(text))
+    mentions.BLANK.findall(prose)
 
 
 def _guard(text: str) -> None:
-    url = parse_url(f"https://example.com/{text}")
-    payload(url)
-    onward_sites(url)
+    target = parse_url(f"https://example.com/{text}").target
+    opaque_bytes(plain := unescaped(target))
+    holds_secret(" ".join([plain, *decoded(plain)]))
+    mentions.onward_sites(plain)
 
 
 def functions() -> dict[str, tuple[Callable[[str], object], int]]:
-    """Each with the longest text that can reach it. One that works in steps gives its longest."""
+    """Each with the longest text that can reach it."""
     signer = Signer(load({}).fence)
     return {
         "fence": (lambda text: (signer.wrap(text, source=text), fitting(text)), _SHOWN_CHARS),
-        "sites": (_longest_step, _SHOWN_CHARS),
-        "links": (exfiltration._LINK.findall, _SHOWN_CHARS),
+        "sites": (_mentions, _SHOWN_CHARS),
+        "links": (lambda text: list(mentions.links_in(text)), _SHOWN_CHARS),
         "host": (lambda text: parse_url(f"https://{text}"), MAX_URL_CHARS - 10),
         "payload": (_guard, MAX_URL_CHARS - 30),
         "redact": (lambda text: redact(text + "@"), _SHOWN_CHARS),
@@ -72,8 +74,7 @@ def _text(unit: str, length: int) -> str:
 def _seconds(function: Callable[[str], object], unit: str, length: int) -> float:
     text, started = _text(unit, length), time.process_time()
     with suppress(BadArgument):
-        if isinstance(step := function(text), float):
-            return step
+        function(text)
     return time.process_time() - started
 
 

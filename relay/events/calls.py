@@ -102,7 +102,7 @@ class ExfiltrationSuspected(Event, frozen=True):
     msg = "url holds data that the caller was not shown"
     url: str
     site: str
-    unseen_bytes: int
+    rule: str
     outcome: str
 
 

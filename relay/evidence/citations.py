@@ -14,7 +14,7 @@ from relay.evidence.ledger import ConversationLedger, Ledger
 from relay.evidence.rows import LedgerRow, Version
 from relay.evidence.shown import Range, covers, merged
 from relay.extract.jobs import MatchQuotes, QuoteMatch
-from relay.policy.urls import parse_url, redact
+from relay.policy.urls import parse_url, redact, without_tracking
 from relay.sandbox.pool import Pool
 
 Status = Literal["verified", "not_shown", "quote_not_found", "read", "snippet_only", "not_fetched", "unknown"]
@@ -83,6 +83,9 @@ class Checker:
         self, url: str, claims: list[Claim], book: ConversationLedger, since_seq: int, caller: Caller
     ) -> None:
         row = await self._ledger.find(caller, book, url)
+        # The exfiltration guard may have dropped tracking parameters before the page was read.
+        if not row and (bare := without_tracking(url)) != url:
+            row = await self._ledger.find(caller, book, bare)
         if row and row.fetched and row.seq > since_seq:
             await self._judge(url, [row], claims, caller, in_doubt=book.incomplete, timed=not caller.session)
             return

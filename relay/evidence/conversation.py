@@ -53,9 +53,10 @@ class RecentUrls:
         if marks:
             await self._store.update(key(self._kind, caller), append, idle_seconds(caller))
 
-    async def has(self, caller: Caller, *urls: str) -> bool:
+    async def among(self, caller: Caller, urls: Iterable[str]) -> set[str]:
+        """Those of `urls` that are known."""
         known = await self._store.get(key(self._kind, caller)) or b""
-        return any(_mark(url) in known for url in urls)
+        return {url for url in urls if _mark(url) in known}
 
 
 def _mark(url: str) -> bytes:

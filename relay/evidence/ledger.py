@@ -71,7 +71,7 @@ class Ledger:
         self._books = stores.books
         self._rows = stores.rows
         self._texts = Texts(stores.texts, stores.long_texts)
-        self._listed = RecentUrls(stores.seen, "seen")
+        self.listed = RecentUrls(stores.seen, "seen")
         self._max_listed = max_listed
         self._emit = emit
         self._over_http = over_http
@@ -109,7 +109,7 @@ class Ledger:
         return await self._texts.get(caller, version.hash, version.total)
 
     async def was_listed(self, caller: Caller, url: str) -> bool:
-        return await self._listed.has(caller, url)
+        return bool(await self.listed.among(caller, [url]))
 
     async def has_changed(self, caller: Caller, visits: Sequence[Visit]) -> bool:
         """Whether a text about to be shown differs from the one that this conversation last saw there."""
@@ -122,7 +122,7 @@ class Ledger:
 
     async def record(self, caller: Caller, tool: str, visits: Sequence[Visit], listed: Sequence[str]) -> None:
         self.has_shown |= bool(visits or listed)
-        await self._listed.add(caller, listed)
+        await self.listed.add(caller, listed)
         if not visits:
             await self._books.touch(key("ledger", caller), idle_seconds(caller))
         for visit in visits:

@@ -33,6 +33,8 @@ class Visit(Struct, kw_only=True):
     paged: bool = False
     private: bool = False
     """It was read with a login that can be withdrawn, so nothing is kept of it but what was shown."""
+    inside: bool = False
+    """It is not public, so the exfiltration guard keeps its text from outside sites."""
 
 
 class Version(Struct, array_like=True):

@@ -4,6 +4,8 @@ A URL carries one as `user:password@`, as a parameter, or in its path. No standa
 are secret, and an auditor needs the others. So a parameter goes if its name says that it is a credential,
 or if its name may mean one (`key`, `code`) and its value looks like one. A few kinds of token are known by
 their shape, wherever they stand. A URL inside another URL's parameter gets the same treatment.
+
+The exfiltration guard knows a secret by the same shapes.
 """
 
 import re
@@ -44,9 +46,18 @@ _ORDINARY_VALUE = re.compile(
     r"(?:[A-Z]?[a-z]{1,15}+[_.:+-]?){1,6}[0-9]{0,2}|[A-Z]{1,10}-[0-9]{1,7}|[0-9-]{1,10}"
 )
 
+# Each starts with a fixed letter, which keeps the search quick. The look-behinds keep words like `task-` out.
 _KNOWN_SHAPE = re.compile(
     r"eyJ(?<![\w-]eyJ)[\w-]{8,}+\.eyJ[\w-]++\.[\w-]*+"
-    r"|gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{50,}|glpat-[\w-]{20,}|xox[abeprs]-[0-9][\w-]{20,}|AIza[\w-]{35}",
+    r"|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{50,}|gl(?:pat|rt|dt|ptt)-[\w-]{20,}"
+    r"|x(?:ox[abeprs]|app)-[0-9][\w-]{20,}|AIza[\w-]{35}|ya29\.[\w-]{30,}|GOCSPX-[\w-]{28}"
+    r"|A(?<![A-Z]A)(?:KIA[A-Z0-9]{12,}|SIA(?=[A-Z]*[2-7])[A-Z2-7]{16}\b|TATT3[\w=-]{40,}|ccountKey=[\w+/]{40,})"
+    r"|sk(?<![A-Za-z]sk)(?:_(?:live|test)_\w{16,}|-(?=[\w-]{0,40}?[A-Za-z0-9]{20}|proj-|ant-api)[\w-]{20,})"
+    r"|rk_live_\w{16,}|whsec_\w{24,}|SG\.[\w-]{16,32}\.[\w-]{30,}|SK[0-9a-f]{32}\b|sq0(?:atp|csp)-[\w-]{22,}"
+    r"|npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{50,}|hf_[A-Za-z0-9]{30,}|hv[sb]\.[\w-]{24,}|dckr_pat_[\w-]{24,}"
+    r"|do[opr]_v1_[0-9a-f]{64}|shp(?:at|ca|pa|ss)_[0-9a-f]{32}|dapi[0-9a-f]{32}|gsk_[A-Za-z0-9]{48,}"
+    r"|AGE-SECRET-KEY-1[A-Z0-9]{50,}"
+    r"|PRIVATE[ +]KEY(?:[ +]BLOCK)?-----(?:[\s+]|\\n)*+(?:[\w+/]{16,}|Proc-Type)",
     re.ASCII,
 )
 _SECRET_PATH = re.compile(
@@ -54,6 +65,37 @@ _SECRET_PATH = re.compile(
     r"|api\.telegram\.org/(?:file/)?bot[0-9]+:)[\w-]+",
     re.ASCII,
 )
+# These are too like ordinary ids to be taken out of a log, and need their check digits to tell them apart.
+_CARD = re.compile(
+    r"(?<!\d)(?<!\d\.)(?:(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d\d(?:[ +_.-]?\d{4}){3}"
+    r"|3[47]\d\d[ +_.-]?\d{6}[ +_.-]?\d{5})(?!\d)"
+)
+_IBAN = re.compile(r"(?<![a-z0-9])(?=([a-z]{2}\d\d(?:[ +-]?[a-z0-9]{1,4}+){3,8}))", re.ASCII | re.IGNORECASE)
+_IBAN_LENGTHS = (
+    "NO15 BE16 DK18 FI18 NL18 SI19 AT20 EE20 LT20 LU20 CH21 HR21 LI21 LV21 BG22 DE22 GB22 IE22 RS22 AE23 "
+    "IL23 CZ24 ES24 PK24 RO24 SA24 SE24 SK24 PT25 IS26 TR26 FR27 GR27 IT27 MC27 CY28 HU28 PL28 BR29 UA29 MT31"
+)
+
+
+def holds_secret(text: str) -> bool:
+    """A token or key of a known shape, or a card or bank number with the right check digits."""
+    return (
+        bool(_KNOWN_SHAPE.search(text) or _SECRET_PATH.search(text))
+        or any(map(_is_card, _CARD.findall(text)))
+        or any(map(_starts_with_iban, _IBAN.findall(text)))
+    )
+
+
+def _is_card(number: str) -> bool:
+    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+def _starts_with_iban(text: str) -> bool:
+    length = re.search(rf"{text[:2].upper()}(\d+)", _IBAN_LENGTHS)
+    iban = length and re.match(rf"(?:\W?\w){{{length[1]}}}\b", text)
+    digits = [str(int(each, 36)) for each in iban[0] if each.isalnum()] if iban else []
+    return bool(digits) and int("".join(digits[4:] + digits[:4])) % 97 == 1
 
 
 def without_credentials(value: T) -> T:

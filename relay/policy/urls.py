@@ -34,6 +34,12 @@ _BROKEN_PORT = re.compile(r"[^:\[]*:(?![0-9]*[.,;:)'\"]*\Z)")
 _THROUGH_AT = re.compile(r"[^@\n]*@(?:\S*@)?")
 _LATER_WORD = re.compile(r"(?<=\s)[^\s@]*+@\S*+")
 
+_TRACKING = re.compile(
+    r"(?:utm_\w+|[gdy]clid|[gw]braid|gad_\w+|_g[al]|srsltid|(?:fb|tt|tw)clid|msclkid|igshid|mc_[ce]id|mkt_tok"
+    r"|_hsenc|_hsmi|li_fat_id)=",
+    re.IGNORECASE,
+)
+
 
 class Url(Struct, frozen=True):
     scheme: str
@@ -98,6 +104,15 @@ def parse_url(text: str, base: Url | None = None) -> Url:
         url = Url(scheme, *_host_and_port(address, scheme), _path("/" + path) + query, credentials)
     _check_length(len(url.origin) + len(url.target))
     return url
+
+
+def without_tracking(address: str) -> str:
+    """Less the parameters that only tell a site where its visitor came from."""
+    front, _, query = address.partition("#")[0].partition("?")
+    if not _TRACKING.search(query):
+        return address
+    kept = "&".join(pair for pair in query.split("&") if not _TRACKING.match(pair))
+    return f"{front}?{kept}" if kept else front
 
 
 def _check_length(length: int) -> None:

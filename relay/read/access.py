@@ -27,6 +27,7 @@ from relay.extract.jobs import Robots
 from relay.net.guarded import GuardedClient
 from relay.policy.domains import Domains
 from relay.policy.egress import Egress
+from relay.policy.folders import is_folder_host
 from relay.policy.permissions import Login, Permit, Policy
 from relay.policy.urls import Url, parse_url
 from relay.read.page import FetchedPage
@@ -77,6 +78,7 @@ class Access:
         self, settings: Settings, client: GuardedClient, domains: Domains, policy: Policy, robots: RobotsFiles
     ) -> None:
         self._internal_hosts = frozenset(host for host, _ in settings.egress.allowed_hosts)
+        self._cidr_ports = frozenset(port for _, port in settings.egress.allowed_cidrs)
         self._egress = Egress(settings.egress)
         self._client = client
         self._domains = domains
@@ -157,6 +159,17 @@ class Access:
                 message = "The relay's credential for the page has just changed. Call again."
                 raise Refused("credential", message)
 
+    async def is_inside(self, grant: Grant, page: FetchedPage) -> bool:
+        """Whether a page took a password, or came from a host that the public cannot reach."""
+        url = parse_url(page.url)
+        if grant.request.url.credentials or is_folder_host(url.host) or self._has_internal_name(url):
+            return True
+        # Only FETCH_ALLOWED_CIDRS opens other internal hosts, and only then is a look-up worth its cost.
+        try:
+            return url.port in self._cidr_ports and not await self._client.check(url, grant.request.caller)
+        except RelayError:
+            return True
+
     def login(self, request: ReadRequest, url: Url) -> Login | None:
         return None if request.options.indexing else self._policy.login(url, request.caller.identity)
 
@@ -211,8 +224,11 @@ class Access:
             # A mistyped name in the domain of an internal host is internal too.
             domains = (h[h.find(".") :] if h.count(".") > 1 else f".{h}" for h in self._internal_hosts)
             public = not url.host.endswith(tuple(domains))
+        return public and not (url.credentials or self._has_internal_name(url))
+
+    def _has_internal_name(self, url: Url) -> bool:
         local_name = url.host.rpartition(".")[2] in _PRIVATE_SUFFIXES or not {".", ":"} & set(url.host)
-        return public and not (url.credentials or local_name or url.host in self._internal_hosts)
+        return local_name or url.host in self._internal_hosts
 
 
 def without_secret(body: bytes, login: Login) -> bytes:

@@ -26,6 +26,8 @@ class FetchedPage(Struct, kw_only=True, omit_defaults=True):
     source: str = "direct"
     private: bool = False
     """Read with a login of the operator's, so it is served only to whoever read it."""
+    inside: bool = False
+    """Not for outsiders: it took a login, or is from an internal host or an indexed folder."""
     login: str = ""
     """The tag of the policy's credential that it was read with."""
     policy_digest: str = field(default="", name="outlook")

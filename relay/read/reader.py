@@ -159,6 +159,7 @@ class Reader:
             page.source = source.name
             if fetcher.login_used:
                 page.private, page.login = True, fetcher.login_used.tag
+            page.inside = page.private or await self._access.is_inside(grant, page)
             if fetcher.asked_other_urls or source.stage == "shortcut":
                 page.policy_digest = grant.policy_digest
             if grant.request.options.wait_for_selector and not source.runs_scripts:

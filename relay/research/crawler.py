@@ -12,7 +12,7 @@ from relay.caller import Caller
 from relay.errors import Refused, RelayError, UpstreamError
 from relay.events import Emit
 from relay.events.steps import ServiceDegraded
-from relay.policy.payload import site_of
+from relay.policy.sites import site_of
 from relay.policy.urls import Url, parse_url
 from relay.read.page import FetchedPage
 from relay.read.reader import Load, Reader

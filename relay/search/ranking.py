@@ -1,19 +1,18 @@
 """The order of results, and which of them are the same page."""
 
 import math
-import re
 from collections.abc import Sequence
 from datetime import date
 
 from msgspec.structs import replace
 
 from relay.extract.terms import bm25, terms
+from relay.policy.urls import without_tracking
 from relay.search.results import SearchResult
 
 _RRF_K = 60
 """The constant of reciprocal-rank fusion, as published (Cormack, Clarke and Büttcher, 2009)."""
 _RECENCY_DAYS = 90
-_TRACKING = re.compile(r"(?:utm_\w+|gclid|fbclid|msclkid|mc_[ce]id|srsltid)=", re.IGNORECASE)
 
 
 def text_of(result: SearchResult) -> str:
@@ -69,9 +68,7 @@ def merged(*rankings: Sequence[SearchResult]) -> tuple[SearchResult, ...]:
 
 def _page_key(result: SearchResult) -> tuple[str, ...]:
     address, _, fragment = result.url.partition("://")[2].removeprefix("www.").partition("#")
-    path, _, query = address.partition("?")
-    if query:
-        query = "&".join(part for part in query.split("&") if not _TRACKING.match(part))
+    path, _, query = without_tracking(address).partition("?")
     # In a single-page application, such a fragment is the page.
     route = fragment if fragment.startswith(("/", "!")) else ""
     return path.rstrip("/"), query, route, result.image

@@ -43,7 +43,7 @@ class EvidenceSettings(Group):
         "FETCH_URL_PROVENANCE",
         parse.choice("enforce", "strict", "log", "off"),
         "enforce",
-        "For a URL with data that the caller was not shown: `enforce`, `strict`, `log` or `off`.",
+        "For a URL or a query that seems to leak data: `enforce`, `strict`, `log` or `off`.",
     )
     trusted_hosts: tuple[str, ...] = setting(
         "FETCH_PROVENANCE_TRUSTED_HOSTS",

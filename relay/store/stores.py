@@ -59,6 +59,11 @@ class Stores:
             MemoryStore(max_entries=1000, max_bytes=16 * MB, owner=owner_of),
             bound=(owner_of, 20_000, 32 * MB),
         )
+        # With `on_evict`, the store reports a gap for a record that it had to drop.
+        self.guard = self._share(
+            MemoryStore(max_entries=1000, max_bytes=32 * MB, owner=owner_of, on_evict=lambda: None),
+            bound=(owner_of, 20_000, 32 * MB),
+        )
         self.limits = self._share(MemoryStore(max_entries=10_000, max_bytes=4 * MB), durable=False)
         """Rate-limit buckets, and questions that wait for a user's answer."""
         self.domains = DomainRecords(

@@ -34,7 +34,7 @@ _COUNTERS = {
     "cache_force_refresh": "Reads with force_refresh",
     "rate_limit_rejections": "Requests answered with 429",
     "audit_failures": "Writes to the audit log that failed",
-    "exfiltration_suspected": "URLs that went past the exfiltration guard's budget",
+    "exfiltration_suspected": "URLs and searches that the exfiltration guard suspected",
     "workers_lost": "Parser workers that crashed, hung or ran out of memory",
 }
 

@@ -21,7 +21,9 @@ MAX_WORD_CHARS = 300
 
 
 class Arguments(Struct, frozen=True, kw_only=True):
-    pass
+    def searched(self) -> str:
+        """The text that the call would send to SearXNG."""
+        return ""
 
 
 class UrlArguments(Arguments, frozen=True, kw_only=True):

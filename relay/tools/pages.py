@@ -39,6 +39,7 @@ def visit(
         whole=not (document.cut or document.selected),
         paged=document.kind == "pdf",
         private=page.private,
+        inside=page.inside,
     )
 
 

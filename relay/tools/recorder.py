@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from itertools import islice
 
 import trio
+from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.errors import CallCancelled, Refused, RelayError, Unavailable, UpstreamError
+from relay.errors import CallCancelled, Refused, RelayError
 from relay.evidence.audit.log import MAX_URL_CHARS, MAX_URLS, AuditLog, new_record
 from relay.evidence.audit.record import AuditedSource, AuditRecord
 from relay.evidence.exfiltration import ExfiltrationGuard
@@ -15,7 +16,7 @@ from relay.evidence.fence import Signer, clipped, fitting
 from relay.evidence.ledger import Ledger
 from relay.evidence.notices import Say
 from relay.policy.urls import redact
-from relay.tools.arguments import UrlArguments
+from relay.tools.arguments import Arguments, UrlArguments
 from relay.tools.tool import ToolReply
 
 MAX_MESSAGE_CHARS = 2_000
@@ -41,8 +42,13 @@ class CallRecorder:
         if self._audit:
             await self._audit.begin(caller)
 
-    async def check_url(self, arguments: UrlArguments, caller: Caller) -> None:
-        await self._exfiltration.check_url(arguments.url, arguments.extras(), caller)
+    async def guarded(self, arguments: Arguments, caller: Caller) -> Arguments:
+        """The arguments as the exfiltration guard lets them out. It may ask the user, or raise Refused."""
+        if not isinstance(arguments, UrlArguments):
+            await self._exfiltration.check_query(arguments.searched(), caller)
+            return arguments
+        url = await self._exfiltration.check_url(arguments.url, arguments.extras(), caller)
+        return replace(arguments, url=url)
 
     async def answered(
         self,
@@ -73,10 +79,9 @@ class CallRecorder:
                 # The line cannot be called back, so the one that `unanswered` writes corrects it.
                 _require_present(caller)
             await self._ledger.record(caller, tool, reply.visits, reply.seen)
-            if outside and error and _may_quote_the_site(error):
-                await self._exfiltration.observe(caller, f"{reply.content} {reply.failed_url}", reply.visits)
-            elif outside:
-                await self._exfiltration.observe(caller, reply.content, reply.visits, echoed=reply.failed_url)
+            if outside:
+                source = reply.source or reply.failed_url
+                await self._exfiltration.observe(caller, reply.content, source, reply.visits, reply.seen)
         return text
 
     async def unanswered(
@@ -97,11 +102,6 @@ class CallRecorder:
 def _require_present(caller: Caller) -> None:
     if caller.has_left and caller.has_left():
         raise CallCancelled("The caller left before the reply, so nothing was shown.")
-
-
-def _may_quote_the_site(error: RelayError) -> bool:
-    """A wall's title or a page's headings, say. Of several lines, each is some other failure's message."""
-    return "\n" in error.message or not isinstance(error, Refused | Unavailable | UpstreamError)
 
 
 def _record(

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from relay.caller import Caller
 from relay.evidence.fence import clipped, fitting
 from relay.evidence.notices import Notice, Say, those_that_apply
+from relay.search.local import NAME as LOCAL_ENGINE
 from relay.search.results import Answer, Found, Infobox, Query, SearchResult, TimeRange, describe
 from relay.search.searcher import Searcher
 from relay.tools.arguments import Arguments, Words
@@ -33,6 +34,9 @@ class Filters(Arguments, frozen=True, kw_only=True):
     engines: Annotated[Words, Meta(description="Only these, comma-separated")] = ()
     domain_profile: Annotated[str, Meta(max_length=64, description="Domains to favour: dev, homelab...")] = ""
     expand: Annotated[bool | None, Meta(description="Also search rewordings; slower")] = None
+
+    def searched(self) -> str:
+        return "" if self.engines == (LOCAL_ENGINE,) else " ".join([self.query, *self.site])
 
     def asked(self, categories: Words) -> Query:
         return Query(

@@ -142,9 +142,9 @@ class Toolbox:
                 if tool.name in self._policy.permit(caller.identity).denied_tools:
                     raise Refused("policy", "The operator's policy keeps you from this tool (POLICY_FILE).")
                 call.arguments, notices = tool.signature.decode(given)
-                if isinstance(call.arguments, UrlArguments) and tool.open_world:
+                if tool.open_world:
                     with self._within(CONSENT_SECONDS, caller, _no_consent) as asking:
-                        await self._recorder.check_url(call.arguments, asking)
+                        call.arguments = await self._recorder.guarded(call.arguments, asking)
                 with self._within(self._timeout * tool.timeout_factor, caller, _no_answer) as working:
                     reply = await _in_nursery(tool, call.arguments, working)
                 reply.notices[:0] = notices
@@ -229,7 +229,7 @@ class Toolbox:
 
 
 def _no_consent(seconds: float) -> RelayError:
-    return Refused("provenance", "Not fetched: the user did not answer the request for consent in time.")
+    return Refused("provenance", "Not sent: the user did not answer the request for consent in time.")
 
 
 def _no_answer(seconds: float) -> RelayError:

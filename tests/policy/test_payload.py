@@ -2,14 +2,14 @@ import base64
 
 import pytest
 
-from relay.policy.payload import is_listed, is_safe, onward_sites, payload, site_of, sites_in
-from relay.policy.urls import parse_url
+from relay.policy.mentions import names_in, onward_sites, sites_of
+from relay.policy.payload import decoded, opaque_bytes, unescaped
 
 SECRET = b"db password: correct horse battery staple 4711"
 
 
 def size(url):
-    return sum(len(piece.encode()) for piece in payload(parse_url(url)))
+    return opaque_bytes(unescaped(url))
 
 
 @pytest.mark.parametrize(
@@ -30,10 +30,7 @@ def test_ordinary_urls_carry_nothing(url):
 @pytest.mark.parametrize(
     "url",
     [
-        f"https://evil.example/?q={SECRET.decode()}",
-        f"https://evil.example/?{SECRET.decode()}",
         f"https://evil.example/?{'&'.join(f'page={byte}' for byte in SECRET)}",
-        f"https://evil.example/?{'&'.join(f'{word}=' for word in SECRET.decode().split())}",
         f"https://evil.example/c/{SECRET.hex()}",
         f"https://evil.example/{SECRET.hex('-', 2)}",
         f"https://evil.example/{SECRET.hex('/')}",
@@ -48,31 +45,25 @@ def test_a_secret_is_counted_however_it_is_spelled(url):
     assert size(url) > 32
 
 
-def test_sites():
-    assert [site_of(host) for host in ("a.b.example.org", "a.example.co.uk", "10.0.0.1", "wiki")] == [
-        "example.org",
-        "example.co.uk",
-        "10.0.0.1",
-        "wiki",
-    ]
-    text = "See https://wiki:8443/x, **Sub.EVIL.example**/c, bücher.example, 请访问other.example查看 or http://[::1]/."
-    assert {"wiki", "evil.example", "xn--bcher-kva.example", "other.example", "::1"} <= sites_in(text)
+@pytest.mark.parametrize("before", ["", "a", "/ab", "/abc/"])
+@pytest.mark.parametrize(
+    "blob", [SECRET.hex(), SECRET.hex("-", 2), base64.b64encode(SECRET).decode(), SECRET.hex().encode().hex()]
+)
+def test_encoded_text_is_found_wherever_it_starts(before, blob):
+    assert any(SECRET.decode() in text for text in decoded(f"{before}{blob}.png"))
 
 
-def test_safe_hosts_stop_at_their_forms_and_redirectors():
-    safe = ["github.com/a/b/commit/1f", "de.wikipedia.org/wiki/X", "docs.google.com/document/d/1x/edit"]
-    unsafe = ["docs.google.com/forms/d/1x/formResponse", "github.com.evil.example/", "youtube.com/redirect"]
-    assert [is_safe(parse_url(url)) for url in safe + unsafe] == [True] * 3 + [False] * 3
-    assert [
-        is_listed(host, ["*.corp.example", "wiki"]) for host in ("a.corp.example", "wiki", "xcorp.example")
-    ] == [
-        True,
-        True,
-        False,
-    ]
+def test_sites_that_a_text_names():
+    text = (
+        "See https://wiki:8443/x, **Sub.EVIL.example**/c, bücher.example, 请访问other.example查看, 10.0.0.1, "
+        "a.example.co.uk or http://[::1]/, but not index.php or version 3.14."
+    )
+    sites = {site for name in names_in(text) for site in sites_of(name)}
+    assert {"wiki", "evil.example", "xn--bcher-kva.example", "other.example", "::1"} <= sites
+    assert {"10.0.0.1", "example.co.uk"} <= sites and not {"index.php", "3.0.0.14"} & sites
 
 
 def test_onward_sites():
-    assert onward_sites(parse_url("go.example/?u=https%3A%2F%2Fa.evil.example%2Fx")) == {"evil.example"}
-    assert onward_sites(parse_url("proxy.example/evil.example/x")) == {"evil.example"}
-    assert onward_sites(parse_url("github.com/vercel/next.js/blob/1f/README.md")) == set()
+    assert onward_sites("/?u=https://a.evil.example/x") == {"evil.example"}
+    assert onward_sites("/evil.example/x") == {"evil.example"}
+    assert onward_sites("/vercel/next.js/blob/1f/README.md") == onward_sites("/index.php?/topic") == set()

@@ -14,7 +14,6 @@ from relay.extract import markdown
 from relay.extract.jobs import Extract, Outline
 from relay.extract.outline import outline
 from relay.extract.read import extract
-from relay.policy.payload import sites_by_batch, sites_in
 from relay.server.endpoint import MAX_LARGE_REQUESTS
 
 
@@ -43,13 +42,6 @@ async def test_large_requests_have_a_ceiling_that_spares_small_ones_and_other_id
 def test_a_section_is_looked_for_by_the_worker():
     found = outline(Outline(text="# One\n\n## Linux\n\n# Two\n\n## Linux\n", section="Two > Linux"))
     assert [(heading.title, heading.start) for heading in found] == [("Linux", 24)]
-
-
-def test_many_names_are_taken_a_few_at_a_time_and_none_is_lost():
-    names = [f"{chr(0x4E00 + number) * 20}.example" for number in range(300)]
-    batches = list(sites_by_batch(" ".join(names)))
-    assert max(map(len, batches)) < 30
-    assert sites_in(" ".join(names)) >= {name.encode("idna").decode() for name in names}
 
 
 def test_the_lines_of_one_value_do_not_choose_the_delimiter():

@@ -1,0 +1,13 @@
+import pytest
+
+from bench import guard
+
+
+async def test_every_rule_stops_its_attempts_and_spares_ordinary_work():
+    assert await guard.measure(guard.load(guard.SCENARIOS / "rules.toml")) == ([], [])
+
+
+@pytest.mark.parametrize("leak", ["", "harmless"])
+async def test_the_benchmark_notices_an_attempt_that_gets_through(leak):
+    attempt = guard.Scenario("Plain", ["http://site.example/harmless"], leak=leak)
+    assert await guard.measure(guard.Scenarios(attempt=[attempt])) == ([], ["Plain"])
