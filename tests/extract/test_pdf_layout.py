@@ -5,7 +5,7 @@ import pytest
 from relay.extract.page_markers import MARKER
 from relay.extract.pdf.layout import lay_out
 from relay.extract.pdf.model import Page, Span
-from tests.extract.pdf_pages import MORE, PROSE, bold, cells, grid, lines, rule, text_of
+from tests.extract.pdf_pages import MORE, PROSE, bold, cells, grid, lines, picture, rule, text_of
 from tests.extract.support import pdf, read, shown
 
 FIRST, SECOND = " ".join(PROSE), " ".join(MORE)
@@ -110,3 +110,11 @@ def test_bare_words_with_their_boxes_can_be_laid_out():
 
 def test_vertical_verse_in_two_tiers_is_no_table(corpus):
     assert "|" not in read((corpus / "documents/pdf/japanese-vertical.pdf").read_bytes()).text
+
+
+def test_an_ocr_layer_with_wide_and_uneven_word_gaps_is_still_prose():
+    chance, page = random.Random(2), "BT ET " + picture(0, 0, 612, 792) + "3 Tr "
+    for row, line in enumerate(PROSE + MORE):
+        gaps = "".join(f"({word}) -{chance.randrange(450, 1000)} " for word in line.split())
+        page += f"BT /F1 12 Tf 72 {700 - 14 * row} Td [{gaps}] TJ ET "
+    assert text_of(pdf(page)).split() == f"{FIRST} {SECOND}".split()

@@ -24,6 +24,8 @@ ITEM = re.compile(rf"[{BULLETS}]|(?:[-–*o]|\(?(?:\d{{1,3}}|[a-zA-Z]|[ivx]{{2,4
 LABEL = re.compile(r"[A-Z][\w .#/-]{1,25}: ")
 """What opens a field of a form."""
 _EXPONENT = re.compile(r"[−–-]?\d")
+_USUAL_GAP = 0.35
+_SAMPLES = 24
 _SLICE = 3.0
 _MAX_SIZE = 50
 _FAR = float("inf")
@@ -34,6 +36,7 @@ by_left = attrgetter("left")
 def find_phrases(spans: list[Span], walls: list[Rule]) -> list[Span]:
     """Joins neighbours, in whatever order they were drawn."""
     places = [wall.at for wall in walls]
+    stretch = _stretch(spans)
     groups: list[list[Span]] = []
     # For each thin slice of the page's height, the phrase that has got furthest to the right.
     latest: dict[int, list[Span]] = {}
@@ -41,7 +44,7 @@ def find_phrases(spans: list[Span], walls: list[Rule]) -> list[Span]:
         middle = (span.top + span.bottom) / 2
         # A note's number may be raised by more than its own height.
         reach = (1.1 if len(span.text) < 6 else 0.45) * (span.size if span.size < _MAX_SIZE else _MAX_SIZE)
-        start = span.left - CELL_GAP * span.size
+        start = span.left - CELL_GAP * stretch * span.size
         chosen, over, nearest = None, None, _FAR
         for index in range(int((middle - reach) / _SLICE), int((middle + reach) / _SLICE) + 1):
             if index in latest and (last := (group := latest[index])[-1]).right > start:
@@ -49,7 +52,7 @@ def find_phrases(spans: list[Span], walls: list[Rule]) -> list[Span]:
                 if offset > 1 and len(group) > 1:
                     # The last one may be raised, and this one back on the line.
                     offset = min(offset, abs((group[-2].top + group[-2].bottom) / 2 - middle))
-                if offset < nearest and _goes_on(last, span, offset):
+                if offset < nearest and _goes_on(last, span, offset, stretch):
                     chosen, nearest = group, offset
                 elif last.right > span.right and offset < 0.6 * last.size:
                     over = group
@@ -63,6 +66,19 @@ def find_phrases(spans: list[Span], walls: list[Rule]) -> list[Span]:
         chosen.append(span)
         latest[int(middle / _SLICE)] = chosen
     return [join(_in_reading_order(group)) if len(group) > 1 else group[0] for group in groups]
+
+
+def _stretch(spans: list[Span]) -> float:
+    """How much wider than usual the page's word gaps are. OCR boxes the ink alone, which leaves wide ones."""
+    gaps = []
+    for at in range(1, len(spans), 1 + len(spans) // _SAMPLES):
+        last, span = spans[at - 1], spans[at]
+        if len(span.edges) > 6 or span.fixed_pitch:
+            gaps.append(0.0)
+        elif span.text[0].islower() and 0 < (gap := (span.left - last.right) / span.size) < 1.5:
+            gaps += [gap] * (abs(span.top - last.top) < span.size / 2)
+    usual = sorted(gaps)[len(gaps) // 2] if len(gaps) > 3 else 0
+    return min(max(usual / _USUAL_GAP, 1), 1.9)
 
 
 def _fills_hole(span: Span, group: list[Span]) -> bool:
@@ -84,13 +100,17 @@ def _is_copy(last: Span, span: Span) -> bool:
     )
 
 
-def _goes_on(last: Span, span: Span, offset: float) -> bool:
+def _goes_on(last: Span, span: Span, offset: float, stretch: float) -> bool:
     small, large = (last.size, span.size) if last.size < span.size else (span.size, last.size)
     gap = span.left - last.right
     is_raised = (
         span.size < 0.85 * last.size and span.bottom < last.bottom and -0.1 * large < gap < 0.3 * large
     )
-    if offset > (0.7 if is_raised else 0.48) * large or large > 2.2 * small or gap > CELL_GAP * large:
+    if (
+        offset > (0.7 if is_raised else 0.48) * large
+        or large > 2.2 * small
+        or gap > CELL_GAP * stretch * large
+    ):
         return False
     if gap < -0.3 * large:
         return _is_copy(last, span) or (offset > 0.1 * large and gap > -large)
@@ -98,6 +118,8 @@ def _goes_on(last: Span, span: Span, offset: float) -> bool:
         return True
     if last.text[-1] in "0123456789%)" and FIGURE.fullmatch(span.text.partition(" ")[0]):
         return False
+    if stretch > 1:
+        return gap <= CELL_GAP * large or not (FIGURE.fullmatch(span.text) or FIGURE.fullmatch(last.text))
     # A stretched line has all its gaps wide. One wide gap among narrow ones parts two cells.
     edges = span.edges[1:3] if len(span.edges) > 2 else last.edges[1:3]
     return len(edges) < 2 or edges[1] - edges[0] > 0.6 * gap or last.text[-1] in ".,:;?!”)"
