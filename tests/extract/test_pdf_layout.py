@@ -118,3 +118,16 @@ def test_an_ocr_layer_with_wide_and_uneven_word_gaps_is_still_prose():
         gaps = "".join(f"({word}) -{chance.randrange(450, 1000)} " for word in line.split())
         page += f"BT /F1 12 Tf 72 {700 - 14 * row} Td [{gaps}] TJ ET "
     assert text_of(pdf(page)).split() == f"{FIRST} {SECOND}".split()
+
+
+def test_narrow_justified_columns_are_neither_tables_nor_mixed():
+    words = (f"{FIRST} {SECOND} " * 2).split()
+    page = "BT ET "
+    for at in range(0, len(words) - 2, 3):
+        column, row = divmod(at // 3, 12)
+        line = words[at : at + 3]
+        # In Courier, each letter is 6 points wide. The columns are 140 wide and 12 apart.
+        gap = (140 - 6 * len("".join(line))) / 2
+        pieces = f" {-100 * gap} ".join(f"({word})" for word in line)
+        page += f"BT /F3 10 Tf {20 + 152 * column} {700 - 12 * row} Td [{pieces}] TJ ET "
+    assert text_of(pdf(page)).split() == words[: len(words) // 3 * 3]

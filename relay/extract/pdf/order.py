@@ -30,6 +30,7 @@ from relay.extract.pdf.tables.judge import (
     is_code,
     is_contents,
     is_formula,
+    is_justified,
     is_list,
 )
 
@@ -98,7 +99,8 @@ class Reader:
                 return start, stop, [_items(bands[first:last]) for first, last in pieces]
             first, last = table_extent(bands, gutter, taken, self.em)
             lines = find_rows([item for item in _items(bands[first:last]) if isinstance(item, Span)])
-            if is_list(lines) or is_contents(lines) or is_formula(lines) or is_code(lines, self.phrases):
+            is_text = is_justified(lines) or is_list(lines) or is_contents(lines) or is_formula(lines)
+            if is_text or is_code(lines, self.phrases):
                 return start, stop, []
             if table := aligned_table(lines, self.drawing):
                 return first, last, table

@@ -52,7 +52,9 @@ def find_phrases(spans: list[Span], walls: list[Rule]) -> list[Span]:
                 if offset > 1 and len(group) > 1:
                     # The last one may be raised, and this one back on the line.
                     offset = min(offset, abs((group[-2].top + group[-2].bottom) / 2 - middle))
-                if offset < nearest and _goes_on(last, span, offset, stretch):
+                if offset < nearest and _goes_on(
+                    last, span, offset, stretch if 0 <= span.order - last.order <= 1 else 1
+                ):
                     chosen, nearest = group, offset
                 elif last.right > span.right and offset < 0.6 * last.size:
                     over = group
@@ -275,7 +277,10 @@ def with_markers(row: list[Span]) -> list[Span]:
             is_item = ITEM.fullmatch(marker.text) and not any(
                 FIGURE.fullmatch(each.text) for each in rest[:1]
             )
-            if is_item or (at == 1 and not rest and marker.text.isdecimal() and len(span.text) > 30):
+            # Further along a row, what looks like one may end a line of the column before.
+            if (is_item and (at == 1 or abs(span.order - marker.order) < 8)) or (
+                at == 1 and not rest and marker.text.isdecimal() and len(span.text) > 30
+            ):
                 joined[-1] = join([marker, span])
                 continue
         joined.append(span)

@@ -18,6 +18,8 @@ from relay.extract.pdf.spelling import RIGHT_TO_LEFT
 
 _MAX_STRIKES = 5000
 _MAX_SIZE = 2000
+# In ems.
+_MAX_STRETCH = 3.5
 _SPACED_OUT = re.compile(r"(?<!\S)(?:[^\W\d] ){3}[^\W\d](?!\S)")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
@@ -61,11 +63,8 @@ def read_spans(glyphs: Glyphs, frame: Frame, marks: Marks, vertical: bool) -> li
 
     opens = np.ones(len(codes), bool)
     other_run = run[1:] != run[:-1]
-    # Before a small letter, a gap is most likely that of a stretched line.
-    widest = (
-        np.where((codes[1:] >= ord("a")) & (codes[1:] <= ord("z")) & ~digit[:-1], CELL_GAP, FIGURE_GAP) * em
-    )
-    breaks = (gap > widest) | (np.abs(baseline[1:] - baseline[:-1]) > (0.5 if vertical else 0.12) * em)
+    breaks = _wide_gaps(gap / em, codes, digit, spaced)
+    breaks |= np.abs(baseline[1:] - baseline[:-1]) > (0.5 if vertical else 0.12) * em
     breaks |= np.abs(size[1:] - size[:-1]) > 0.12 * em
     # Text that overflows its cell runs under that of the next.
     breaks |= other_run & (gap < -0.3 * em) & (left[1:] != left[:-1])
@@ -144,6 +143,23 @@ def read_spans(glyphs: Glyphs, frame: Frame, marks: Marks, vertical: bool) -> li
         url = marks.links[link[at]][1] if link[at] >= 0 else ""
         spans[index].marked = inline.mark(spans[index].text, url, bool(struck[at]))
     return spans
+
+
+def _wide_gaps(gaps: Floats, codes: Integers, digit: Flags, spaced: Flags) -> Flags:
+    """Those that may part two cells or columns. Those of a stretched line are wide too, but all alike."""
+    wide = gaps > FIGURE_GAP
+    at = (wide & (gaps < _MAX_STRETCH)).nonzero()[0]
+    if len(at):
+        widths, small = gaps[at], (codes[at + 1] >= ord("a")) & (codes[at + 1] <= ord("z"))
+        words = spaced.cumsum()
+        # Equal gaps on both sides of a word. Cells that repeat a word have those too.
+        alike = (np.abs(widths[1:] - widths[:-1]) < 0.06) & (words[at[1:]] == words[at[:-1]] + 1)
+        alike &= (small[1:] | small[:-1]) & (codes[at[1:]] != codes[at[:-1]])
+        stretched = small & (widths < CELL_GAP)
+        stretched[1:] |= alike
+        stretched[:-1] |= alike
+        wide[at[stretched & ~(digit[at] & digit[at + 1])]] = False
+    return wide
 
 
 def _close_up(span: Span) -> None:

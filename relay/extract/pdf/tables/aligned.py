@@ -16,7 +16,7 @@ def aligned_table(lines: list[list[Span]], drawing: Drawing) -> Table | None:
     spans = [span for line in lines for span in line]
     box = Box(*around(spans))
     parted = [line for line in lines if len(line) > 1]
-    if len(parted) < 2 or _is_justified(parted) or is_chart(box, drawing, lines):
+    if len(parted) < 2 or is_chart(box, drawing, lines):
         return None
     if len(parted) == 2 == min(map(len, parted)) and not any(FIGURE.fullmatch(span.text) for span in spans):
         return None
@@ -27,17 +27,6 @@ def aligned_table(lines: list[list[Span]], drawing: Drawing) -> Table | None:
         return None
     is_named = table.head == "marked" and len(lines[0]) >= len(table.dividers)
     return table if is_filled(table, is_named and len(parted) > 0.6 * len(lines)) else None
-
-
-def _is_justified(lines: list[list[Span]]) -> bool:
-    """The gaps of a stretched line are all alike, and may by chance stand above one another."""
-    even = 0
-    for line in lines:
-        gaps = [after.left - before.right for before, after in pairwise(line)]
-        is_text = 2 * sum(span.text[0].islower() for span in line) >= len(line)
-        is_text |= len(line) > 3 and 2 * sum(span.text.isalpha() for span in line) > len(line)
-        even += is_text and max(gaps) < 1.15 * min(gaps) and max(gaps) < 3 * line[0].size
-    return 2 * even > len(lines)
 
 
 def title_bands(bands: list[Band]) -> list[int]:

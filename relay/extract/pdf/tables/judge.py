@@ -123,3 +123,17 @@ def is_code(lines: list[list[Span]], page: list[Span]) -> bool:
     return sum(len(span.text) for span in page if span.fixed_pitch) < 0.9 * sum(
         len(span.text) for span in page
     )
+
+
+def is_justified(lines: list[list[Span]]) -> bool:
+    """The gaps of stretched lines may by chance stand above one another. But each line's are alike."""
+    parted = [line for line in lines if len(line) > 1]
+    right = max(line[-1].right for line in lines)
+    even = 0
+    for line in parted:
+        gaps = [after.left - before.right for before, after in pairwise(line)]
+        words = 2 * sum(span.text[0].isalpha() for span in line) > len(line)
+        is_text = 2 * sum(span.text[0].islower() for span in line) >= len(line) or (words and len(line) > 3)
+        is_flush = words and right - line[-1].right < 1 and len(parted) > 1
+        even += is_text and max(gaps) < 1.15 * min(gaps) and (is_flush or max(gaps) < 3 * line[0].size)
+    return 2 * even > len(parted)
