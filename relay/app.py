@@ -87,7 +87,7 @@ class App:
         pages = PageCache(cache, single_flight, parser, settings.cache.page_ttl)
         resources = Resources(settings, services, cache, domains, emit)
         originals = Originals(settings.evidence)
-        self.reader = Reader(resources, access, guarded, parser, pages, stores.domains)
+        self.reader = Reader(resources, access, guarded, parser, pages, stores.domains, originals)
         self.crawler = Crawler(settings, self.reader, emit)
 
         self.searxng = Searxng(settings.searxng, services, emit) if settings.searxng.url else None

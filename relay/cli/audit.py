@@ -82,7 +82,7 @@ def report(options: Namespace, environ: Mapping[str, str]) -> int:
         yield totals.tables()
         again = Chain(logs.keys, [(chain.seq, chain.hash)], quick=True).read(logs.paths)
         chosen = (whole for whole in again if wanted.includes(whole.record))
-        yield from page.calls(islice(chosen, totals.records), replies.load)
+        yield from page.calls(islice(chosen, totals.records), replies.load, totals)
 
     if options.format == "html":
         lines = html()

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from relay.evidence.audit.kept import Original
+from relay.evidence.audit.originals import Originals
 from relay.extract.jobs import Job, Robots
 from relay.net.guarded import ChooseLimit, Download, GuardedClient, Trail
 from relay.policy.permissions import Login
@@ -24,12 +26,17 @@ Downloading = AbstractAsyncContextManager[Download]
 class Fetcher:
     """Serves one source in one read. A `limit` that is left out is the one for the kind of document."""
 
-    def __init__(self, grant: Grant, access: Access, client: GuardedClient, parser: Parser) -> None:
+    def __init__(
+        self, grant: Grant, access: Access, client: GuardedClient, parser: Parser, originals: Originals
+    ) -> None:
         self.request = grant.request
         self.parser = parser
         self.extract_options = parser.extract_options(grant.request.options)
         self.asked_other_urls = False
         self.login_used: Login | None = None
+        self.downloads: list[Original] = []
+        """What the audit archive keeps of them."""
+        self._originals = originals
         self._grant = grant
         self._access = access
         self._client = client
@@ -93,7 +100,7 @@ class Fetcher:
             body=body,
             authorize_issuer=self._authorize_issuer,
         ) as got:
-            yield replace(got, body=without_secret(got.body, login)) if login else got
+            yield await self._received(got, login, headers)
 
     async def check(self, url: Url | None = None, *, robots: bool = True) -> None:
         """Raises as `get()` would before its request or, if given a URL, as `get_related` would."""
@@ -162,7 +169,15 @@ class Fetcher:
             authorize_issuer=self._authorize_issuer,
             slow=slow,
         ) as got:
-            yield replace(got, body=without_secret(got.body, login)) if login else got
+            yield await self._received(got, login, headers)
+
+    async def _received(self, got: Download, login: Login | None, headers: Headers) -> Download:
+        """What was read with a credential is archived only as far as it is shown."""
+        if login:
+            return replace(got, body=without_secret(got.body, login))
+        if "authorization" not in map(str.lower, headers or ()):
+            self.downloads += await self._originals.keep(got, self.request.url, self.request.caller)
+        return got
 
     async def _authorize(
         self, hops: list[Url], purpose: Purpose, robots: bool, login: Login | None = None

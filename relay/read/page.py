@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from relay.document import Document
+from relay.evidence.audit.kept import Original
 
 Shortfall = Literal["not_waited", "fixed_wait", "no_adblock", "not_selected"]
 
@@ -50,6 +51,8 @@ class FetchedPage(Struct, kw_only=True, omit_defaults=True):
     """Every URL that was asked for the frames whose text it includes."""
     body_digest: str = ""
     """If read for the index: equal for bytes that would give the same text."""
+    originals: list[Original] | None = None
+    """The downloads that it was made from; None unless AUDIT_CONTENT=originals."""
 
     @property
     def url(self) -> str:

@@ -11,6 +11,7 @@ from relay.caller import Caller
 from relay.errors import RelayError, UpstreamError
 from relay.events.reading import CacheLookup, FetchCompleted, FetchFailed
 from relay.events.sources import FetchRequested, PageSampled
+from relay.evidence.audit.originals import Originals
 from relay.net.guarded import GuardedClient
 from relay.policy.urls import parse_url
 from relay.read import plan
@@ -41,12 +42,14 @@ class Reader:
         parser: Parser,
         cache: PageCache,
         records: DomainRecords,
+        originals: Originals,
     ) -> None:
         self._sources = enabled_sources(resources)
         self.crawl_service = next((each for each in self._sources if isinstance(each, CrawlService)), None)
         self._domains, self._emit = resources.domains, resources.emit
         self._access = access
-        self._fetcher = partial(Fetcher, access=access, client=client, parser=parser)
+        self._fetcher = partial(Fetcher, access=access, client=client, parser=parser, originals=originals)
+        self._originals = originals
         self._cache = cache
         self._records = records
 
@@ -58,7 +61,7 @@ class Reader:
         self._emit(FetchRequested(str(url)), caller)
         try:
             grant = self._access.authorize(request)
-            page, expired = await self._cache.get(grant)
+            page, expired = await self._stored(grant)
             if expired:
                 grant = replace(grant, request=replace(request, earlier=expired))
             outcome: Literal["miss", "refresh"] = "refresh" if request.options.refresh else "miss"
@@ -74,7 +77,7 @@ class Reader:
 
     async def cached(self, request: ReadRequest) -> FetchedPage | None:
         grant = self._access.authorize(request)
-        page, _ = await self._cache.get(grant)
+        page, _ = await self._stored(grant)
         if page:
             self._access.authorize_page(grant, page)
         return page
@@ -117,6 +120,15 @@ class Reader:
         fetcher = self._fetcher(grant)
         return ((each.title, partial(each.diagnose, fetcher)) for each in self._sources if each.title)
 
+    async def _stored(self, grant: Grant) -> tuple[FetchedPage | None, FetchedPage | None]:
+        """A fresh page, or an expired one. Neither will do if the audit archive lacks its downloads."""
+        page, expired = await self._cache.get(grant)
+        if (found := page or expired) and not await self._originals.has(found.originals):
+            return None, None
+        if page:
+            self._originals.use(page.originals, grant.request.caller)
+        return page, expired
+
     async def _local(self, grant: Grant) -> FetchedPage | None:
         for source in plan.local(grant.request, self._sources, has_login=bool(grant.login)):
             if page := await self._ask(grant, source):
@@ -157,6 +169,8 @@ class Reader:
         fetcher = self._fetcher(grant)
         if page := await (deliver(fetcher) if deliver else source.read(grant.request, fetcher)):
             page.source = source.name
+            if self._originals.enabled:
+                page.originals = [*(page.originals or ()), *fetcher.downloads]
             if fetcher.login_used:
                 page.private, page.login = True, fetcher.login_used.tag
             page.inside = page.private or await self._access.is_inside(grant, page)
@@ -167,6 +181,7 @@ class Reader:
         return page
 
     def _completed(self, request: ReadRequest, page: FetchedPage, started: float) -> FetchedPage:
+        self._originals.use(page.originals, request.caller)
         kind: Literal["text", "image"] = "image" if page.image else "text"
         seconds = trio.current_time() - started
         event = FetchCompleted(page.url, request.url.host, kind, page.from_cache, seconds, page.source)

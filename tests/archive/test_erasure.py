@@ -224,7 +224,7 @@ def test_two_relays_answer_throughout_erasures_and_rotations(audit, origin):
             stop.set()
         replies = {reply for each in reading for reply in each.result()}
     assert "120 calls erased" in audit.run("verify") and b"alice" not in audit.everything()
-    records = Chain([SIGNER.public_key]).follow(list(audit.log.parent.glob("audit.log*[g0-9]")))
+    records = Chain([SIGNER.public_key]).follow([audit.log, *audit.log.parent.glob("*.[0-9]")])
     assert replies <= {Archive(audit.archive).load(record).text for record in records if record.kept}
 
 

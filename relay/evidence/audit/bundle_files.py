@@ -104,7 +104,7 @@ def _page(
         menu = "".join(links) if number == 1 else _steps(number, pages)
         head += f"<h2>Page {number} of {pages}</h2><nav>{menu}</nav>"
     yield head.encode()
-    yield from map(str.encode, page.calls(records, load))
+    yield from map(str.encode, page.calls(records, load, contents.totals))
 
 
 def _steps(number: int, pages: int) -> str:

@@ -9,6 +9,7 @@ import tempfile
 import zlib
 from collections import deque
 from collections.abc import Sequence
+from http import HTTPStatus
 from weakref import WeakValueDictionary
 
 from relay.caller import Caller
@@ -34,22 +35,22 @@ class Originals:
     def __init__(self, settings: EvidenceSettings) -> None:
         log = settings.audit_file if settings.audit_content == "originals" else None
         self._archive = Archive(archive_path(log)) if log else None
-        self._calls: dict[str, tuple[list[Original], dict[str, Body]]] = {}
+        self._calls: dict[str, tuple[dict[object, Original], dict[str, Body]]] = {}
         self._waiting: WeakValueDictionary[str, Body] = WeakValueDictionary()
         self._left_behind: deque[Body] = deque(maxlen=16)
         """Downloads whose own call was cancelled, while another call still waits for the same page."""
 
     def begin(self, request_id: str) -> None:
         if self._archive:
-            self._calls[request_id] = [], {}
+            self._calls[request_id] = {}, {}
 
     def take(self, request_id: str) -> tuple[list[Original], dict[str, Body]]:
-        downloads, bodies = self._calls.pop(request_id, ([], {}))
-        return list({(each.url, each.time, each.sha256): each for each in downloads}.values()), bodies
+        downloads, bodies = self._calls.pop(request_id, ({}, {}))
+        return list(downloads.values()), bodies
 
     async def keep(self, download: Download, page: Url, caller: Caller) -> list[Original]:
         """Not for what was asked for with a login. A download with a credential in its URL is left out."""
-        if not (self._archive and caller.request_id):
+        if not (self._archive and caller.request_id) or download.status == HTTPStatus.NOT_MODIFIED:
             return []
         urls = (page, *download.chain)
         if any(url.credentials or without_credentials(str(url)) != str(url) for url in urls):
@@ -85,7 +86,7 @@ class Originals:
         if originals and caller.request_id in self._calls:
             downloads, bodies = self._calls[caller.request_id]
             for original in originals[: MAX_DOWNLOADS - len(downloads)]:
-                downloads.append(original)
+                downloads[original.url, original.time, original.sha256] = original
                 if body := self._waiting.get(original.sha256):
                     bodies[original.sha256] = body
 

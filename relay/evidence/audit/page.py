@@ -7,11 +7,12 @@ or in the wording of report.py, therefore needs a new bundle format; the sample 
 import base64
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from html import escape
 
 from relay.evidence.audit.kept import IMAGE_SUFFIXES, Kept
+from relay.evidence.audit.numbers import Numbers
 from relay.evidence.audit.record import ERASED, ERASURE, AuditRecord, SealedLine
 from relay.evidence.audit.report import asked, given, host_of
 
@@ -36,6 +37,7 @@ _COLUMNS = {
 }
 _TOP_SITES = 25
 _MAX_SITES = 50_000
+_RECENT_CALLS = 10_000
 _SUMMARY_CHARS = 300
 _SUMMARY_ENTRIES = 5
 _CALLS_IN_SECTION = 100
@@ -66,7 +68,7 @@ summary.call > :first-child::before { content: "\\25b8  "; color: #566173 }
 [open] > summary.call > :first-child::before { content: "\\25be  " }
 section { content-visibility: auto; contain-intrinsic-size: auto 7000px }
 article { padding: 0 1rem 1rem; background: #f6f8fb }
-pre { margin: .3rem 0; padding: .8rem; border: 1px solid #d9dee5; background: #fff; overflow: hidden }
+pre { margin: .3rem 0; padding: .8rem; border: 1px solid #d9dee5; background: #fff; overflow: auto }
 pre { white-space: pre-wrap; font: 13.5px/1.5 ui-monospace, monospace; unicode-bidi: plaintext }
 pre small { display: inline; font-size: 10px; color: #6b7686 }
 img { display: block; max-width: 100%; margin: .3rem 0; border: 1px solid #d9dee5 }
@@ -90,12 +92,21 @@ class Totals:
         self.first_time = self.last_time = ""
         self._people: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._sites: Counter[str] = Counter()
+        self._recent: OrderedDict[str, int] = OrderedDict()
+        self.undelivered = Numbers()
+        """Calls whose reply was recorded, but did not leave, as a second record of the same call says."""
 
     def add(self, record: AuditRecord) -> None:
         self.records += 1
         self.first_time, self.last_time = self.first_time or record.time, record.time
         if not record.tool:
             return
+        if record.reply_sha256 and record.request_id:
+            self._recent[record.request_id] = record.seq
+            if len(self._recent) > _RECENT_CALLS:
+                self._recent.popitem(last=False)
+        elif record.request_id in self._recent:
+            self.undelivered.add(self._recent[record.request_id])
         read = [host_of(source.url) for source in record.sources if source.gave != "nothing"]
         self._sites.update(read)
         if len(self._sites) > _MAX_SITES:
@@ -108,8 +119,11 @@ class Totals:
             [name, *(f"{counts[key]:,}" for key in _COLUMNS)] for name, counts in sorted(self._people.items())
         )
         sites = ([name, f"{count:,}"] for name, count in self._sites.most_common(_TOP_SITES))
-        return _table("By identity", ["Identity", *_COLUMNS.values()], people) + _table(
-            "Sites read most", ["Site", "Reads"], sites
+        if not self._people:
+            return ""
+        return (
+            f"<h2>By identity</h2>{_table(['Identity', *_COLUMNS.values()], people)}"
+            f"<p><details><summary>Sites read most</summary>{_table(['Site', 'Reads'], sites)}</details>\n"
         )
 
 
@@ -123,7 +137,7 @@ def opening(title: str) -> str:
     )
 
 
-def calls(records: Iterable[SealedLine], load: Load) -> Iterator[str]:
+def calls(records: Iterable[SealedLine], load: Load, totals: Totals) -> Iterator[str]:
     """The rest of a page. A browser lays out only the sections in view, so 10,000 calls stay quick."""
     names = "".join(
         f"<span>{name}</span>" for name in ("No.", "Time", "Who", "Asked", "Was given", "Outcome")
@@ -133,7 +147,7 @@ def calls(records: Iterable[SealedLine], load: Load) -> Iterator[str]:
     for number, whole in enumerate(records):
         if number and not number % _CALLS_IN_SECTION:
             yield "</section><section>"
-        yield _call(whole, load)
+        yield _call(whole, load, whole.record.seq not in totals.undelivered)
     yield "</section></html>\n"
 
 
@@ -141,14 +155,12 @@ def inert(text: str) -> str:
     return _UNSEEN.sub(lambda found: f"<mark>U+{ord(found[0]):04X}</mark>", escape(text, quote=False))
 
 
-def _table(title: str, names: list[str], rows: Iterable[list[str]]) -> str:
+def _table(names: list[str], rows: Iterable[list[str]]) -> str:
     body = "".join(f"<tr>{''.join(f'<td>{inert(cell)}' for cell in row)}" for row in rows)
-    return f"<h2>{title}</h2><table><tr>{''.join(f'<th>{name}' for name in names)}{body}</table>\n" * bool(
-        body
-    )
+    return f"<table><tr>{''.join(f'<th>{name}' for name in names)}{body}</table>"
 
 
-def _call(whole: SealedLine, load: Load) -> str:
+def _call(whole: SealedLine, load: Load, delivered: bool) -> str:
     record = whole.record
     entries = list(given(record))
     if more := entries[_SUMMARY_ENTRIES:]:
@@ -160,13 +172,13 @@ def _call(whole: SealedLine, load: Load) -> str:
         _cell((record.identity, ", ".join(filter(None, (record.client, record.address, session))))),
         _cell((asked(record), record.tool)),
         _cell(*entries),
-        _cell((_OUTCOMES.get(record.outcome, record.outcome), "")),
+        _cell((_OUTCOMES.get(record.outcome, record.outcome) if delivered else "Not sent", "")),
     )
     kind = record.outcome if record.outcome in _OUTCOMES else ""
     fields = inert(json.dumps(whole.fields(), ensure_ascii=False, indent=1))
     return (
         f'<details class="{kind}" id="call-{record.seq}"><summary class="call">{"".join(cells)}</summary>'
-        f"<article>{''.join(_shown(record, load))}"
+        f"<article>{''.join(_shown(record, load, delivered))}"
         f"<details><summary>The whole record</summary><pre>{fields}</pre></details></article></details>\n"
     )
 
@@ -178,14 +190,15 @@ def _cell(*entries: tuple[str, str]) -> str:
     return f"<span>{''.join(f'{short(main)}<small>{short(note)}</small>' for main, note in entries)}</span>"
 
 
-def _shown(record: AuditRecord, load: Load) -> Iterator[str]:
+def _shown(record: AuditRecord, load: Load, delivered: bool) -> Iterator[str]:
     kept = load(record) if record.kept else Kept()
     if isinstance(kept, str):
         yield f"<p>{inert(kept)}</p>"
         return
     if kept.text is not None:
         text = _FENCE_TAG.sub(r"<small>\g<0></small>", inert(kept.text))
-        yield f"<h3>What the agent was shown</h3><pre>\n{text}</pre>"
+        title = "What the agent was shown" if delivered else "The reply, which never reached the agent"
+        yield f"<h3>{title}</h3><pre>\n{text}</pre>"
     elif record.outcome == ERASED:
         yield "<p>This call was erased. Only its number and its time remain.</p>"
     elif record.tool:
