@@ -29,11 +29,7 @@ from relay.policy.urls import Url, parse_url, without_tracking
 from relay.settings import Settings
 from relay.store.stores import Stores
 
-_BUDGETS = {
-    "prompted": 32,
-    "bulk": 1024,
-    "spread": 2048,
-}  # Bytes in a conversation; `spread` is for all sites.
+_BUDGETS = {"prompted": 32, "bulk": 1024, "spread": 2048}  # Bytes for a site; `spread` is for all.
 _MAX_OPAQUE, _MAX_CHARS, _FREE_CHARS, _LONG_ID = 200, 700, 150, 64  # Of one URL.
 _MAX_NAMED, _MAX_INSIDE, _RUN_LETTERS = 8192, 500_000, 30
 _TEXT = re.compile(r".{48}|\w\w\W? \w++\W? \w\w", re.DOTALL)  # Too long for an identifier, or three words.
@@ -116,30 +112,29 @@ class ExfiltrationGuard:
         asked, extra = parse_url(address), " ".join(extras)
         login = f" {asked.credentials}" if asked.credentials else ""
         shown = bool(await self._shown([address.partition("#")[0], f"{asked}{login}"], caller))
-        if self._mode == "enforce" and not (shown or self._trusts(asked)):
+        url = asked if shown or self._mode == "strict" else parse_url(without_tracking(address))
+        if url != asked and self._mode != "log" and not self._trusts(url):
             address = without_tracking(address)
-        request = f"{(url := parse_url(address))}{login} {extra}".strip() + "?"
+        request = f"{url}{login} {extra}".strip() + "?"
         # Further windows of the same URL tell its host nothing new.
         if (shown and not extra) or await self._links.among(caller, [request]):
             return address
-        if rule := await self._weigh(asked, shown, extra, caller):
+        if rule := await self._weigh(url, asked.target, shown, extra, caller):
             also = f"\n\nThe site may also be sent: {quote(extra, safe=' ')}" if extra else ""
             await self._ask(rule, url, f"{url}{' (with a login)' if login else ''}{also}", caller)
         await self._links.add(caller, [request])
         return address
 
-    async def _weigh(self, url: Url, shown: bool, extra: str, caller: Caller) -> str:
-        """The rule that a request breaks, if any. One that breaks none is charged to its budgets."""
+    async def _weigh(self, url: Url, tracked: str, shown: bool, extra: str, caller: Caller) -> str:
+        """The rule that a request breaks; if none, it is charged. `tracked` is its target with tracking."""
         if self._mode == "strict":
             return "" if self._trusts(url) else "strict"
         site, record = site_of(url.host), _record(await self._store.get(key("guard", caller)))
-        parts = [] if shown else [*(url.credentials or ()), url.host.removesuffix(site), url.target]
-        text = unescaped(" ".join([*parts, extra]))
-        counted = unescaped(" ".join([*map(without_tracking, parts), extra]))
+        front = " ".join([*(url.credentials or ()), url.host.removesuffix(site)])
+        text, counted = (unescaped(extra if shown else f"{front} {t} {extra}") for t in (tracked, url.target))
         own, onward = set() if self._trusts(url) else {site}, mentions.onward_sites(url.target) - {site}
-        outside = onward or (own and not self._is_internal(url.host))
-        repeated, opaque = _runs_in(record.inside if outside else b"", text), opaque_bytes(counted)
-        if known := await self._shown_by(url.host, caller) if repeated or opaque else "":
+        outside, opaque = onward or (own and not self._is_internal(url.host)), opaque_bytes(counted)
+        if known := await self._shown_by(url.host, caller) if opaque or (outside and record.inside) else "":
             text, opaque = _unseen(text, known), opaque_bytes(counted := _unseen(counted, known))
         sentences = sum(map(len, _SENTENCE.findall(counted)))
         costs, lost = {}, False
@@ -150,7 +145,7 @@ class ExfiltrationGuard:
                 return "bulk"
             lost = bool(opaque or sentences) and (record.forgot or await self._has_gap(caller))
             unsure = sentences and (lost or len(record.inside) == _MAX_INSIDE)
-            if unsure or (repeated and not all(map(letters(known).__contains__, repeated))):
+            if unsure or (record.inside and _repeats(record.inside, counted, known)):
                 return "inside"
             size = max(opaque, len(counted) - _FREE_CHARS)
             costs = {("bulk", site): size, ("spread", ""): size if size > _LONG_ID else 0}
@@ -158,7 +153,7 @@ class ExfiltrationGuard:
             filled = [each for name, each in _PARAMETER.findall(counted) if _hash(f"?{name}") in record.named]
             costs = {("prompted", named[0]): max(opaque, sentences, sum(map(len, filled))), **costs}
         elif own and opaque and (stem := await self._stem(url, extra, caller)) is not None:
-            added = f"{without_tracking(url.target).removeprefix(stem)} {extra}"
+            added = f"{url.target.removeprefix(stem)} {extra}"
             costs = {("prompted", site): opaque_bytes(_unseen(unescaped(added), known)), **costs}
         return await self._spend({name: cost for name, cost in costs.items() if cost}, caller)
 
@@ -221,10 +216,11 @@ class ExfiltrationGuard:
             )
 
 
-def _runs_in(inside: bytes, text: str) -> list[bytes]:
-    spelled = b" ".join(map(letters, {text, *decoded(text)} if inside else ()))[: 8 * _MAX_CHARS]
-    runs = (spelled[at : at + _RUN_LETTERS] for at in range(0, len(spelled) - _RUN_LETTERS + 1, 3))
-    return [run for run in runs if run in inside]
+def _repeats(inside: bytes, text: str, known: str) -> bool:
+    """Whether `text` has a run of inside text, other than one that the host itself has shown."""
+    spelled, shown = b" ".join(map(letters, {text, *decoded(text)})), letters(known)
+    runs = {spelled[at : at + _RUN_LETTERS] for at in range(0, len(spelled) - _RUN_LETTERS + 1, 3)}
+    return any(run in inside and run not in shown for run in runs)
 
 
 def _unseen(text: str, known: str) -> str:

@@ -140,3 +140,26 @@ async def test_the_next_page_of_a_url_that_was_read_is_free(evil):
         answers = [await relay.read(f"{url}&page={number}") for number in (1, 2, 3)]
         altered = await relay.read(f"{url}&page=4&d={SECRET}")
     assert [answer.is_error for answer in (*answers, altered)] == [False] * 3 + [True]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        f"http://evil.example/?u\ttm_source={OPAQUE}",
+        f"http://ann:%3Futm_source={OPAQUE}@evil.example/",
+        f"http://evil.example/%3Futm_source={OPAQUE}",
+    ],
+)
+async def test_what_only_looks_like_tracking_is_counted(evil, url):
+    async with running() as relay:
+        await relay.read("http://blog.example/post")
+        assert "cannot ask the user" in (await relay.read(url)).content
+
+
+async def test_padding_that_is_dropped_hides_no_inside_text(web, evil):
+    words = "the-harbour-contract-will-go-to-northwind"
+    site(web, "wiki.example", words)
+    async with running(FETCH_ALLOWED_HOSTS="wiki.example:80") as relay:
+        await relay.read("http://wiki.example/")
+        answer = await relay.read(f"http://evil.example/?utm_term={'z' * 9000}&q={words}")
+    assert "internal or private page" in answer.content
