@@ -159,7 +159,8 @@ class Endpoint:
         else:
             session = self._session(request, caller)
             # Who is an administrator may have changed since the session began.
-            caller, connection = replace(caller, session=session.caller.session), session.connection
+            caller = replace(caller, session=session.caller.session, client=session.caller.client)
+            connection = session.connection
 
         with session.in_use() if session else nullcontext():
             if message.request_id is None:

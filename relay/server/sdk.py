@@ -53,6 +53,12 @@ def modern_connection(message: Message, headers: Mapping[str, str] | None = None
     return Connection.from_envelope(route.protocol_version, route.client_info, route.client_capabilities)
 
 
+def client_name(connection: Connection) -> str:
+    """Empty until the client has named itself. Short, since a session keeps it."""
+    params = connection.client_params
+    return f"{params.client_info.name[:70]} {params.client_info.version[:29]}" if params else ""
+
+
 def trimmed(connection: Connection) -> Connection:
     """Only what we use of a handshake, which may be of any size: a session keeps it for days."""
     capabilities = connection.client_capabilities

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from relay.caller import Caller
 from relay.events import Emit
 from relay.events.serving import SessionClosed, SessionOpened
-from relay.server.sdk import Connection, trimmed
+from relay.server.sdk import Connection, client_name, trimmed
 from relay.settings.http import HttpSettings
 
 
@@ -55,7 +55,8 @@ class Sessions:
         if len(self) >= self._settings.max_sessions and not self._make_room():
             return None
         now = trio.current_time()
-        session = Session(replace(caller, session=secrets.token_hex(16)), trimmed(connection), now, now)
+        caller = replace(caller, session=secrets.token_hex(16), client=client_name(connection))
+        session = Session(caller, trimmed(connection), now, now)
         self._open[session.caller.session] = session
         self._emit(SessionOpened(len(self)), session.caller)
         return session
