@@ -35,6 +35,7 @@ from relay.research.manifest import Manifests
 from relay.research.summary import Summariser
 from relay.sandbox import lockdown
 from relay.sandbox.pool import Pool
+from relay.scans.pictures import Pictures
 from relay.search.health import SearxngHealth
 from relay.search.llm import Llm
 from relay.search.reranker import Reranker
@@ -53,6 +54,7 @@ from relay.tools.crawl import crawl_site
 from relay.tools.read import fetch_url, read_url, url_metadata
 from relay.tools.recorder import CallRecorder
 from relay.tools.research import search_and_fetch, search_and_summarize
+from relay.tools.scans import Scans
 from relay.tools.search import search, web_search
 from relay.tools.sources import session_sources
 from relay.tools.tool import Tool
@@ -88,6 +90,7 @@ class App:
         resources = Resources(settings, services, cache, domains, emit)
         originals = Originals(settings.evidence)
         self.reader = Reader(resources, access, guarded, parser, pages, stores.domains, originals)
+        self.scans = Scans(Pictures(pool, allowed=settings.fetch.allow_images))
         self.crawler = Crawler(settings, self.reader, emit)
 
         self.searxng = Searxng(settings.searxng, services, emit) if settings.searxng.url else None
@@ -122,7 +125,7 @@ class App:
         manifests = Manifests(self.crawler, self.reader, self.cache, self.pool, self.emit)
         return [
             web_search(searcher),
-            read_url(read, excerpter),
+            read_url(read, excerpter, self.scans),
             url_metadata(read),
             session_sources(self.ledger, self.emit),
             verify_citations(Checker(self.ledger, self.pool)),
@@ -130,7 +133,7 @@ class App:
             crawl_site(manifests, self.settings.crawl),
             search_and_summarize(searcher, answerer, summariser),
             search(searcher),
-            fetch_url(read, excerpter),
+            fetch_url(read, excerpter, self.scans),
             clear_cache(self.cache, self.stores),
             domain_stats(self.stores),
         ]

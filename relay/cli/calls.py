@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from os.path import lexists
+from pathlib import Path
 from urllib.parse import unquote
 
 import trio
@@ -13,14 +14,17 @@ import trio
 from relay.app import App, build
 from relay.caller import Caller
 from relay.cli.terminal import show
+from relay.errors import BadArgument
+from relay.evidence.notices import Say
 from relay.policy import extensions
 from relay.policy.urls import redact
 from relay.read.excerpts import Excerpter
 from relay.read.files import Files
+from relay.read.page import version_of
 from relay.settings import load, misspelt
 from relay.telemetry.log import Log
 from relay.tools.read import read_url
-from relay.tools.tool import as_json
+from relay.tools.tool import ToolReply, as_json
 from relay.tools.toolbox import CallResult
 
 Call = Callable[[App, dict[str, object], Caller], Awaitable[CallResult]]
@@ -53,7 +57,9 @@ def read(options: Namespace, environ: Mapping[str, str]) -> int:
 
     def call(app: App, arguments: dict[str, object], caller: Caller) -> Awaitable[CallResult]:
         source = Files(app.parser) if file else app.reader
-        return app.toolbox.run(read_url(source.read, Excerpter(app.pool), unbounded=True), arguments, caller)
+        return app.toolbox.run(
+            read_url(source.read, Excerpter(app.pool), app.scans, unbounded=True), arguments, caller
+        )
 
     return _run(options, environ, call)
 
@@ -77,9 +83,24 @@ def _file(name: str) -> str | None:
     return name if "://" not in name and (is_document or _PATH.fullmatch(name) or lexists(name)) else None
 
 
+def _save(reply: ToolReply, folder: Path) -> None:
+    """A picture's name holds its hash, so it never takes the place of another."""
+    for number, (media_type, data) in enumerate(reply.images, 1):
+        path = folder / f"{number}-{version_of(data)[:12]}.{media_type.partition('/')[2]}"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+        except OSError as error:
+            raise BadArgument("output", f"Cannot write {path}: {error.strerror}.") from None
+        show(f"saved: {path}", error=True)
+    reply.notices = [notice for notice in reply.notices if notice.kind is not Say.IMAGE]
+
+
 def _run(options: Namespace, environ: Mapping[str, str], call: Call) -> int:
     arguments = {
-        name: value for name, value in vars(options).items() if name not in ("run", "json", "healthcheck")
+        name: value
+        for name, value in vars(options).items()
+        if name not in ("run", "json", "healthcheck", "output")
     }
 
     async def main() -> CallResult:
@@ -97,6 +118,8 @@ def _run(options: Namespace, environ: Mapping[str, str], call: Call) -> int:
         show(f"relay: {redact(result.error.for_person)}", error=True)
         return 1
     show(as_json(reply.data) if options.json else reply.content)
+    if folder := getattr(options, "output", None):
+        _save(reply, Path(folder).expanduser())
     for notice in reply.notices:
         show(f"note: {notice.for_person(reply.source)}", error=True)
     return 0

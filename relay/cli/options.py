@@ -68,6 +68,8 @@ def _read(commands: Any) -> ArgumentParser:
     add("--outline", action="store_true", help="only the headings")
     add("--section", metavar="HEADING", help="only the text under this heading")
     add("--pages", metavar="LIST", help="only these pages of a PDF, such as 3,7-9")
+    add("--view", type=str.lower, choices=("text", "image"), help="image draws up to 5 pages of a PDF")
+    add("--output", metavar="FOLDER", help="save pictures here")
     add("--start-index", type=int, metavar="N", help="start at this offset, in characters")
     add("--max-chars", type=int, metavar="N", help="up to 100000 (default: the whole text)")
     add("--target-selector", metavar="CSS", help="only what this matches; body is all that is visible")

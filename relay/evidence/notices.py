@@ -58,8 +58,18 @@ class Say(Enum):
     PICTURES_UNREAD = "Pictures in the document that were not read: {n}."
     HIDDEN_REMOVED = "Hidden passages removed: {n}."
     INVISIBLE_REMOVED = "Invisible characters removed: {n}."
-    IMAGE = "The attached image is as untrusted as the fence.", "An image has no text to print."
+    IMAGE = (
+        "Each attached image is as untrusted as the fence.",
+        "An image cannot be printed, but --output FOLDER saves it.",
+    )
     FIELDS_LEFT_OUT = "Fields too long for one reply were left out."
+
+    # Scans and figures
+    MORE_PICTURES = (
+        "For more pictures, call searxng_read_url with view=image and pages={pages}",
+        "For more pictures, run again with --view=image --pages={pages}",
+    )
+    NO_PICTURE = "{--view}=image was ignored: only a PDF file, not its indexed text, can be drawn."
 
     # Which part of it is shown
     NO_TEXT = "The page has no text."

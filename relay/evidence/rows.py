@@ -31,6 +31,11 @@ class Visit(Struct, kw_only=True):
     whole: bool = True
     """False if the text itself was cut or limited by a selector."""
     paged: bool = False
+    growing: str = ""
+    """Names a text that OCR is adding to. Its versions count as one: they agree on all that was shown."""
+    ocr_pages: list[int] = []
+    images: list[str] = []
+    """The SHA-256 of each picture that was shown."""
     private: bool = False
     """It was read with a login that can be withdrawn, so nothing is kept of it but what was shown."""
     inside: bool = False
@@ -47,6 +52,7 @@ class Version(Struct, array_like=True):
     paged: bool = False
     shown_at: float = 0
     """When any of it was last shown."""
+    ocr_pages: list[int] = []
 
     @property
     def shown(self) -> int:
@@ -114,6 +120,8 @@ def _add_ranges(row: LedgerRow, visit: Visit, total: int, now: float) -> None:
         (known for known in row.versions if (known.hash, known.selector) == (visit.version, visit.selector)),
         Version(visit.version, visit.selector, total, visit.whole, [], visit.paged),
     )
+    if total >= version.total:
+        version.total, version.whole, version.ocr_pages = total, visit.whole, visit.ocr_pages
     version.ranges = merged([*version.ranges, *visit.ranges])
     if visit.ranges:
         version.shown_at = now

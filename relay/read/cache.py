@@ -59,6 +59,7 @@ class PageCache:
         """With no lifetime, a refresh still drops what was there."""
         options, caller = grant.request.options, grant.request.caller
         page.fetched_at = page.fetched_at or time.time()
+        page = replace(page, original=None) if page.original else page
         # One image would push out hundreds of pages.
         ttl = 0 if page.image or page.no_store else ttl
         if page.login:

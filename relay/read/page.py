@@ -1,7 +1,7 @@
 """A page as it is cached."""
 
 import hashlib
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -9,7 +9,12 @@ from msgspec.structs import replace
 from relay.document import Document
 from relay.evidence.audit.kept import Original
 
-Shortfall = Literal["not_waited", "fixed_wait", "no_adblock", "not_selected"]
+Shortfall = Literal["not_waited", "fixed_wait", "no_adblock", "not_selected", "ocr_failed", "pages_at_end"]
+
+
+class Image(NamedTuple):
+    media_type: str
+    data: bytes
 
 
 class FetchedPage(Struct, kw_only=True, omit_defaults=True):
@@ -17,8 +22,12 @@ class FetchedPage(Struct, kw_only=True, omit_defaults=True):
     """Every URL that was asked for, from the caller's to the final one."""
     document: Document
     version: str
-    """The SHA-256 of the text, or of the image."""
+    """The SHA-256 of the text, or of the image or the scan if there is none."""
     image: bytes | None = None
+    original: bytes | None = None
+    """A PDF's own bytes, if its pages may have to be drawn. Never cached."""
+    growing: str = ""
+    """Names a text that OCR is adding to. What was shown under this name keeps its offsets."""
     from_cache: bool = False
     fetched_at: float = 0
     """When its source gave this text, in Unix time."""

@@ -91,4 +91,5 @@ class Parser:
             document.links = document.links or []
         image = body if document.kind == "image" else None
         version = version_of(image or document.text.encode())
-        return FetchedPage(chain=chain, document=document, version=version, image=image)
+        original = body if document.kind == "pdf" and (options.pictures) else None
+        return FetchedPage(chain=chain, document=document, version=version, image=image, original=original)

@@ -13,6 +13,8 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     wait_for_selector: str = ""
     profile: str = ""
     """The domain profile whose blocks apply."""
+    pictures: bool = False
+    """The caller wants to see it, so its text is not enough. Goes with `refresh`."""
     crawling: bool = False
     """List the page's links, and take it only from the live site."""
     indexing: bool = False

@@ -131,7 +131,6 @@ class Protocol:
         except UnknownTool as error:
             raise RpcError(INVALID_PARAMS, str(error)) from None
         content = [{"type": "text", "text": result.text}]
-        if result.reply.image is not None:
-            data = base64.b64encode(result.reply.image).decode()
-            content.append({"type": "image", "data": data, "mimeType": result.reply.image_type})
+        for media_type, data in result.reply.images:
+            content.append({"type": "image", "data": base64.b64encode(data).decode(), "mimeType": media_type})
         return {"resultType": "complete", "content": content, "isError": result.is_error}

@@ -126,7 +126,7 @@ def _tidy(name: str, kind: inspect.Type, value: object, notices: list[Notice]) -
             return _text(value).lower()
         case inspect.IntType(ge=least, le=most), _:
             return _bounded(name, value, least, most, notices)
-        case inspect.VarTupleType(), str() | list():
+        case inspect.VarTupleType(), str() | list() | int() if not isinstance(value, bool):
             return _words(name, value)
         case inspect.ListType(item_type=inspect.StructType() as item), _:
             listed = _unquoted(value)

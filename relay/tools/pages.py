@@ -6,10 +6,11 @@ from typing import Literal
 from relay.evidence.fence import fitting
 from relay.evidence.notices import Notice, OwnWords, Say, those_that_apply
 from relay.evidence.rows import Visit
-from relay.evidence.shown import Range
+from relay.evidence.shown import Range, merged
 from relay.read.page import FetchedPage, Shortfall
 from relay.read.sources import describe_source
 
+_MAX_RUNS = 10
 _SHORTFALLS: dict[Shortfall, Notice] = {
     "not_waited": Say.NOT_WAITED(),
     "fixed_wait": Say.FIXED_WAIT(),
@@ -88,6 +89,13 @@ def ago(seconds: int) -> OwnWords:
     if hours:
         return OwnWords(f"{hours} h {minutes} min ago")
     return OwnWords(f"{minutes} min {seconds % 60} s ago" if minutes else f"{seconds} s ago")
+
+
+def page_list(numbers: list[int]) -> OwnWords:
+    """Such as `3,7-9`, for rising numbers."""
+    runs = merged((number, number + 1) for number in numbers)
+    listed = [str(first) if stop == first + 1 else f"{first}-{stop - 1}" for first, stop in runs[:_MAX_RUNS]]
+    return OwnWords(",".join(listed) + " and more" * (len(runs) > _MAX_RUNS))
 
 
 def source_name(source: str) -> OwnWords:

@@ -1,7 +1,8 @@
 """searxng_read_url, its second signature fetch_url, and searxng_url_metadata."""
 
 import re
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -10,11 +11,13 @@ from relay.caller import Caller
 from relay.evidence.fence import fitting
 from relay.evidence.notices import Say
 from relay.read.excerpts import Excerpter
-from relay.read.page import FetchedPage
+from relay.read.page import FetchedPage, Image
 from relay.read.request import ReadOptions
 from relay.research.answering import Read
 from relay.tools.arguments import UrlArguments, Words
 from relay.tools.pages import caveats, origin_notices, visit
+from relay.tools.pictures import picture_reply
+from relay.tools.scans import Scans
 from relay.tools.tool import Tool, ToolReply, as_json
 from relay.tools.views import View, look
 
@@ -39,6 +42,7 @@ class ReadArguments(MetadataArguments, frozen=True, kw_only=True):
     outline: Annotated[bool, Meta(description="Return the headings")] = False
     section: Annotated[str, Meta(max_length=500, description="Only under this heading")] = ""
     pages: Annotated[Words, Meta(description="Only these PDF pages, as 3,7-9")] = ()
+    view: Annotated[Literal["text", "image"], Meta(description="image: see up to 5 PDF pages")] | None = None
     start_index: _Start = 0
     max_chars: Annotated[int, Meta(ge=1, le=MAX_CHARS, description="Default: what fits 40 KB")] | None = None
     target_selector: _Target = ""
@@ -64,12 +68,15 @@ def _names_in(selector: str) -> list[str]:
     return re.findall(r"[\w-]+", selector)
 
 
-def read_url(load: Read, excerpter: Excerpter, *, unbounded: bool = False) -> Tool[ReadArguments]:
+def read_url(
+    load: Read, excerpter: Excerpter, scans: Scans, *, unbounded: bool = False
+) -> Tool[ReadArguments]:
     """`unbounded` lifts the default window, for a person at a terminal."""
 
     async def run(arguments: ReadArguments, caller: Caller) -> ToolReply:
         options = ReadOptions(
-            refresh=arguments.force_refresh,
+            refresh=arguments.force_refresh or arguments.view == "image",
+            pictures=arguments.view == "image",
             target_selector=arguments.target_selector,
             wait_for_selector=arguments.wait_for_selector,
         )
@@ -82,7 +89,10 @@ def read_url(load: Read, excerpter: Excerpter, *, unbounded: bool = False) -> To
             section=arguments.section,
             pages=arguments.pages,
         )
-        return await _show(await load(arguments.url, options, caller), options, view, excerpter, caller)
+        show_text = partial(_show, options, excerpter, caller)
+        return await scans.show(
+            lambda how: load(arguments.url, how, caller), options, view, show_text, caller
+        )
 
     return Tool(
         name="searxng_read_url",
@@ -96,7 +106,7 @@ def read_url(load: Read, excerpter: Excerpter, *, unbounded: bool = False) -> To
     )
 
 
-def fetch_url(load: Read, excerpter: Excerpter) -> Tool[FetchArguments]:
+def fetch_url(load: Read, excerpter: Excerpter, scans: Scans) -> Tool[FetchArguments]:
     async def run(arguments: FetchArguments, caller: Caller) -> ToolReply:
         options = ReadOptions(
             profile=arguments.domain_profile,
@@ -108,7 +118,10 @@ def fetch_url(load: Read, excerpter: Excerpter) -> Tool[FetchArguments]:
             max_chars=arguments.max_tokens * _CHARS_PER_TOKEN,
             bounded=arguments.max_tokens <= _DEFAULT_TOKENS,
         )
-        return await _show(await load(arguments.url, options, caller), options, view, excerpter, caller)
+        show_text = partial(_show, options, excerpter, caller)
+        return await scans.show(
+            lambda how: load(arguments.url, how, caller), options, view, show_text, caller
+        )
 
     return Tool(
         name="fetch_url",
@@ -120,10 +133,10 @@ def fetch_url(load: Read, excerpter: Excerpter) -> Tool[FetchArguments]:
 
 
 async def _show(
-    page: FetchedPage, options: ReadOptions, view: View, excerpter: Excerpter, caller: Caller
+    options: ReadOptions, excerpter: Excerpter, caller: Caller, page: FetchedPage, view: View
 ) -> ToolReply:
     if page.image:
-        return _image(page)
+        return picture_reply(page, {"An image": Image(page.document.image_type, page.image)})
     shown = await look(page, view, excerpter, caller)
     notices, selector = caveats(page), options.target_selector
     if shown.ranges and shown.ranges[-1][1] > len(page.document.text):
@@ -175,17 +188,3 @@ def url_metadata(load: Read) -> Tool[MetadataArguments]:
 
 def _metadata(page: FetchedPage) -> dict[str, object]:
     return {"url": page.url, **msgspec.to_builtins(page.document.metadata)}
-
-
-def _image(page: FetchedPage) -> ToolReply:
-    assert page.image is not None
-    kind = page.document.image_type
-    return ToolReply(
-        content=f"An image: {kind}, {len(page.image)} bytes, SHA-256 {page.version}",
-        source=page.url,
-        notices=[Say.IMAGE(), *caveats(page)],
-        image=page.image,
-        image_type=kind,
-        visits=[visit(page, "image")],
-        data={"url": page.url, "image_type": kind, "bytes": len(page.image), "sha256": page.version},
-    )

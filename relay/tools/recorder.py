@@ -74,8 +74,7 @@ class CallRecorder:
                 record = _record(tool, arguments, error, caller)
                 record.nonce, record.reply_sha256 = nonce, hashlib.sha256(text.encode()).hexdigest()
                 _describe(record, reply)
-                images = [] if reply.image is None else [(reply.image_type, reply.image)]
-                await self._audit.write(record, text, images)
+                await self._audit.write(record, text, reply.images)
                 # The line cannot be called back, so the one that `unanswered` writes corrects it.
                 _require_present(caller)
             await self._ledger.record(caller, tool, reply.visits, reply.seen)
@@ -130,6 +129,7 @@ def _describe(record: AuditRecord, reply: ToolReply) -> None:
             gave=visit.gave,
             sha256=visit.version,
             ranges=visit.ranges,
+            images=visit.images,
             cache_age_seconds=visit.cache_age,
             error=visit.error[:MAX_MESSAGE_CHARS],
         )

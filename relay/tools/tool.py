@@ -12,6 +12,7 @@ from relay.caller import Caller
 from relay.evidence.fence import ContentType
 from relay.evidence.notices import Notice
 from relay.evidence.rows import Visit
+from relay.read.page import Image
 from relay.tools.arguments import A, Signature
 
 
@@ -21,8 +22,8 @@ class ToolReply(Struct, kw_only=True):
     kind: ContentType = "content"
     source: str = ""
     notices: list[Notice] = []
-    image: bytes | None = None
-    image_type: str = ""
+    images: list[Image] = []
+    """The content names each by its hash; see `pictures.picture_reply`."""
     visits: list[Visit] = []
     seen: list[str] = []
     """URLs that were listed to the caller but not fetched for it."""

@@ -61,11 +61,9 @@ class Tools:
             raise
         finally:
             self.in_flight -= 1
-        image = b"\x89PNG" if name == "test_image_content" else None
+        images = [("image/png", b"\x89PNG")] if name == "test_image_content" else []
         failed = name == "test_error_handling"
-        return SimpleNamespace(
-            text=text, is_error=failed, reply=SimpleNamespace(image=image, image_type="image/png")
-        )
+        return SimpleNamespace(text=text, is_error=failed, reply=SimpleNamespace(images=images))
 
     async def _run(self, name, arguments, caller):
         match name:

@@ -78,13 +78,13 @@ async def test_the_longest_default_list_is_short_enough(tmp_path):
     unused = "http://127.0.0.1:9"
     async with connected(OLLAMA_URL=unused, SEARXNG_URL=unused, LOCAL_INDEX=str(tmp_path / "index")) as agent:
         listed = await agent.client.list_tools()
-    assert len(listed.tools) == 8 and len(listed.model_dump_json(by_alias=True, exclude_none=True)) < 7000
+    assert len(listed.tools) == 8 and len(listed.model_dump_json(by_alias=True, exclude_none=True)) < 7500
 
 
 async def test_schemas_are_flat_and_short():
     async with running() as relay:
         listing = relay.app.toolbox.listing(Caller())
     text = json.dumps([(tool.name, tool.title, tool.description, tool.signature.schema) for tool in listing])
-    assert len(text) < 7000
+    assert len(text) < 7500
     for word in ("$ref", "anyOf", "null", "exclusiveM", '"format"'):
         assert word not in text

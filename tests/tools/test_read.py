@@ -90,7 +90,7 @@ async def test_redirects_failures_and_images_in_the_source_list(origin):
         listed = await relay.sources()
         assert (await relay.sources(since_seq=2))["returned"] == 1
     assert missing.is_error and "404" in missing.content
-    assert (image.reply.image, image.reply.image_type) == (GIF, "image/gif")
+    assert image.reply.images == [("image/gif", GIF)]
     picture, failed, page = listed["sources"]
     assert (picture["read"], failed["read"], failed["outcome"]) == ("image", "none", "error")
     assert (page["url"], page["requested_url"]) == (final, moved)

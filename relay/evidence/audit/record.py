@@ -41,6 +41,8 @@ class AuditedSource(Struct, kw_only=True, omit_defaults=True):
     sha256: str = ""
     """Of the whole text, or of the image."""
     ranges: list[tuple[int, int]] = []
+    images: list[str] = []
+    """The SHA-256 of each picture that was shown."""
     cache_age_seconds: int | None = None
     """Present if the text came from the cache."""
     error: str = ""

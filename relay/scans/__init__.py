@@ -1,0 +1,1 @@
+"""What a PDF shows but has no text for: `pictures` draws its pages."""
