@@ -13,6 +13,8 @@ from relay.extract.html.words import Array
 
 _MAX_CHARS = 80
 _BUTTON_CHARS = 40
+# An element with more blocks than this is too large to be searched again for each of them.
+_MAX_BLOCKS = 30
 # Many sites make their controls of plain elements, which only their words give away.
 _WORDS = re.compile(
     r"\W*(?:loading(?: \w+)?|compare|quick ?(?:view|add|shop|buy)"
@@ -55,6 +57,8 @@ def _is_on_buttons(block: Block) -> bool:
     """Whether its whole text is on buttons, other than those that unfold a part of the page."""
     element = block.node.element
     around = [each for each in islice(element.iterancestors(), 3) if each.tag == "button"]
+    if not around and block.node.end - block.node.start > _MAX_BLOCKS:
+        return False
     buttons = around or list(islice(element.iter("button"), 8))
     if any(not {"aria-expanded", "aria-controls"}.isdisjoint(each.keys()) for each in buttons):
         return False
