@@ -182,3 +182,23 @@ def test_the_python_manual_keeps_every_definition():
     assert len(names) > 300
     assert [name for name in names if name.rpartition(".")[2] not in text] == []
     assert "os.walk(" in text
+
+
+def test_facts_that_items_share_stay_even_inside_their_link():
+    jobs = "".join(
+        f"<li class=job><a href=/jobs/{n}><h3>Harbour pilot, grade {n}</h3><p>Anywhere on the coast</p></a>"
+        f"<div><a href=/jobs/{n}>Read more</a></div><dl><dt>Shift<dd>12 hours<dt>Rest<dd>12 hours</dl>"
+        for n in range(25)
+    )
+    found = lines(read(site(f"<ul class=listing>{jobs}</ul>", title="Jobs"), links=False).text)
+    assert found[8] == "- Harbour pilot, grade 7 · Anywhere on the coast · Shift · 12 hours · Rest · 12 hours"
+
+
+def test_an_item_that_only_its_picture_names_keeps_that_name():
+    cards = "".join(
+        f"<div class=product-card><div><img src=/{n}.jpg alt='The brass tide clock of port {n}'></div>"
+        f"<div class=price>${n + 20}.50</div></div>"
+        for n in range(200)
+    )
+    found = lines(read(site(f"<div class=products>{cards}</div>", title="Clocks"), links=False).text)
+    assert found[8] == "- ![The brass tide clock of port 7] · $27.50"

@@ -35,7 +35,7 @@ from relay.extract.html.words import Array
 # Leaving anything out of a page this short saves nothing.
 SHORT_PAGE_BYTES = 1000
 # Less content than this means that the model has missed the page's point.
-_LITTLE_CHARS = 200
+_LITTLE_CHARS, _LITTLE_STORY_CHARS = 200, 50
 # The chances at which a page is read as being of a type. To take another page for an article loses the most.
 _MANUAL, _THREAD, _MAYBE_ARTICLE, _SURELY_ARTICLE = 0.3, 0.25, 0.35, 0.95
 _PARAGRAPH_BYTES = 200
@@ -65,11 +65,8 @@ def choose(page: Page, said: Declared, url: str, model: Model) -> Choice:
     title = find_title(judged)
     keep, records, is_signed = _by_type(judged, title, said)
     keep_notes(judged, keep)
-    if (
-        (size @ keep < _LITTLE_CHARS and not is_signed)
-        or size @ keep < 50
-        or (not records and _has_no_site(judged, keep))
-    ):
+    is_little = size @ keep < (_LITTLE_STORY_CHARS if is_signed else _LITTLE_CHARS)
+    if is_little or (not records and _has_no_site(judged, keep)):
         keep |= unmarked(page)
     figures = settle_images(judged, keep, is_signed and not records)
     if title is not None:
@@ -102,11 +99,8 @@ def _by_type(judged: Judged, title: int | None, said: Declared) -> tuple[Array, 
             return keep, {}, True
     keep = content_region(judged, title)
     posts = find_posts(judged, keep, title) if opinion.thread > _THREAD else {}
-    return (
-        keep,
-        posts or keep_items(judged, item_runs(judged), keep),
-        opinion.article > 0.7 and not (posts or said.offer),
-    )
+    records = posts or keep_items(judged, item_runs(judged), keep)
+    return keep, records, opinion.article > 0.7 and not (records or said.offer)
 
 
 def _is_for_sale(judged: Judged, title: int | None, said: Declared) -> bool:
@@ -120,17 +114,15 @@ def _is_for_sale(judged: Judged, title: int | None, said: Declared) -> bool:
 
 def _is_article(judged: Judged, body: Array) -> bool:
     """The less sure the model is, the more of what looks like content must be in the `body`."""
-    opinion, size = judged.opinion, judged.shape.size
-    content = opinion.content**2 * np.minimum(size, 300)
-    if (
-        content @ body
-        < np.interp(opinion.article, (_MAYBE_ARTICLE, _SURELY_ARTICLE), (0.75, 0.25)) * content.sum()
-    ):
+    chance, size = judged.opinion.article, judged.shape.size
+    content = judged.opinion.content**2 * np.minimum(size, 300)
+    if content @ body < np.interp(chance, (_MAYBE_ARTICLE, _SURELY_ARTICLE), (0.75, 0.25)) * content.sum():
         return False
-    # The summaries on a listing read like an article's paragraphs.
-    return opinion.article > _SURELY_ARTICLE or size @ (
-        body & in_items(item_runs(judged), len(size))
-    ) < 0.4 * (size @ body)
+    if chance > _SURELY_ARTICLE:
+        return True
+    # A few lines among much other text only introduce a page. A listing's summaries only read like a story.
+    is_scrap = chance < 0.8 and size @ body < min(500, 0.2 * size @ (judged.shape.linked < 0.5))
+    return not is_scrap and size @ (body & in_items(item_runs(judged), len(size))) < 0.4 * (size @ body)
 
 
 def _near(blocks: list[Block], title: int) -> list[Block]:

@@ -20,7 +20,7 @@ _MANY_ITEMS = 8
 _FURNITURE = mask("navigation", "footer", "related", "aside", "comments", "filter")
 _MAX_BLOCKS = 40
 _MAX_CHARS = 1200
-
+_VALUE_CHARS = 20
 
 Run = list[tuple[int, int, int]]
 """For each item of one style: its node, its first block and the end of its blocks."""
@@ -38,6 +38,7 @@ def keep_items(judged: Judged, runs: list[Run], keep: Array) -> dict[int, Part]:
     items: dict[int, Part] = {}
     size = judged.shape.size
     is_furniture = judged.kinds & _FURNITURE > 0
+    is_named = (size - judged.shape.characters[s.DIGIT] > 8) & (judged.shape.characters[s.CURRENCY] == 0)
     for run in runs:
         members = [[each for each in range(start, end) if size[each]] for _, start, end in run]
         every = [each for numbers in members for each in numbers]
@@ -49,6 +50,9 @@ def keep_items(judged: Judged, runs: list[Run], keep: Array) -> dict[int, Part]:
         controls = _controls(judged, members)
         for (node, start, end), numbers in zip(run, members, strict=True):
             keep[start:end] = False
+            if not is_named[numbers].any():
+                # Its name is only on its picture.
+                numbers[:0] = [each for each in range(start, end) if not size[each]][:1]
             if facts := _without_repeats(judged, [each for each in numbers if each not in controls]):
                 keep[facts] = True
                 blocks = [judged.blocks[each] for each in facts]
@@ -64,9 +68,9 @@ def item_runs(judged: Judged) -> list[Run]:
     is_structure = (shape.tag == s.CODE) | (shape.tag == s.CELL) | (shape.tag == s.H1)
     sums = running(np.array([shape.size > 0, is_priced, is_name, is_structure, shape.size, shape.size > 120]))
     worded, prices, names, structures, chars, paragraphs = sums[:, shape.end] - sums[:, shape.start]
-    could = (
-        (worded > 1) & (worded <= _MAX_BLOCKS) & (chars <= _MAX_CHARS) & (structures == 0) & (paragraphs < 3)
-    )
+    # A picture and a price are enough.
+    could = (worded > 1) | ((prices > 0) & (shape.end - shape.start > 1))
+    could &= (worded <= _MAX_BLOCKS) & (chars <= _MAX_CHARS) & (structures == 0) & (paragraphs < 3)
     # A list of links is a part of something, not an item.
     could &= (prices > 0) | ((names > 0) & ((names < worded) | (worded < 4)))
     could &= context.siblings > 1
@@ -116,8 +120,11 @@ def _controls(judged: Judged, members: list[list[int]]) -> set[int]:
     """The links and buttons that most items have, such as "Add to cart" and "Read more"."""
     shape, blocks = judged.shape, judged.blocks
     counts = Counter(text for numbers in members for text in {blocks[each].text for each in numbers})
+    # Any other link that most items have may be a fact, such as their maker or their town.
+    is_control = (shape.linked > 0.8) & judged.opens_with("read on", "ask", "share") & (shape.size < 30)
+    is_control |= (shape.linked > 0.8) & np.array([block.text.startswith("View ") for block in blocks])
     # A tick box or a choice of colours is a control too.
-    is_control = (shape.linked > 0.8) | (shape.seen & FIELD > 0)
+    is_control |= (shape.seen & FIELD > 0) & (shape.linked == 0)
     is_control &= shape.characters[s.DIGIT] == 0
     most = max(2, len(members) / 2)
     return {
@@ -129,17 +136,12 @@ def _controls(judged: Judged, members: list[list[int]]) -> set[int]:
 
 
 def _without_repeats(judged: Judged, numbers: list[int]) -> list[int]:
-    """Cards often say a thing twice: once for small screens, or once for screen readers."""
-    texts = [judged.blocks[each].text for each in numbers]
-    if any(text.endswith(":") for text in texts):
-        # Two labels may have one value.
-        return [
-            each
-            for place, each in enumerate(numbers)
-            if len(texts[place]) < 20 or texts[place] not in texts[:place]
-        ]
+    """Cards often say a thing twice, for small screens or screen readers. Two labels may share a value."""
+    blocks = [judged.blocks[each] for each in numbers]
+    texts = [block.text for block in blocks]
     return [
-        each
-        for place, each in enumerate(numbers)
-        if len(texts[place]) < 4 or texts[place] not in texts[:place]
+        numbers[place]
+        for place, block in enumerate(blocks)
+        if block.text
+        not in texts[0 if block.link_chars or len(block.text) > _VALUE_CHARS else max(0, place - 1) : place]
     ]

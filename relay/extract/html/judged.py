@@ -39,9 +39,9 @@ class Judged:
         return found
 
     def is_menu(self) -> Array:
-        found: Array = (self.shape.linked > 0.8) & (
-            (self.shape.size < 30) | (self.kinds & mask("navigation", "header", "footer") > 0)
-        )
+        is_placed = self.kinds & mask("navigation", "header", "footer") > 0
+        is_label = (self.shape.size < 30) & (self.opinion.content < 0.5)
+        found: Array = (self.shape.linked > 0.8) & (is_placed | is_label)
         return found
 
     def sum_in_nodes(self, values: Array) -> Array:

@@ -17,6 +17,7 @@ _MISUSED = [mask(kind) for kind in ("footer", "related", "navigation", "promotio
 _OUTSIDE, _IN_FURNITURE, _IN_MAIN, _IN_REGION = 0.6, 0.5, 0.15, 0.08
 # The region reaches as far as its blocks have this chance on average.
 _EDGE = 0.22
+_SECTION_BLOCKS = 8
 _PROSE_CHARS = 80
 _CLONE_CHARS = 30
 
@@ -41,6 +42,7 @@ def content_region(judged: Judged, title: int | None) -> Array:
     has_facts = ((shape.size > _PROSE_CHARS) & (shape.linked < 0.3)) | (shape.tag == s.CELL)
     is_furniture = (kinds & _FURNITURE > 0) | ((kinds & _USUALLY_FURNITURE > 0) & ~has_facts)
     keep: Array = chances > np.maximum(enough, _IN_FURNITURE * is_furniture)
+    _complete_sections(judged, keep, (chances > np.where(is_furniture, 0.3, 0.02)) & (shape.linked < 0.5))
     keep &= ~judged.is_control & ~_clones(judged)
     return keep
 
@@ -72,6 +74,15 @@ def _region(judged: Judged, chances: Array, title: int | None) -> Array:
     is_inside = np.zeros(len(chances), bool)
     is_inside[start if title is None else min(start, title) : end] = True
     return is_inside
+
+
+def _complete_sections(judged: Judged, keep: Array, could: Array) -> None:
+    """Keeps the lines that follow a kept heading, such as a product's features."""
+    every = judged.context.every
+    could = (could | keep | (judged.shape.size == 0)) & ~judged.is_heading
+    # For each block, the last one before it that could not stay: perhaps its heading.
+    last = np.maximum.accumulate(every * ~could)
+    keep |= could & (keep & judged.is_heading)[last] & (every - last <= _SECTION_BLOCKS)
 
 
 def _clones(judged: Judged) -> Array:
