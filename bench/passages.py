@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from bench.corpus import folder
+from relay.document import Document
 from relay.extract.jobs import FindPassages
 from relay.extract.passages import find_passages
 
@@ -20,17 +21,18 @@ def measure(corpus: Path) -> tuple[float, float, float]:
         text = "\n\n".join([f"# {article['title']}", *article["paragraphs"]])
         for question in article["questions"]:
             job = FindPassages(
-                text=text,
-                paged=False,
+                documents=[Document(kind="plain", text=text)],
                 query=question["question"],
                 max_chars=BUDGET,
                 max_bytes=5 * BUDGET,
-                within=[(0, len(text))],
             )
             # An answer counts only where it stands in the paragraph that the question was written for.
             first = text.index(paragraph := article["paragraphs"][question["paragraph"]])
             last = first + len(paragraph)
-            shown = [text[max(first, found.start) : min(last, found.stop)] for found in find_passages(job)]
+            shown = [
+                text[max(first, found.start) : min(last, found.stop)]
+                for found in find_passages(job).passages[0]
+            ]
             passages += any(answer in part for answer in question["answers"] for part in shown)
             head += any(answer in text[first : min(last, BUDGET)] for answer in question["answers"])
             questions += 1

@@ -72,14 +72,28 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     og_title: bool = False
 
 
+class TermTable(Struct, frozen=True):
+    """A page's terms, as arrays of little-endian numbers. `relay/extract/scoring.py` makes and reads it."""
+
+    vocabulary: bytes
+    """The 64-bit hash of each distinct term, in rising order."""
+    tokens: bytes
+    """Each word of each field as a place in `vocabulary`: 16 bits, or 32 past 65,536 terms."""
+    lengths: bytes
+    """The words in each field, in 32 bits: every entry's text, then its name, then the name above it."""
+    worth: bytes
+    """One byte for each entry, which scales its score."""
+
+
 class Analysis(Struct, frozen=True, kw_only=True):
-    """A document as the offline index searches and stores it. Terms are joined by spaces."""
+    """A document as the offline index searches and stores it."""
 
     title: str
-    title_terms: str
-    heading_terms: str
-    passages: list[str]
-    passage_terms: list[str]
+    table: TermTable
+    summary: bytes
+    """Two bytes for each term of the vocabulary: its weight in the page, and the entries that hold it."""
+    entries: list[tuple[str, str]]
+    """The URL fragment and the plain text of each."""
 
 
 class Heading(Struct, array_like=True):

@@ -12,7 +12,7 @@ from relay.app import App
 from relay.cli.calls import quiet_app
 from relay.cli.terminal import show
 from relay.errors import BadArgument, RelayError
-from relay.extract.analysis import analyser
+from relay.extract.terms import analyser
 from relay.policy.urls import parse_url, redact
 from relay.research.indexing.folders import Folders, place_of
 from relay.research.indexing.sites import Site

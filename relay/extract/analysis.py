@@ -1,57 +1,48 @@
 """A document as the offline index searches it. Loads no parser."""
 
-import hashlib
+import numpy as np
 
-import Stemmer
-
-from relay.document import Analysis
+from relay.document import Analysis, Document
+from relay.extract.entries import entries_of
 from relay.extract.jobs import Job
-from relay.extract.listing import plain
-from relay.extract.outline import headings
 from relay.extract.page_markers import MARKER
-from relay.extract.passages import spans_of
-from relay.extract.terms import terms
-
-SNIPPET_CHARS = 360
-
-_REVISION = 1
-"""Raise it with any change to `terms` or `analyse` that the probe does not show."""
-
-_PROBE = "Running ponies' x_2 3.14 Straße Ｃafé 東京タワー 한국어 ภาษา книгами λόγοι الكتاب किताबें שָׁלוֹם"
+from relay.extract.scoring import summarise, tabulate, token_type
+from relay.extract.sections import Sections
 
 
 class Analyse(Job[Analysis], frozen=True, kw_only=True):
     result = Analysis
-    text: str
-    title: str
-    name: str
-    """The file's name, or the end of the URL."""
+    document: Document
+    address: str
+    """The words of its URL that may tell what it is about, with the file's name after the last slash."""
 
     def size(self) -> int:
-        return len(self.text)
-
-
-def analyser() -> str:
-    """Names the way in which text becomes terms. An index made in another way is analysed again."""
-    probe = hashlib.sha256(" ".join(terms(_PROBE)).encode()).hexdigest()[:12]
-    return f"{_REVISION}/{Stemmer.version()}/{probe}"
+        return len(self.document.text)
 
 
 def analyse(job: Analyse) -> Analysis:
-    found = headings(job.text)
-    opening = next((one.title for one in found[:1] if one.level == 1 or not one.start), "")
-    title = job.title or opening or job.name
-    text = plain(MARKER.sub("", job.text))
-    spans = spans_of(text, 0, len(text), SNIPPET_CHARS)
-    passages = [passage for start, stop in spans if (passage := " ".join(text[start:stop].split()))]
+    document = job.document
+    sections, main = Sections(document), len(document.text)
+    opening = next((one.title for one in sections.all[:1] if one.level == 1 or not one.start), "")
+    title = document.metadata.title or opening or job.address.rpartition("/")[2]
+    # Blanks keep the offsets.
+    text = MARKER.sub(lambda marker: " " * len(marker[0]), document.text) + document.left_out
+    pages = [marker.start() for marker in MARKER.finditer(document.text)]
+    entries = list(entries_of(text, sections.all, [main, *pages]))
+    table, texts = tabulate(title, job.address, text, entries, main)
+    # An entry may open with bare headings, so it is its end that lies in its own section.
+    fragments = [sections.fragment_at(entry.stop - 1) if entry.start < main else "" for entry in entries]
+    shown = [" ".join(one.split()) for one in texts]
     return Analysis(
-        title=title,
-        title_terms=_joined(title),
-        heading_terms=_joined(" ".join([job.name, *(one.title for one in found)])),
-        passages=passages,
-        passage_terms=[_joined(passage) for passage in passages],
+        title=title, table=table, summary=summarise(table), entries=list(zip(fragments, shown, strict=True))
     )
 
 
-def _joined(text: str) -> str:
-    return " ".join(terms(text))
+def is_sound(analysis: Analysis) -> bool:
+    """Its arrays fit each other. One that did not, from a subverted worker, would break others' searches."""
+    table, count = analysis.table, len(analysis.entries) + 1
+    if not (count > 1 and count == len(table.worth) and len(table.lengths) == 12 * count):
+        return False
+    distinct, words = len(analysis.summary) // 2, int(np.frombuffer(table.lengths, "<u4").sum())
+    sizes = (len(analysis.summary), len(table.vocabulary), len(table.tokens))
+    return distinct > 0 and sizes == (2 * distinct, 8 * distinct, words * token_type(distinct).itemsize)

@@ -81,20 +81,28 @@ class Outline(Job[list[Heading]], frozen=True, kw_only=True):
         return len(self.text)
 
 
-class FindPassages(Job[list[Passage]], frozen=True, kw_only=True):
-    """In document order. With their labels they take at most `max_chars`, and `max_bytes` in a fence."""
+class Selection(Struct, frozen=True):
+    passages: list[list[Passage]]
+    """For each document, in its order; none if no word of the query occurs."""
+    clear: bool = False
+    """They answer so clearly that the rest of the budget was left unspent."""
 
-    result = list[Passage]
-    text: str
-    paged: bool
+
+class FindPassages(Job[Selection], frozen=True, kw_only=True):
+    """With their labels, all passages take at most `max_chars`, and `max_bytes` in a fence."""
+
+    result = Selection
+    documents: list[Document]
+    """The likeliest first. Offsets run on from a document's text into what was left out of it."""
     query: str
     max_chars: int
     max_bytes: int
-    within: list[tuple[int, int]]
-    """The ranges to look in."""
+    within: list[tuple[int, int]] = []
+    """If given, the ranges to look in."""
+    stop_if_clear: bool = False
 
     def size(self) -> int:
-        return len(self.text)
+        return sum(len(document.text) + len(document.left_out) for document in self.documents)
 
 
 class Robots(Struct, frozen=True, kw_only=True):

@@ -22,12 +22,12 @@ def rank_pages(job: RankPages) -> list[Match]:
         terms(title) * _TITLE_WEIGHT + terms(text) for (title, _), text in zip(job.pages, texts, strict=True)
     ]
     return [
-        Match(score, _best_line(text, query, job.snippet_chars) if score else "")
+        Match(score, best_line(text, query, job.snippet_chars) if score else "")
         for text, score in zip(texts, bm25(query, documents), strict=True)
     ]
 
 
-def _best_line(text: str, query: list[str], chars: int) -> str:
+def best_line(text: str, query: list[str], chars: int) -> str:
     """The sentence that answers best, and what follows it."""
     sentences = [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
     scores = bm25(query, [terms(sentence) for sentence in sentences])

@@ -1,90 +1,171 @@
-"""The passages of a document that best answer a query."""
+"""The passages of one or several documents that best answer a query, within one budget."""
 
 import re
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
 
-from relay.document import Passage, wire_bytes
-from relay.extract.jobs import FindPassages
-from relay.extract.outline import LINK, Places
-from relay.extract.terms import bm25, telling_terms, terms
+import numpy as np
 
-PASSAGE_CHARS = 900
-_SHORT_CHARS = 250
+from relay.document import Document, Passage, wire_bytes
+from relay.extract.definitions import is_term
+from relay.extract.entries import ENTRY_CHARS, Entry, entries_of
+from relay.extract.jobs import FindPassages, Selection
+from relay.extract.outline import Places
+from relay.extract.scoring import Array, Occurrences, Question, Scores, scaled, tabulate
+from relay.extract.sections import Sections
+
 _LEAST_CHARS = 80
 _MAX_PASSAGES = 100
 _WEAKEST = 0.25
 """A passage that matches less than this, relative to the best, is not worth an agent's attention."""
 
-# From the best place to part a text to the worst. Prose may be wrapped, so a bare line end comes late.
-_BREAKS = tuple(
-    map(re.compile, (r"\n\s*\n", r"\n(?=[|-]|\d+\. )", r"[.!?][\"')\]]*\s+|[。！？]", r"\n", r"\s+|[，、；]"))
-)
+# What each adds to a passage's score, where the best match has 1.
+_NAMING = 0.3
+_NEAR_TOP = 0.4
+_NAMED_PAGE_TOP = 1.0
+_NEIGHBOUR = 0.2
+_EARLIER_PAGE = 0.1
+
+_MAX_KEYS = 3
+"""A key that names more entries than this is not a clear answer."""
+_KEY_CHARS = 2_500
+_IDENTIFIER = re.compile(r"\S*(?:[_\d]|\w[.:]+\w|[a-z][A-Z]|^-|^[A-Z]{4})\S*")
+_LETTER = re.compile(r"\w")
 
 
-def find_passages(job: FindPassages) -> list[Passage]:
-    text = job.text
-    places = Places(text, job.paged)
-    size = max(_LEAST_CHARS, min(PASSAGE_CHARS, job.max_chars // 2, job.max_bytes // 6))
-    spans = [
-        span
-        for start, stop in job.within
-        for section in pairwise([start, *(at for at in places.starts if start < at < stop), stop])
-        for span in spans_of(text, *section, size)
-    ]
-    titles: dict[tuple[str, ...], list[str]] = {}
-    wanted, documents = telling_terms(job.query), []
-    for start, stop in spans:
-        if (path := places.path(start)[-1:]) not in titles:
-            titles[path] = terms(" ".join(path))
-        documents.append(terms(LINK.sub(r"\1", text[start:stop]), wanted) + titles[path])
-    scores = bm25(wanted, documents)
-    best = max(scores, default=0)
-    # Real queries are often answered near the top, in words other than their own.
-    ranked = sorted(
-        (-(score / best + 0.5 / (1 + span[0] / 4000)), span)
-        for score, span in zip(scores, spans, strict=True)
-        if score > best * _WEAKEST
+class _Page:
+    def __init__(self, document: Document, job: FindPassages, size: int) -> None:
+        self.text = text = document.text + document.left_out
+        main, sections = len(document.text), Sections(document).all
+        self.places = Places(text, document.kind == "pdf", sections)
+        within = job.within or [(0, len(text))]
+        starts = {section.start for section in sections}
+        breaks = [
+            main,
+            *(at for at in self.places.starts if at not in starts),
+            *(at for ends in within for at in ends),
+        ]
+        self.entries = [
+            entry
+            for entry in entries_of(text, sections, breaks, size)
+            if any(start <= entry.start < stop for start, stop in within)
+        ]
+        self.table, _ = tabulate(document.metadata.title, "", text, self.entries, main)
+
+
+def find_passages(job: FindPassages) -> Selection:
+    count, question = len(job.documents), Question(job.query)
+    if not question.terms:
+        return Selection([[] for _ in job.documents])
+    size = max(_LEAST_CHARS, min(ENTRY_CHARS, job.max_chars // (count + 1), job.max_bytes // (3 * count + 3)))
+    pages = [_Page(document, job, size) for document in job.documents]
+    found = Occurrences(question, [page.table for page in pages])
+    scores = found.of_entries(question.weights(found.rarities()))
+    # Numbered as the scores are, in which each page's title comes before its entries.
+    title = Entry(0, 0, "", "", None)
+    entries = [entry for page in pages for entry in (title, *page.entries)]
+    keys = _keys(job.query, question, found, scores, entries) if job.stop_if_clear else []
+    ranked = _continued(keys, entries) if keys else _ranked(question, found, scores, entries)
+    wanted = [(int(found.page_of[at]), entries[at]) for at in ranked]
+    return Selection(_within_budget(job, pages, wanted), clear=bool(keys))
+
+
+def _ranked(question: Question, found: Occurrences, scores: Scores, entries: list[Entry]) -> list[int]:
+    """Each page's best entry, and then the rest, best first."""
+    match = np.where(scores.is_match, scores.match, 0)
+    match[found.firsts] = 0
+    match = scaled(match)
+    starts = np.array([entry.start for entry in entries])
+    named = scores.naming[found.firsts][found.page_of]
+    # Real queries are often answered near the top, in words other than their own, or beside those words.
+    totals: Array = (
+        match
+        + _NAMING * scores.naming
+        + (_NEAR_TOP + _NAMED_PAGE_TOP * named) / (1 + starts / 4000)
+        + _NEIGHBOUR * np.maximum(np.roll(match, 1), np.roll(match, -1))
+        - _EARLIER_PAGE * found.page_of
     )
-    return _choose(job, places, [span for _, span in ranked[: _MAX_PASSAGES * 10]])
+    for phrase in question.phrases:
+        totals[found.with_phrase(phrase)] += 2
+    order = np.argsort(-totals, kind="stable")
+    order = order[match[order] > 0]
+    bests = order[np.sort(np.unique(found.page_of[order], return_index=True)[1])]
+    rest = order[match[order] > _WEAKEST][: _MAX_PASSAGES * 10]
+    return list(dict.fromkeys([*bests.tolist(), *rest.tolist()]))
 
 
-def spans_of(text: str, start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
-    """Spans that tile a section: a paragraph each, but short ones joined and long ones parted."""
-    while start < stop:
-        limit = min(stop, start + size)
-        paragraph = _BREAKS[0].search(text, start + min(_SHORT_CHARS, size // 2), limit)
-        end = paragraph.end() if paragraph else limit
-        if not paragraph and limit < stop:
-            # Two even halves rather than a full passage and a scrap.
-            limit = min(limit, start + (stop - start) * 2 // 3)
-            ends = (
-                [found.end() for found in kind.finditer(text, start + size // 3, limit)]
-                for kind in _BREAKS[1:]
-            )
-            end = next((found[-1] for found in ends if found), limit)
-        yield start, end
-        start = end
+def _keys(
+    query: str, question: Question, found: Occurrences, scores: Scores, entries: list[Entry]
+) -> list[int]:
+    """The few entries that clearly answer: they define what the query names, or alone hold its identifier."""
+    is_identifier = _IDENTIFIER.fullmatch(query.strip().strip('"`'))
+    naming = np.where(scores.named_whole, scores.naming, 0)
+    best = float(naming.max())
+    if naming[found.firsts].max() > best / 2:
+        return []  # It names a whole page.
+    keys: list[int] = []
+    if best >= (0.3 if is_identifier else 0.9):
+        keys = np.flatnonzero(naming > 0.9 * best).tolist()
+        # An ordinary heading names a subject, which other passages may have more on.
+        if not (is_identifier or all(_is_definition(entries[at]) for at in keys)):
+            return []
+    elif is_identifier or question.phrases:
+        phrase = question.phrases[0] if question.phrases else question.sequence
+        holding = np.unique(found.with_phrase(phrase)).tolist()
+        keys = [at for at in holding if entries[at].stop and scores.covered[at] > 0.9]
+    return keys if len(keys) <= _MAX_KEYS else []
 
 
-def _choose(job: FindPassages, places: Places, ranked: list[tuple[int, int]]) -> list[Passage]:
+def _is_definition(entry: Entry) -> bool:
+    return bool(entry.header or (entry.section and is_term(entry.section)))
+
+
+def _continued(keys: list[int], entries: list[Entry]) -> Iterator[int]:
+    """The keys, and then the rest of each section that one opens."""
+    yield from keys
+    for key in keys:
+        first = entries[key]
+        if first.name and first.section and not first.header:
+            stop = min(first.section.stop, first.start + _KEY_CHARS)
+            for at in range(key + 1, len(entries)):
+                if not first.stop < entries[at].stop <= stop:
+                    break
+                yield at
+
+
+def _within_budget(
+    job: FindPassages, pages: list[_Page], wanted: list[tuple[int, Entry]]
+) -> list[list[Passage]]:
     chars, size = job.max_chars, job.max_bytes
-    chosen: list[Passage] = []
-    for start, stop in ranked:
-        passage = Passage(start, stop, places.describe(start))
-        shown = passage.label + job.text[start:stop] + "\n\n"
+    chosen: list[dict[int, Passage]] = [{} for _ in pages]
+    first_page: dict[str, int] = {}
+    for number, entry in wanted:
+        page, taken = pages[number], chosen[number]
+        # Manuals repeat paragraphs from page to page.
+        if first_page.setdefault(page.text[entry.start : entry.stop], number) != number and taken:
+            continue
+        spans = [(entry.start, entry.stop)]
+        if entry.header and _LETTER.search(page.text, *entry.header):
+            spans.insert(0, entry.header)
+        # An entry may open with bare headings, so it is its end that lies in its own section.
+        new = [Passage(*span, page.places.describe(span[1] - 1)) for span in spans if span[0] not in taken]
+        shown = "".join(one.label + page.text[one.start : one.stop] + "\n\n" for one in new)
         weight = wire_bytes(shown)
-        if len(shown) <= chars and weight <= size and len(chosen) < _MAX_PASSAGES:
-            chosen.append(passage)
+        if len(shown) <= chars and weight <= size and len(taken) < _MAX_PASSAGES:
+            taken.update((one.start, one) for one in new)
             chars, size = chars - len(shown), size - weight
-    if ranked and not chosen:
+    if wanted and not any(chosen):
         # The budget is smaller than one labelled passage, which is still better than none.
-        start, stop = ranked[0]
-        return [Passage(start, min(stop, start + max(1, min(chars, size // 5) - 30)), "")]
+        number, entry = wanted[0]
+        stop = min(entry.stop, entry.start + max(1, min(chars, size // 5) - 30))
+        chosen[number][entry.start] = Passage(entry.start, stop, "")
+    return [_joined(taken.values()) for taken in chosen]
+
+
+def _joined(passages: Iterable[Passage]) -> list[Passage]:
     joined: list[Passage] = []
-    for passage in sorted(chosen, key=lambda passage: passage.start):
-        if joined and (joined[-1].stop, joined[-1].place) == (passage.start, passage.place):
-            joined[-1].stop = passage.stop
+    for passage in sorted(passages, key=lambda passage: passage.start):
+        if joined and joined[-1].stop >= passage.start and joined[-1].place == passage.place:
+            joined[-1].stop = max(joined[-1].stop, passage.stop)
         else:
             joined.append(passage)
     return joined

@@ -3,7 +3,7 @@
 from relay.caller import Caller
 from relay.document import Heading, Passage
 from relay.errors import Unreadable
-from relay.extract.jobs import FindPassages, Outline
+from relay.extract.jobs import FindPassages, Outline, Selection
 from relay.read.page import FetchedPage
 from relay.sandbox.pool import Pool
 
@@ -24,26 +24,33 @@ class Excerpter:
     ) -> list[Passage]:
         """The passages that answer `query`, in document order; none if no word of it occurs."""
         job = FindPassages(
-            text=page.document.text,
-            paged=page.document.kind == "pdf",
+            documents=[page.document],
             query=query,
             max_chars=max_chars,
             max_bytes=5 * max_chars if max_bytes is None else max_bytes,
             within=within or [(0, len(page.document.text))],
         )
-        passages = await self._pool.run(job, caller)
-        _check(page, passages)
-        return passages
+        return (await self.select(job, caller)).passages[0]
+
+    async def select(self, job: FindPassages, caller: Caller) -> Selection:
+        selection = await self._pool.run(job, caller)
+        if len(selection.passages) != len(job.documents):
+            raise _bad_reply()
+        for document, passages in zip(job.documents, selection.passages, strict=True):
+            _check(passages, len(document.text) + len(document.left_out))
+        return selection
 
     async def outline(self, page: FetchedPage, caller: Caller, section: str = "") -> list[Heading]:
         headings = await self._pool.run(Outline(text=page.document.text, section=section), caller)
-        _check(page, headings)
+        _check(headings, len(page.document.text))
         return headings
 
 
-def _check(page: FetchedPage, parts: list[Passage] | list[Heading]) -> None:
+def _check(parts: list[Passage] | list[Heading], length: int) -> None:
     """A worker's offsets go into the ledger, so they are not taken on trust."""
-    if not all(0 <= part.start < part.stop <= len(page.document.text) for part in parts):
-        raise Unreadable(
-            "worker_bad_reply", "The parser gave an invalid answer. Read the page without options."
-        )
+    if not all(0 <= part.start < part.stop <= length for part in parts):
+        raise _bad_reply()
+
+
+def _bad_reply() -> Unreadable:
+    return Unreadable("worker_bad_reply", "The parser gave an invalid answer. Read the page without options.")

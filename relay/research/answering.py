@@ -1,13 +1,17 @@
 """Reads a search's best results at once, and picks the passages that answer its query."""
 
+import operator
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
 import trio
 from msgspec import Struct
+from msgspec.structs import replace
 
 from relay.caller import Caller
 from relay.document import Passage, wire_bytes
 from relay.errors import RelayError, Unreadable
+from relay.extract.jobs import FindPassages, Selection
 from relay.policy.urls import redact
 from relay.read.excerpts import Excerpter
 from relay.read.page import FetchedPage
@@ -20,6 +24,8 @@ SPARE_READS = 5
 """How many results may fail before no further one is tried."""
 
 _LABEL_CHARS = 16
+_START_CHARS = 300
+"""Of a page in which nothing matches, when something does in another."""
 
 
 class AnswerSource(Struct, frozen=True):
@@ -45,6 +51,14 @@ class Excerpt(Struct, frozen=True):
     passages: list[Passage]
     matched: bool = True
     """False if it is only the start of the page, for want of a passage that matches."""
+    left_out_from: int = 0
+    """If a passage is from what the page's reader left out, the offset at which that starts."""
+
+    def cost(self) -> tuple[int, int]:
+        """In characters, and in bytes as sent."""
+        text = self.source.page.document.text
+        shown = "".join(f"{one.label}{text[one.start : one.stop]}\n\n" for one in self.passages)
+        return len(shown), wire_bytes(shown)
 
 
 def head(text: str, size: int) -> str:
@@ -108,36 +122,60 @@ class Answerer:
         return page
 
     async def excerpts(
-        self, sources: Sequence[AnswerSource], query: str, max_chars: int, max_bytes: int, caller: Caller
+        self,
+        sources: Sequence[AnswerSource],
+        query: str,
+        max_chars: int,
+        max_bytes: int,
+        caller: Caller,
+        *,
+        stop_if_clear: bool = False,
     ) -> list[Excerpt]:
-        """One for each source. The limits hold for all: a short page leaves its room to the others."""
-        chosen: dict[int, Excerpt] = {}
-        waiting = sorted(enumerate(sources), key=lambda pair: len(pair[1].page.document.text))
-        while waiting:
-            index, source = waiting[0]
-            text = source.page.document.text
-            if len(text) + _LABEL_CHARS > max_chars // len(waiting):
-                break
-            if (size := wire_bytes(text) + _LABEL_CHARS) > max_bytes // len(waiting):
-                break
-            chosen[index] = Excerpt(source, [Passage(0, len(text), "")])
-            max_chars, max_bytes = max_chars - len(text) - _LABEL_CHARS, max_bytes - size
-            del waiting[0]
+        """One for each source. The limits hold for all together, and the best passages get the room."""
+        if not sources:
+            return []
+        kept = min(_START_CHARS, min(max_chars, max_bytes) // (4 * len(sources))) * (len(sources) - 1)
+        job = FindPassages(
+            documents=[source.page.document for source in sources],
+            query=query,
+            max_chars=max_chars - kept,
+            max_bytes=max_bytes - kept,
+            stop_if_clear=stop_if_clear,
+        )
+        selection = Selection([[] for _ in sources])
+        with caller.deadline.share(0.7), suppress(RelayError):
+            selection = await self._excerpter.select(job, caller)
+        found = [_excerpt(*pair) for pair in zip(sources, selection.passages, strict=True)]
+        return found if selection.clear else _filled(found, max_chars, max_bytes)
 
-        async def choose(index: int, source: AnswerSource, chars: int, size: int) -> None:
-            start = head(source.page.document.text[: chars - _LABEL_CHARS], size - _LABEL_CHARS)
-            chosen[index] = Excerpt(source, [Passage(0, len(start), "")], matched=False)
-            with caller.deadline.share(0.7):
-                try:
-                    passages = await self._excerpter.best(source.page, query, chars, caller, max_bytes=size)
-                except RelayError:
-                    return
-                if passages:
-                    chosen[index] = Excerpt(source, passages)
 
-        async with trio.open_nursery() as nursery:
-            for index, source in waiting:
-                nursery.start_soon(
-                    choose, index, source, max_chars // len(waiting), max_bytes // len(waiting)
-                )
-        return [chosen[index] for index in range(len(sources))]
+def _excerpt(source: AnswerSource, passages: list[Passage]) -> Excerpt:
+    if passages and passages[-1].stop > len(source.page.document.text):
+        main = len(source.page.document.text)
+        return Excerpt(AnswerSource(source.result, source.page.with_left_out()), passages, left_out_from=main)
+    return Excerpt(source, passages)
+
+
+def _filled(excerpts: list[Excerpt], chars: int, size: int) -> list[Excerpt]:
+    """Spends what the passages left: on whole short pages, and the start of any that has no passage."""
+    costs = [excerpt.cost() for excerpt in excerpts]
+    chars, size = chars - sum(cost[0] for cost in costs), size - sum(cost[1] for cost in costs)
+    any_matched = any(excerpt.passages for excerpt in excerpts)
+    waiting = sum(not excerpt.passages for excerpt in excerpts)
+    filled = list(excerpts)
+    for index in sorted(range(len(filled)), key=lambda index: len(filled[index].source.page.document.text)):
+        excerpt, (had_chars, had_size) = filled[index], costs[index]
+        text = excerpt.source.page.document.text
+        shares = waiting + bool(excerpt.passages)
+        room_chars, room_size = had_chars + chars // shares, had_size + size // shares
+        whole = replace(excerpt, passages=[Passage(0, len(text), "")])
+        if len(text) <= room_chars and all(map(operator.le, whole.cost(), (room_chars, room_size))):
+            filled[index] = whole
+        elif not excerpt.passages:
+            most = min(room_chars, _START_CHARS) if any_matched else room_chars
+            start = head(text[: max(0, most - _LABEL_CHARS)], room_size - _LABEL_CHARS)
+            filled[index] = Excerpt(excerpt.source, [Passage(0, len(start), "")] * bool(start), matched=False)
+        waiting -= not excerpt.passages
+        now_chars, now_size = filled[index].cost()
+        chars, size = chars + had_chars - now_chars, size + had_size - now_size
+    return filled

@@ -1,14 +1,12 @@
 """The engine `local`: the offline index."""
 
 import sqlite3
-from collections.abc import Iterator
 from datetime import date, timedelta
 from pathlib import Path
 
 from msgspec import Struct
 
-from relay.extract.analysis import SNIPPET_CHARS, analyser
-from relay.extract.terms import telling_terms
+from relay.extract.terms import analyser
 from relay.net.slots import Slots
 from relay.search.cleaning import Cleaner
 from relay.search.filters import Sites
@@ -18,15 +16,11 @@ from relay.store.index.file import fact, reading
 from relay.threads import in_thread
 
 NAME = "local"
-MAX_TERMS = 64
 
 _THREADS = 4
 _TITLE_CHARS = 300
 _DAYS = {"day": 1, "week": 7, "month": 31, "year": 366}
 _CLOSE_SHARE = 0.6
-_ENDINGS = "|a|e|i|o|n|s|x|ar|as|em|en|er|es|et|ir|os|ern|ent|ez|ons|ado|ido|ando|ada|ato|ata"
-"""Of Germanic and Romance languages. `terms` gives every word in Latin letters to the English stemmer."""
-_LEAST_STEM = 4
 
 
 class Matches(Struct, frozen=True):
@@ -68,8 +62,8 @@ class LocalEngine:
         return fact(db, "analyser") != self._analyser
 
     def _search(self, query: Query, sites: Sites) -> Matches:
-        telling = list(dict.fromkeys(telling_terms(query.text)))
-        asked = telling[:MAX_TERMS]
+        from relay.search import index_search  # It loads numpy, which a relay without an index does not need.
+
         scope = queries.Scope(
             hosts=sites.hosts,
             includes=sites.includes,
@@ -78,32 +72,18 @@ class LocalEngine:
             count=query.page_size,
         )
         with reading(self._file) as db:
-            hits = queries.search(db, dict(pair for term in asked for pair in _forms(db, term)), scope)
+            hits, ignored = index_search.search(db, query.text, scope)
             outdated = self._is_outdated(db)
         line = Cleaner().line
         results = tuple(
             SearchResult(
                 line(hit.title, _TITLE_CHARS),
                 hit.url,
-                line(hit.snippet, SNIPPET_CHARS),
+                line(hit.snippet, index_search.SNIPPET_CHARS),
                 (NAME,),
                 hit.published,
             )
             for hit in hits
         )
-        close = (
-            one for one, hit in zip(results, hits, strict=True) if hit.matched >= _CLOSE_SHARE * len(asked)
-        )
-        return Matches(results, tuple(close), outdated, len(telling) - len(asked))
-
-
-def _forms(db: sqlite3.Connection, term: str) -> Iterator[tuple[str, int]]:
-    """The term with its spread or, if no page holds it, the same word with other endings."""
-    if count := queries.spread(db, term):
-        yield term, count
-    elif term.isascii() and term.isalpha():
-        endings = _ENDINGS.split("|")
-        stems = {term.removesuffix(ending) for ending in endings}
-        for form in sorted({stem + end for stem in stems if len(stem) >= _LEAST_STEM for end in endings}):
-            if count := queries.spread(db, form):
-                yield form, count
+        close = (one for one, hit in zip(results, hits, strict=True) if hit.covered >= _CLOSE_SHARE)
+        return Matches(results, tuple(close), outdated, ignored)

@@ -24,8 +24,9 @@ from relay.tools.pages import caveats, visit
 from relay.tools.search import CategoryArguments, listing
 from relay.tools.tool import Tool, ToolReply
 
-_PAGE_CHARS = 6_000
-_TOTAL_CHARS = 20_000
+_BUDGET_CHARS = 8_000
+_PAGE_CHARS = 2_500
+"""Asking for more than three pages raises the budget to this much for each."""
 _OTHER_RESULTS = 3
 # These limits are in bytes as sent. Together with a summary they fit in one reply, whatever the text.
 _OTHERS_BYTES = 3_000
@@ -37,7 +38,7 @@ FetchCount = Annotated[int, Meta(ge=1, le=5, description="Pages to read")]
 
 
 class SearchAndFetchArguments(CategoryArguments, frozen=True, kw_only=True):
-    fetch_count: FetchCount = 1
+    fetch_count: FetchCount = 3
 
 
 class SummaryArguments(CategoryArguments, frozen=True, kw_only=True):
@@ -155,10 +156,12 @@ class _Findings:
         frame = self.without_passages()
         room = fitting(" " * REPLY_BYTES) - wire_bytes("".join([frame.content, *map(str, frame.notices)]))
         room = max(room - _LATE_NOTICES_BYTES, _LINE_BYTES * len(self.sources))
-        chars = min(_TOTAL_CHARS, _PAGE_CHARS * len(self.sources))
-        excerpts = await answerer.excerpts(self.sources, self._query.text, chars, room, caller)
+        chars = max(_BUDGET_CHARS, _PAGE_CHARS * len(self.sources))
+        excerpts = await answerer.excerpts(
+            self.sources, self._query.text, chars, room, caller, stop_if_clear=True
+        )
         reply = self._reply(excerpts)
-        reply.notices += _by_number([[] if excerpt.matched else [Say.NO_PASSAGE()] for excerpt in excerpts])
+        reply.notices += _by_number(list(map(_about_passages, excerpts)))
         if not all(map(_is_whole, excerpts)):
             reply.notices.append(Say.ONLY_PASSAGES())
         return reply
@@ -175,7 +178,8 @@ class _Findings:
         visits = [Visit(url=url, error=error) for url, error in passed_over.items()]
         for excerpt in excerpts:
             ranges = [(passage.start, passage.stop) for passage in excerpt.passages]
-            visits.append(visit(excerpt.source.page, "text" if ranges else "nothing", ranges))
+            view = " (with what was left out)" if excerpt.left_out_from else ""
+            visits.append(visit(excerpt.source.page, "text" if ranges else "nothing", ranges, view))
         return ToolReply(
             content="\n\n".join(parts),
             notices=list(self._notices),
@@ -210,6 +214,14 @@ def _caveats(page: FetchedPage) -> list[Notice]:
     """The usual notice of a redirect points to the fence's source, which a reply of several pages lacks."""
     moved = [Say.RESULT_REDIRECTED()] if len(page.chain) > 1 else []
     return caveats(replace(page, chain=[page.url])) + moved
+
+
+def _about_passages(excerpt: Excerpt) -> list[Notice]:
+    if not excerpt.passages:
+        return []
+    if excerpt.left_out_from:
+        return [Say.FROM_LEFT_OUT(start=excerpt.left_out_from)]
+    return [] if excerpt.matched else [Say.NO_PASSAGE()]
 
 
 def _by_number(notices: Sequence[Sequence[Notice]]) -> list[Notice]:

@@ -32,4 +32,4 @@ def urls(answer):
 
 
 def names(answer):
-    return [url.removeprefix(NOTES) for url in urls(answer)]
+    return [url.removeprefix(NOTES).partition("#")[0] for url in urls(answer)]

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from relay.document import Document
-from relay.extract.analysis import Analyse, analyse, analyser
+from relay.evidence.notices import Say
+from relay.extract.analysis import Analyse, analyse
+from relay.extract.terms import analyser
 from relay.store.index import queries
-from relay.store.index.draft import Draft, StoredPage
-from relay.store.index.file import reading
+from relay.store.index.draft import Draft
+from relay.store.index.file import VERSION, format_of, reading
 from tests.index.support import NOTES, index, index_meanwhile, names, write
 from tests.index.test_folders import held
 from tests.index.test_sites import page
@@ -41,25 +42,37 @@ async def test_format_1_opens_alone_and_nothing_is_written(tmp_path):
     assert file.read_bytes() == FORMAT_1.read_bytes()
 
 
-async def test_another_releases_terms_are_made_again_from_the_stored_text(tmp_path):
+async def test_format_1_is_brought_up_to_date_from_its_stored_text(tmp_path):
+    file = Path(shutil.copy(FORMAT_1, tmp_path))
+    before = held(file)
+    async with running(LOCAL_INDEX=file) as relay:
+        answer = await relay.search("moon")
+        assert (names(answer), answer.says(Say.INDEX_OUTDATED)) == (["tides.md"], True)
+        await index_meanwhile(file)
+        answer = await relay.search("moon")
+        assert (names(answer), answer.says(Say.INDEX_OUTDATED)) == (["tides.md"], False)
+        assert names(await relay.search("灯台")) == ["light.txt"]
+    assert held(file) == before
+    with reading(file) as db:
+        assert format_of(db) == VERSION
+
+
+async def test_a_migration_that_stops_half_way_publishes_nothing_and_is_taken_up(tmp_path):
     file = Path(shutil.copy(FORMAT_1, tmp_path))
     draft = Draft(file, analyser(), print)
     document = queries.entry(draft.db, f"{NOTES}tides.md").document
-    draft.reanalyse(f"{NOTES}tides.md", document, analyse(Analyse(text="other", title="", name="")))
-    draft.put_fact("analyser", "0")
+    draft.reanalyse(f"{NOTES}tides.md", analyse(Analyse(document=document, address="")))
     draft.finish()
+    assert file.read_bytes() == FORMAT_1.read_bytes()
+    await index_meanwhile(file)
     async with running(LOCAL_INDEX=file) as relay:
-        answer = await relay.search("moon")
-        assert (names(answer), "Another release" in answer.preamble) == ([], True)
-        await index_meanwhile(file)
-        answer = await relay.search("moon")
-        assert (names(answer), "Another release" in answer.preamble) == (["tides.md"], False)
+        assert sorted(names(await relay.search("moon 灯台"))) == ["light.txt", "tides.md"]
 
 
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda file: change(file, "PRAGMA user_version = 2"), "formats up to"),
+        (lambda file: change(file, "PRAGMA user_version = 3"), "formats up to"),
         (lambda file: change(file, "PRAGMA application_id = 0"), "not an index"),
         (lambda file: file.write_text("my thesis"), "not an index"),
         (lambda file: file.write_bytes(file.read_bytes()[:6000]), "damaged"),
@@ -99,20 +112,3 @@ def test_runs_at_once_take_turns(tmp_path):
     processes = [start(tmp_path / "index.db", folder) for folder in folders]
     assert [process.wait() for process in processes] == [0, 0, 0]
     assert len(held(tmp_path / "index.db")) == 60
-
-
-def test_scoring_only_the_rarer_terms_pages_finds_the_same_best(tmp_path, monkeypatch):
-    draft = Draft(tmp_path / "index.db", analyser(), print)
-    for n in range(200):
-        text = "common " + "some " * (n % 3 == 0) + "rare " * (n % 20 == 0) + "pad " * n
-        analysis = analyse(Analyse(text=text, title="t", name=""))
-        draft.put(NOTES, StoredPage(f"{NOTES}{n}"), Document(kind="plain", text=text), analysis, "")
-    draft.finish()
-    with reading(tmp_path / "index.db") as db:
-        spreads = {term: queries.spread(db, term) for term in ("common", "some", "rare")}
-        scope = queries.Scope(includes=bool, count=50)
-        every = [hit.url for hit in queries.search(db, spreads, scope)]
-        monkeypatch.setattr(queries, "_CANDIDATES", 30)
-        few = [hit.url for hit in queries.search(db, spreads, scope)]
-    assert len(few) == 10
-    assert few[:4] == every[:4]

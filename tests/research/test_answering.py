@@ -99,7 +99,7 @@ async def test_a_site_that_never_answers_leaves_time_for_the_next(origin, mock_c
 async def test_with_no_page_to_read_there_are_snippets(origin):
     async with web(origin, [f"{origin.url}/{n}" for n in range(20)]) as relay:
         answer = await ask(relay)
-        assert len(await rows(relay)) == 6
+        assert len(await rows(relay)) == 8
         assert "No results found." in (await ask(relay, site="nowhere.test")).content
     assert "No result could be read" in answer.preamble
     assert "Snippet: Made-up text." in parts(answer)["From the search, not read"]

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bench.passages import measure
 from relay.caller import Caller
+from relay.document import Document
 from relay.evidence.notices import Say
 from relay.extract.jobs import FindPassages
 from relay.extract.passages import find_passages
@@ -125,10 +126,9 @@ async def test_pdf_pages(origin):
 )
 def test_passages_keep_to_their_budget_and_order(pieces, budget):
     text = "".join(pieces * 3) + " tide"
-    job = FindPassages(
-        text=text, paged=False, query="tide", max_chars=budget, max_bytes=budget * 2, within=[(0, len(text))]
-    )
-    found = find_passages(job)
+    documents = [Document(kind="plain", text=text)]
+    job = FindPassages(documents=documents, query="tide", max_chars=budget, max_bytes=budget * 2)
+    [found] = find_passages(job).passages
     shown = render(text, found)
     assert 0 < len(shown) <= budget and len(shown.replace("&", "&amp;").encode()) <= budget * 2
     offsets = [offset for passage in found for offset in (passage.start, passage.stop)]

@@ -12,7 +12,9 @@ import trio
 from relay.caller import Caller
 from relay.document import Analysis, Document
 from relay.errors import Unreadable
-from relay.extract.analysis import Analyse, analyser
+from relay.extract.analysis import Analyse, is_sound
+from relay.extract.terms import analyser
+from relay.policy.folders import is_folder_host
 from relay.policy.urls import parse_url
 from relay.read.page import FetchedPage
 from relay.read.parser import Parser
@@ -113,7 +115,7 @@ class IndexWriter:
         async def work() -> None:
             for url in waiting:
                 if document := await self.document(url):
-                    await self.run(self.draft.reanalyse, url, document, await self._analyse(url, document))
+                    await self.run(self.draft.reanalyse, url, await self._analyse(url, document))
 
         async with trio.open_nursery() as nursery:
             for _ in range(workers):
@@ -122,7 +124,10 @@ class IndexWriter:
         return len(urls)
 
     async def _analyse(self, url: str, document: Document) -> Analysis:
-        name = unquote(parse_url(url).path.rstrip("/").rpartition("/")[2])
-        return await self.parser.run(
-            Analyse(text=document.text, title=document.metadata.title, name=name), self.caller
-        )
+        parsed = parse_url(url)
+        site = parsed.host.partition(".")[0] if is_folder_host(parsed.host) else parsed.host
+        job = Analyse(document=document, address=site + unquote(parsed.path.rstrip("/")))
+        analysis = await self.parser.run(job, self.caller)
+        if not is_sound(analysis):
+            raise Unreadable("worker_bad_reply", "The parser gave an invalid answer.")
+        return analysis

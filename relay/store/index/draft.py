@@ -17,7 +17,18 @@ from pathlib import Path
 from msgspec import Struct
 
 from relay.document import Analysis, Document
-from relay.store.index.file import SCHEMA, NoIndex, connect, fact, pack, unpack
+from relay.store.index import postings
+from relay.store.index.file import (
+    BLOCK_ENTRIES,
+    FROM_FORMAT_1,
+    SCHEMA,
+    NoIndex,
+    block_id,
+    connect,
+    fact,
+    format_of,
+    pack,
+)
 
 _LEAST_PAUSE = 5
 _PAUSE_PER_COPY = 20
@@ -100,7 +111,8 @@ class Draft:
                 "DO UPDATE SET published = excluded.published, indexed = excluded.indexed RETURNING id",
                 [held.page, published, int(time.time())],
             )
-            self._put_text(page, document, analysis)
+            db.execute("REPLACE INTO texts VALUES (?, ?)", [page, pack(document)])
+            self._put_terms(page, analysis)
             self._hold(root, held.page, held)
 
     def hold(self, root: str, url: str, held: StoredPage) -> None:
@@ -108,10 +120,10 @@ class Draft:
         with self._writing():
             self._hold(root, url, held)
 
-    def reanalyse(self, url: str, document: Document, analysis: Analysis) -> None:
+    def reanalyse(self, url: str, analysis: Analysis) -> None:
         with self._writing() as db:
             [(page,)] = db.execute("SELECT id FROM pages WHERE url = ?", [url])
-            self._put_text(page, document, analysis)
+            self._put_terms(page, analysis)
 
     def put_fact(self, name: str, value: str) -> None:
         with self._writing() as db:
@@ -133,17 +145,13 @@ class Draft:
 
     def publish_if_due(self) -> None:
         if self._drafting and (started := time.monotonic()) >= self._due:
-            self._publish(self.db)
+            self._publish_draft()
             self._due = time.monotonic() + max(_LEAST_PAUSE, _PAUSE_PER_COPY * (time.monotonic() - started))
 
     def finish(self) -> None:
         """Publish what there is. If that fails, the draft stays for the next run."""
         with self._held:
-            if self._drafting:
-                # Also takes the words of dropped pages out of the file.
-                with self.db:
-                    self.db.execute("INSERT INTO words (words) VALUES ('optimize')")
-                self._publish(self.db)
+            if self._drafting and self._publish_draft():
                 self.db.close()
                 self._discard()
 
@@ -199,6 +207,8 @@ class Draft:
         self.db.executescript(
             "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
         )
+        if format_of(self.db) == 1:
+            self.db.executescript(FROM_FORMAT_1)
 
     def _discard(self) -> None:
         for ending in ("draft", "draft-wal", "draft-shm", "draft-journal", "next", "next-journal"):
@@ -215,6 +225,16 @@ class Draft:
             with suppress(PermissionError):
                 os.chown(self._next, -1, old.st_gid)
                 os.chown(self._next, old.st_uid, -1)
+
+    def _publish_draft(self) -> bool:
+        """Not while pages of format 1 wait to be analysed, since no search would find them."""
+        counts = "SELECT (SELECT count(*) FROM pages) - (SELECT count(*) FROM terms)"
+        if self.db.execute(counts).fetchone()[0]:
+            return False
+        with self.db:
+            postings.refresh(self.db)
+        self._publish(self.db)
+        return True
 
     def _publish(self, db: sqlite3.Connection) -> None:
         self._fresh_next()
@@ -237,27 +257,32 @@ class Draft:
     def _release(self, page: int) -> None:
         """Delete a page unless a site or folder still holds it."""
         if not self.db.execute("SELECT 1 FROM holdings WHERE page = ?", [page]).fetchone():
-            self._drop_text(page)
+            self._drop_terms(page)
+            self.db.execute("DELETE FROM texts WHERE page = ?", [page])
             self.db.execute("DELETE FROM pages WHERE id = ?", [page])
 
-    def _put_text(self, page: int, document: Document, analysis: Analysis) -> None:
-        self._drop_text(page)
-        self.db.execute("INSERT INTO texts VALUES (?, ?, ?)", [page, pack(analysis), pack(document)])
+    def _put_terms(self, page: int, analysis: Analysis) -> None:
+        self._drop_terms(page)
+        table, entries = analysis.table, analysis.entries
         self.db.execute(
-            "INSERT INTO words (rowid, title, headings, body) VALUES (?, ?, ?, ?)",
-            [page, *_columns(analysis)],
+            "INSERT INTO terms VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [
+                page,
+                analysis.title,
+                table.worth,
+                table.lengths,
+                table.vocabulary,
+                table.tokens,
+                analysis.summary,
+            ],
         )
+        starts = range(0, len(entries), BLOCK_ENTRIES)
+        blocks = [(block_id(page, at), pack(entries[at : at + BLOCK_ENTRIES])) for at in starts]
+        self.db.executemany("INSERT INTO entries VALUES (?, ?)", blocks)
 
-    def _drop_text(self, page: int) -> None:
-        # FTS5 keeps no text here, so it must be told exactly the terms that it was given.
-        for (blob,) in self.db.execute(
-            "DELETE FROM texts WHERE page = ? RETURNING analysis", [page]
-        ).fetchall():
-            self.db.execute(
-                "INSERT INTO words (words, rowid, title, headings, body) VALUES ('delete', ?, ?, ?, ?)",
-                [page, *_columns(unpack(blob, Analysis))],
-            )
-
-
-def _columns(analysis: Analysis) -> tuple[str, str, str]:
-    return analysis.title_terms, analysis.heading_terms, " ".join(analysis.passage_terms)
+    def _drop_terms(self, page: int) -> None:
+        self.db.execute("DELETE FROM terms WHERE page = ?", [page])
+        self.db.execute(
+            "DELETE FROM entries WHERE id >= ? AND id < ?", [block_id(page, 0), block_id(page + 1, 0)]
+        )
+        postings.mark_stale(self.db, page)

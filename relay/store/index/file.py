@@ -14,7 +14,17 @@ from relay.errors import Unavailable
 T = TypeVar("T")
 
 APPLICATION_ID = int.from_bytes(b"RLYX")
-VERSION = 1
+VERSION = 2
+
+_SEARCHED = """
+CREATE TABLE terms (
+    page INTEGER PRIMARY KEY, title TEXT NOT NULL, worth BLOB NOT NULL, lengths BLOB NOT NULL,
+    vocabulary BLOB NOT NULL, tokens BLOB NOT NULL, summary BLOB NOT NULL
+);
+CREATE TABLE entries (id INTEGER PRIMARY KEY, block BLOB NOT NULL);
+CREATE TABLE postings (id INTEGER PRIMARY KEY, records BLOB NOT NULL);
+CREATE TABLE stale (segment INTEGER PRIMARY KEY);
+"""
 
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -24,14 +34,27 @@ CREATE TABLE roots (url TEXT PRIMARY KEY, place TEXT NOT NULL, mounts TEXT NOT N
 CREATE TABLE pages (
     id INTEGER PRIMARY KEY, url TEXT NOT NULL UNIQUE, published TEXT NOT NULL, indexed INTEGER NOT NULL
 );
-CREATE TABLE texts (page INTEGER PRIMARY KEY, analysis BLOB NOT NULL, document BLOB NOT NULL);
+CREATE TABLE texts (page INTEGER PRIMARY KEY, document BLOB NOT NULL);
 CREATE TABLE holdings (
     url TEXT NOT NULL, root TEXT NOT NULL, page INTEGER NOT NULL, stamp TEXT NOT NULL, digest TEXT NOT NULL,
     PRIMARY KEY (url, root)
 ) WITHOUT ROWID;
 CREATE INDEX holdings_by_page ON holdings (page);
-CREATE VIRTUAL TABLE words USING fts5 (title, headings, body, content = '', tokenize = 'ascii');
+{_SEARCHED}
 """
+
+FROM_FORMAT_1 = f"""
+BEGIN;
+DROP TABLE words;
+ALTER TABLE texts DROP COLUMN analysis;
+{_SEARCHED}
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+"""The pages must then be analysed again."""
+
+BLOCK_ENTRIES = 8
+"""So many entries are compressed together, so that a snippet does not cost its whole page."""
 
 
 class IndexUnusable(Unavailable):
@@ -48,6 +71,14 @@ def pack(value: object) -> bytes:
 
 def unpack(blob: bytes, kind: type[T]) -> T:
     return msgspec.json.decode(zlib.decompress(blob), type=kind)
+
+
+def block_id(page: int, entry: int) -> int:
+    return (page << 24) + entry // BLOCK_ENTRIES
+
+
+def format_of(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
 def fact(db: sqlite3.Connection, name: str) -> str:

@@ -1,20 +1,12 @@
 """What is asked of a published index. Every function blocks, so callers use a thread."""
 
-import math
 import sqlite3
-from collections.abc import Callable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from relay.document import Analysis, Document
-from relay.store.index.file import unpack
-
-_CANDIDATES = 2000
-"""Scoring is what takes time, so only the pages that hold a query's rarer terms are scored: about so many."""
-
-# BM25 saturates, so one sum would let a long page that repeats the words draw level with their title.
-_SCORE = "bm25(words, 4, 2, 1) + bm25(words, 2, 0.2, 0)"
+from relay.document import Document, TermTable
+from relay.store.index.file import BLOCK_ENTRIES, block_id, unpack
 
 
 class IndexedPage(Struct, frozen=True):
@@ -28,8 +20,8 @@ class Hit(Struct, frozen=True):
     title: str
     published: str
     snippet: str
-    matched: int
-    """How many of the terms it holds."""
+    covered: float
+    """From 0 to 1: how much of the query it holds."""
 
 
 class Scope(Struct, frozen=True, kw_only=True):
@@ -58,56 +50,29 @@ def roots(db: sqlite3.Connection) -> dict[str, int]:
     return dict(db.execute(f"SELECT url, ({held}) FROM roots ORDER BY url"))
 
 
-def spread(db: sqlite3.Connection, term: str) -> int:
-    """The number of pages that hold a term."""
-    return int(db.execute("SELECT count(*) FROM words WHERE words MATCH ?", [_any([term])]).fetchone()[0])
-
-
-def search(db: sqlite3.Connection, spreads: Mapping[str, int], scope: Scope) -> list[Hit]:
-    """The best pages that hold any of the terms, which come with their `spread`."""
-    if not spreads:
-        return []
-    total = db.execute("SELECT count(*) FROM pages").fetchone()[0]
-    terms = sorted(spreads, key=spreads.__getitem__)
-    tests, values = ["words MATCH ?"], [_any(terms)]
-    if scope.hosts or scope.since:
-        on_hosts = " OR ".join(["instr(url, ?)"] * len(scope.hosts)) or "1"
-        tests.append(f"+rowid IN (SELECT id FROM pages WHERE published >= ? AND ({on_hosts}))")
-        values += [scope.since, *scope.hosts]
-    elif total > _CANDIDATES and len(rare := _rarest(terms, spreads)) < len(terms):
-        # FTS5 gives no weight to a term that half of the pages hold.
-        values = [_any([term for term in terms if term in rare or 2 * spreads[term] < total]), _any(rare)]
-        tests.append("+rowid IN (SELECT rowid FROM words WHERE words MATCH ?)")
-    ranked = db.execute(f"SELECT rowid FROM words WHERE {' AND '.join(tests)} ORDER BY {_SCORE}, 1", values)
-    pages = (
-        db.execute("SELECT id, url, published FROM pages WHERE id = ?", row).fetchone() for row in ranked
+def within(db: sqlite3.Connection, scope: Scope) -> list[int]:
+    """The pages that the scope's hosts and date allow."""
+    on_hosts = " OR ".join(["instr(url, ?)"] * len(scope.hosts)) or "1"
+    rows = db.execute(
+        f"SELECT id FROM pages WHERE published >= ? AND ({on_hosts})", [scope.since, *scope.hosts]
     )
-    included = (page for page in pages if scope.includes(page[1]))
-    weights = {term: math.log(1 + total / count) for term, count in spreads.items()}
-    shown = islice(included, scope.skip, scope.skip + scope.count)
-    return [_hit(db, page, url, published, weights) for page, url, published in shown]
+    return [page for (page,) in rows]
 
 
-def _rarest(terms: list[str], spreads: Mapping[str, int]) -> list[str]:
-    pages = 0
-    for count, term in enumerate(terms):
-        # A few pages with a stray word must not be all that a query finds.
-        if pages + spreads[term] > _CANDIDATES and pages >= _CANDIDATES // 10:
-            return terms[:count]
-        pages += spreads[term]
-    return terms
+def listed(db: sqlite3.Connection, page: int) -> tuple[str, str]:
+    """A page's URL and date."""
+    url, published = db.execute("SELECT url, published FROM pages WHERE id = ?", [page]).fetchone()
+    return url, published
 
 
-def _any(terms: Sequence[str]) -> str:
-    """In quotes, nothing is FTS5 syntax."""
-    return " OR ".join('"' + term.replace('"', '""') + '"' for term in terms)
+def terms_of(db: sqlite3.Connection, page: int) -> tuple[str, TermTable]:
+    """With its title."""
+    columns = "title, vocabulary, tokens, lengths, worth"
+    title, *arrays = db.execute(f"SELECT {columns} FROM terms WHERE page = ?", [page]).fetchone()
+    return title, TermTable(*arrays)
 
 
-def _hit(db: sqlite3.Connection, page: int, url: str, published: str, weights: Mapping[str, float]) -> Hit:
-    analysis = unpack(db.execute("SELECT analysis FROM texts WHERE page = ?", [page]).fetchone()[0], Analysis)
-    wanted = frozenset(weights)
-    held = [wanted.intersection(terms.split()) for terms in analysis.passage_terms]
-    scores = [math.fsum(weights[term] for term in terms) for terms in held]
-    snippet = analysis.passages[scores.index(max(scores))] if scores else ""
-    above = wanted.intersection(f"{analysis.title_terms} {analysis.heading_terms}".split())
-    return Hit(url, analysis.title, published, snippet, len(above.union(*held)))
+def entry_text(db: sqlite3.Connection, page: int, number: int) -> tuple[str, str]:
+    """The fragment and the text of a page's entry, counted from 0."""
+    [(block,)] = db.execute("SELECT block FROM entries WHERE id = ?", [block_id(page, number)])
+    return unpack(block, list[tuple[str, str]])[number % BLOCK_ENTRIES]
