@@ -226,7 +226,8 @@ class Occurrences:
         found = np.flatnonzero((self._term == phrase[0]) & (self._kind == _TEXT))
         for step, term in enumerate(phrase[1:], 1):
             found = found[self._marks.take(self._at[found] + step, mode="clip") == term + 1]
-        return self._entry.take(found)
+        entries: Array = self._entry[found]
+        return entries
 
     def of_pages(self, weights: Array) -> Array:
         """Each page's BM25."""
