@@ -10,14 +10,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import httpcore
 import httpx
 import trio
 
 from relay.net import proxies
 from relay.net.dialing import CONNECT_SECONDS, Dial, PeerFailure, Resolve, dial_any, look_up
-from relay.net.heads import LenientHeads
-from relay.net.paced_stream import IncompleteChain, PacedStream
+from relay.net.http11 import Http11
+from relay.net.paced_stream import IncompleteChain, PacedStream, WireError
 from relay.policy.trust import as_browsers_do
 from relay.policy.urls import Url
 from relay.threads import in_thread
@@ -39,9 +38,6 @@ GetIssuer = Callable[[Url], Awaitable[bytes]]
 
 _Key = tuple[str, str, int, Url | None]
 
-# httpx would keep cookies from one caller to the next, and parse a Location by rules other than the guard's.
-_WITHHELD = (b"set-cookie", b"set-cookie2", b"location")
-
 
 @dataclass
 class Route:
@@ -55,27 +51,30 @@ class Route:
 
 
 class _Connection:
-    def __init__(self, key: _Key, wire: PacedStream, origin: httpcore.Origin) -> None:
+    def __init__(self, key: _Key, wire: PacedStream) -> None:
         self.key = key
         self.wire = wire
-        self.http = httpcore.AsyncHTTP11Connection(origin, LenientHeads(wire))
+        self.http = Http11(wire)
 
 
 class _Stream(httpx.AsyncByteStream):
-    def __init__(
-        self, response: httpcore.Response, connection: _Connection, keep: Callable[[_Connection], None]
-    ):
-        self._response = response
+    def __init__(self, connection: _Connection, keep: Callable[[_Connection], None]) -> None:
         self._connection = connection
         self._keep = keep
 
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return aiter(self._response.stream)  # type: ignore[arg-type]
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            while data := await self._connection.http.receive():
+                yield data
+        except BaseException:
+            self._connection.wire.close()
+            raise
 
     async def aclose(self) -> None:
-        await self._response.aclose()
-        if self._connection.http.is_idle() and not self._connection.wire.ended:
+        if self._connection.http.start_over():
             self._keep(self._connection)
+        else:
+            self._connection.wire.close()
 
 
 class Connections(httpx.AsyncBaseTransport):
@@ -100,43 +99,34 @@ class Connections(httpx.AsyncBaseTransport):
         route: Route = request.extensions["route"]
         url, proxy = route.url, route.proxy
         target = str(url) if proxy and proxies.forwards(proxy, url) else url.target
-        message = httpcore.Request(
-            request.method,
-            httpcore.URL(scheme=url.scheme, host=url.host, port=url.port, target=target.encode()),
-            headers=request.headers.raw,
-            content=request.content or None,
-        )
         key = (url.scheme, url.host, url.port, proxy)
         connection = self._take(key)
         while True:
             reused = connection is not None
             if connection is None:
-                connection = _Connection(key, await self._connect(route), message.url.origin)
+                connection = _Connection(key, await self._connect(route))
             wire = connection.wire
             wire.expect(route.idle_seconds)
             try:
-                response = await connection.http.handle_async_request(message)
+                status, headers = await connection.http.ask(
+                    request.method, target, request.headers.raw, request.content
+                )
                 break
-            except (httpcore.NetworkError, httpcore.RemoteProtocolError):
+            except WireError:
+                wire.close()
                 if wire.received:
                     raise PeerFailure("protocol", "did not answer in valid HTTP") from None
                 if not reused:
                     raise PeerFailure("connect", "closed the connection without answering") from None
                 # The peer closed an idle connection just as we used it (RFC 9112, section 9.3.1).
                 connection = None
-            except httpcore.LocalProtocolError:
-                raise PeerFailure(
-                    "protocol", "was not asked: a request header is not valid in HTTP"
-                ) from None
             except BaseException:
                 wire.close()
                 raise
         wire.renew()
+        # httpx gets no headers: it would parse a Location by rules other than the guard's.
         return httpx.Response(
-            response.status,
-            headers=[header for header in response.headers if header[0].lower() not in _WITHHELD],
-            stream=_Stream(response, connection, self._keep),
-            extensions={"wire": wire, "headers": response.headers},
+            status, stream=_Stream(connection, self._keep), extensions={"wire": wire, "headers": headers}
         )
 
     async def _connect(self, route: Route) -> PacedStream:

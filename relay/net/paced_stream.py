@@ -1,9 +1,8 @@
-"""One connection's bytes, as httpcore wants them, with the rule for giving up on a slow peer."""
+"""One connection's bytes, with the rule for giving up on a slow peer."""
 
 import ssl
 from typing import Any
 
-import httpcore
 import trio
 
 from relay.net.dialing import PeerFailure
@@ -21,6 +20,10 @@ _CERTIFICATE_FAULTS = {
 _ISSUER_UNKNOWN = (2, 20, 21)
 
 
+class WireError(Exception):
+    """The connection broke, or the peer broke the protocol."""
+
+
 class IncompleteChain(PeerFailure):
     """The peer's certificates lead to no issuer that we know."""
 
@@ -29,7 +32,7 @@ class IncompleteChain(PeerFailure):
         self.presented = presented
 
 
-class PacedStream(httpcore.AsyncNetworkStream):
+class PacedStream:
     """Waiting spends the peer's allowance of time, and bytes earn it back at MIN_BYTES_PER_SECOND.
 
     So one rule ends both silence and a drip, and time in which we were not reading is not held against it.
@@ -56,7 +59,7 @@ class PacedStream(httpcore.AsyncNetworkStream):
         """An idle connection with something to read has been closed, or is out of step."""
         return not self.ended and not self._socket.is_readable()
 
-    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:  # noqa: ASYNC109
+    async def read(self, max_bytes: int) -> bytes:
         if self.ended:
             return b""
         if self._idle_seconds is None:
@@ -84,17 +87,16 @@ class PacedStream(httpcore.AsyncNetworkStream):
             data = bytes(await self._stream.receive_some(max_bytes))
         except trio.BrokenResourceError:
             self.ended = self.hung_up = True
-            raise httpcore.ReadError from None
+            raise WireError from None
         self.ended = self.hung_up = not data
         self.received += len(data)
         return data
 
-    async def write(self, buffer: bytes, timeout: float | None = None) -> None:  # noqa: ASYNC109
-        if buffer:
-            try:
-                await self._stream.send_all(buffer)
-            except trio.BrokenResourceError:
-                raise httpcore.WriteError from None
+    async def write(self, buffer: bytes) -> None:
+        try:
+            await self._stream.send_all(buffer)
+        except trio.BrokenResourceError:
+            raise WireError from None
 
     async def secure(self, context: ssl.SSLContext, host: str) -> None:
         stream = trio.SSLStream(self._stream, context, server_hostname=host, https_compatible=True)
@@ -119,9 +121,6 @@ class PacedStream(httpcore.AsyncNetworkStream):
         """Never waits, so it works under cancellation. HTTP marks its own ends, so TLS need not."""
         self.ended = True
         self._socket.close()
-
-    async def aclose(self) -> None:
-        self.close()
 
 
 def _chain(stream: Any, *, verified: bool) -> list[bytes]:

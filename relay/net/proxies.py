@@ -3,10 +3,9 @@
 from base64 import b64encode
 from urllib.parse import unquote, urlsplit
 
-import httpcore
-
 from relay.net.dialing import PeerFailure
-from relay.net.paced_stream import PacedStream
+from relay.net.http11 import Http11
+from relay.net.paced_stream import PacedStream, WireError
 from relay.policy.urls import Url
 from relay.settings.egress import proxy_address
 
@@ -41,19 +40,17 @@ def refusal(status: int) -> PeerFailure:
 async def tunnel(wire: PacedStream, proxy: Url, url: Url) -> None:
     try:
         await (_socks if proxy.scheme.startswith("socks") else _connect)(wire, proxy, url)
-    except (httpcore.NetworkError, httpcore.ProtocolError):
+    except WireError:
         raise PeerFailure("proxy", "was not reached: the proxy broke off or answered nonsense") from None
 
 
 async def _connect(wire: PacedStream, proxy: Url, url: Url) -> None:
     authority = f"[{url.host}]:{url.port}" if ":" in url.host else f"{url.host}:{url.port}"
-    target = httpcore.URL(scheme=b"http", host=b"proxy", port=80, target=authority)
-    request = httpcore.Request(
-        "CONNECT", target, headers=[("host", authority), *login_headers(proxy).items()]
-    )
-    response = await httpcore.AsyncHTTP11Connection(target.origin, wire).handle_async_request(request)
-    if not 200 <= response.status < 300:
-        raise refusal(response.status)
+    fields = {"host": authority, **login_headers(proxy)}
+    headers = [(name.encode(), value.encode()) for name, value in fields.items()]
+    status, _ = await Http11(wire).ask("CONNECT", authority, headers)
+    if not 200 <= status < 300:
+        raise refusal(status)
 
 
 async def _socks(wire: PacedStream, proxy: Url, url: Url) -> None:
@@ -86,7 +83,7 @@ async def _socks(wire: PacedStream, proxy: Url, url: Url) -> None:
         if getattr(await ask(5), "reply_code", None) != socks5.SOCKS5ReplyCode.SUCCEEDED:
             raise PeerFailure("proxy", "was not reached: the proxy would not or could not connect")
     except ProtocolError:
-        raise httpcore.RemoteProtocolError from None
+        raise WireError from None
 
 
 async def _exactly(wire: PacedStream, size: int) -> bytes:
@@ -94,5 +91,5 @@ async def _exactly(wire: PacedStream, size: int) -> bytes:
     while len(data) < size:
         data += await wire.read(size - len(data))
         if wire.ended:
-            raise httpcore.ReadError
+            raise WireError
     return data

@@ -6,13 +6,12 @@ from contextlib import asynccontextmanager, suppress
 from string import punctuation
 from urllib.parse import quote
 
-import httpcore
 import httpx
 
 from relay.net import proxies
 from relay.net.connections import Connections, GetIssuer, Locate, Route
 from relay.net.dialing import Dial, PeerFailure, Resolve
-from relay.net.paced_stream import PacedStream
+from relay.net.paced_stream import PacedStream, WireError
 from relay.policy.urls import Url
 
 _SAFE_IN_URL_HEADER = {"location": punctuation, "refresh": punctuation + " "}
@@ -26,7 +25,7 @@ class HttpResponse:
         self.headers: dict[str, str] = {}
         self.cookies: list[str] = []
         for raw_name, raw_value in response.extensions["headers"]:
-            name = raw_name.decode().lower()
+            name = raw_name.decode()
             # A URL is followed byte for byte, whatever its encoding.
             safe = _SAFE_IN_URL_HEADER.get(name)
             value = quote(raw_value, safe) if safe else raw_value.decode("latin-1")
@@ -44,8 +43,8 @@ class HttpResponse:
         """The next raw bytes, or none at the end."""
         try:
             return await anext(self._chunks, b"")
-        except (httpcore.NetworkError, httpcore.ProtocolError):
-            # httpcore has closed the wire by now, so only the peer's own end tells the two apart.
+        except WireError:
+            # The wire is closed by now, so only the peer's own end tells the two apart.
             if self._wire.hung_up:
                 raise PeerFailure("truncated", "closed the connection before the end of its reply") from None
             raise PeerFailure("protocol", "sent a reply with broken chunked framing") from None
@@ -59,13 +58,25 @@ class HttpResponse:
                     pass
 
 
+class _NoCookies(httpx.Cookies):
+    def extract_cookies(self, response: httpx.Response) -> None:
+        """A client serves every caller, so it keeps none. Even looking for them is slow."""
+
+
+class _Client(httpx.AsyncClient):
+    def __init__(self, connections: Connections) -> None:
+        super().__init__(transport=connections, trust_env=False, timeout=None)
+        # The public setter would copy it into an ordinary jar.
+        self._cookies = _NoCookies()
+
+
 class Transport:
     def __init__(
         self, user_agent: str, resolve: Resolve, dial: Dial, trust: ssl.SSLContext | None = None
     ) -> None:
         self._headers = {"user-agent": user_agent, "accept": "*/*", "accept-encoding": "gzip, deflate"}
         self._connections = Connections(resolve, dial, trust)
-        self._client = httpx.AsyncClient(transport=self._connections, trust_env=False, timeout=None)
+        self._client = _Client(self._connections)
         # The route says where a request goes: httpx is never asked to parse a URL a second way.
         self._routed = httpx.URL("http://routed.invalid/")
 

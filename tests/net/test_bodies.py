@@ -182,3 +182,15 @@ async def test_a_weighty_body_holds_more_of_the_budget(client, origin):
     limit = Limit(10_000, "MAX_TEST_BYTES", cut=False, weight=2)
     async with client.download(parse_url("http://site.test/"), Caller(), limit=lambda kind, head: limit):
         assert client.budget.held == 6000
+
+
+async def test_bytes_past_a_reply_are_not_taken_for_the_next_one(client, origin):
+    reply = OK + b"Content-Length: 5\r\n\r\n"
+    origin.route("/", lambda exchange: exchange.wfile.write(reply + b"asked" + reply + b"stray"))
+    assert [(await get(client, "/")).body for _ in range(2)] == [b"asked"] * 2
+
+
+async def test_an_endless_head_is_refused(client, origin):
+    raw(origin, OK + b"X-Filler: filler\r\n" * 20_000, hang=True)
+    with pytest.raises(UpstreamError, match="valid HTTP"):
+        await get(client, "/")
