@@ -17,10 +17,10 @@ from contextlib import suppress
 from msgspec import json
 
 from relay.sandbox import wire
+from relay.sandbox.limits import BACKGROUND_NICENESS
 from relay.sandbox.wire import Order
 from relay.sandbox.worker import Worker
 
-_BACKGROUND_NICENESS = 10
 _THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -84,7 +84,7 @@ class _Parent:
                 if order == Order.KILL:
                     os.kill(pid, signal.SIGKILL)
                 else:
-                    niceness = os.getpriority(os.PRIO_PROCESS, 0) + _BACKGROUND_NICENESS
+                    niceness = os.getpriority(os.PRIO_PROCESS, 0) + BACKGROUND_NICENESS
                     os.setpriority(os.PRIO_PROCESS, pid, niceness)
         return True
 

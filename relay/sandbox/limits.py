@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 MIB = 1 << 20
+BACKGROUND_NICENESS = 10
 
 
 class Limits(Struct, frozen=True, kw_only=True):

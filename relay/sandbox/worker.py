@@ -15,10 +15,10 @@ from msgspec import msgpack, structs
 
 from relay.extract.jobs import Job
 from relay.sandbox import lockdown, wire
+from relay.sandbox.limits import BACKGROUND_NICENESS
 from relay.sandbox.wire import MessageKind
 
 _SOCKET = 3
-_LOWEST_PRIORITY = 19
 
 
 class Worker:
@@ -60,7 +60,7 @@ class Worker:
         with open(0, "rb", closefd=False) as requests, open(1, "wb", closefd=False) as replies:
             (length,) = wire.REQUEST.unpack(requests.read(wire.REQUEST.size))
             program = msgpack.decode(requests.read(length), type=wire.Program)
-            os.nice(_LOWEST_PRIORITY)
+            os.nice(BACKGROUND_NICENESS)
             protections = lockdown.lock_down(self._setup.limits, program.files)
             greeting = self._greeting(protections)
             _send(replies, MessageKind.GREETING, True, msgpack.encode(greeting))
