@@ -14,11 +14,10 @@ from relay.errors import BadArgument, RelayError
 from relay.evidence.audit.archive import NotKept, archive_path
 from relay.evidence.audit.check import first_record
 from relay.evidence.audit.erasure import Eraser
-from relay.evidence.audit.file import head_path, parse_head
+from relay.evidence.audit.file import beside, head_path, parse_head
 from relay.evidence.audit.numbers import Numbers
 from relay.evidence.audit.record import ERASED, ERASURE, AuditRecord
 from relay.evidence.audit.report import Filter
-from relay.evidence.audit.rotated import beside
 from relay.evidence.fence import Signer
 from relay.settings import load_group
 from relay.settings.fence import FenceSettings

@@ -86,15 +86,18 @@ def every_crash(audit, work):
         yield
 
 
-@pytest.mark.parametrize("earlier", [[], ["bob"]])
-def test_while_a_call_is_written(audit, earlier):
+@pytest.mark.parametrize(("earlier", "rotated"), [([], False), (["bob"], False), (["bob"], True)])
+def test_while_a_call_is_written(audit, earlier, rotated):
     for name in earlier:
         add(audit, name)
     recorded = set()
     for _ in every_crash(audit, lambda: add(audit, "alice")):
         before = verified(audit)
+        if rotated:
+            audit.rotate("audit.log.1")
         add(audit, "carol")
         assert verified(audit) == [*before, "carol"]
+        Eraser(audit.log, SIGNER).erase(Numbers([(1, 1)] * rotated), "identity", Numbers())
         # Nothing is left of a call that has no record by which to erase it.
         assert (b"alice" in audit.everything()) == ("alice" in before)
         recorded.add("alice" in before)

@@ -53,6 +53,7 @@ def test_relays_killed_under_load_leave_one_log_with_every_answer(audit, origin)
     assert checked.returncode == 0, checked.stderr
     records = json.loads(run("audit", "report", audit["AUDIT_LOG_FILE"], "--format", "json").stdout)
     assert len(nonces) >= 900 and nonces <= {record["nonce"] for record in records}
+    assert f"the archive matches for {len(records):,} calls" in checked.stdout
     assert len({record["session"] for record in records}) == 3
 
 

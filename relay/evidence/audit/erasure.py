@@ -22,7 +22,7 @@ from msgspec import Struct
 from relay.events import utc_now
 from relay.evidence.audit import rotated
 from relay.evidence.audit.disk import opened
-from relay.evidence.audit.file import AuditFile, Head, blank_torn_line
+from relay.evidence.audit.file import AuditFile, Head, beside, blank_torn_line
 from relay.evidence.audit.numbers import Numbers
 from relay.evidence.audit.record import ERASURE, FORMAT, AuditRecord, unseal
 from relay.evidence.fence import Signer
@@ -164,10 +164,10 @@ class Eraser:
                 )
 
     def _files(self, chain: str, seq: int) -> list[Path]:
-        return rotated.reaching([*rotated.beside(self._log), *self._elsewhere], chain, seq)
+        return rotated.reaching([*beside(self._log), *self._elsewhere], chain, seq)
 
     def _identities(self) -> list[tuple[Path, int]]:
-        return [(path, path.stat().st_ino) for path in rotated.beside(self._log)]
+        return [(path, path.stat().st_ino) for path in beside(self._log)]
 
     def _save(self) -> None:
         with opened(erasure_path(self._log)) as file:

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,6 +15,7 @@ from relay.evidence.audit.kept import Kept, pack
 from relay.evidence.audit.record import (
     MAX_LINE_BYTES,
     AuditRecord,
+    NewerFormat,
     could_be_torn,
     line_hash,
     seal,
@@ -37,6 +39,14 @@ class Head(NamedTuple):
 def head_path(path: Path) -> Path:
     """Hidden, so that neither logrotate's patterns nor a shell's take it for a log."""
     return path.with_name(f".{path.name}.head")
+
+
+def beside(log: Path) -> list[Path]:
+    """The log, and the files that add a number or a date to its name: audit.log.1.gz, audit-20270131.log."""
+    stem, suffix = re.escape(log.stem), re.escape(log.suffix)
+    stamp = r"[-._][0-9][-._:0-9TZ]*"
+    rotated = re.compile(rf"{stem}(?:{suffix}(?:{stamp})?|{stamp}{suffix})(?:\.gz)?")
+    return sorted(path for path in log.parent.iterdir() if rotated.fullmatch(path.name) and path.is_file())
 
 
 def parse_head(data: bytes) -> Head:
@@ -89,6 +99,8 @@ class AuditFile:
             known = (last, parse_head(os.pread(head_file, 2 * _HEAD_LINE_BYTES, 0)), self._last)
             head = max(known, key=lambda each: each.seq)
             head = head._replace(chain=next((each.chain for each in known if each.chain), ""))
+            if head.chain and not last.seq:
+                head = max([head, *self._rotated_heads(head.chain)], key=lambda each: each.seq)
             self.archive.settle(head.chain, head.seq)
             if not records:
                 return head
@@ -115,6 +127,14 @@ class AuditFile:
                     if files:
                         self.archive.settle(head.chain, head.seq)
         return head
+
+    def _rotated_heads(self, chain: str) -> Iterator[Head]:
+        """A crash just before a rotation can leave the head file behind the records."""
+        for path in beside(self.path):
+            if path.suffix != ".gz":
+                with suppress(OSError, NewerFormat), opened(path, os.O_RDONLY) as file:
+                    if (last := _tail(file, os.fstat(file).st_size)[0]).chain == chain:
+                        yield last
 
     def _seal(self, records: Sequence[AuditRecord], prev: str) -> list[bytes]:
         lines: list[bytes] = []

@@ -32,14 +32,6 @@ class Found(NamedTuple):
     line: bytes
 
 
-def beside(log: Path) -> list[Path]:
-    """The log, and the files that add a number or a date to its name: audit.log.1.gz, audit-20270131.log."""
-    stem, suffix = re.escape(log.stem), re.escape(log.suffix)
-    stamp = r"[-._][0-9][-._:0-9TZ]*"
-    rotated = re.compile(rf"{stem}(?:{suffix}(?:{stamp})?|{stamp}{suffix})(?:\.gz)?")
-    return sorted(path for path in log.parent.iterdir() if rotated.fullmatch(path.name) and path.is_file())
-
-
 def reaching(paths: list[Path], chain: str, seq: int) -> list[Path]:
     """Those that may hold records of the chain from `seq` on, oldest first."""
     firsts = []
