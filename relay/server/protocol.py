@@ -22,7 +22,7 @@ from relay.server.backend import Backend
 from relay.server.exchange import Exchange
 from relay.server.faults import fault
 from relay.server.messages import Json, Message, as_id, failure
-from relay.server.sdk import Dispatcher, RpcError
+from relay.server.sdk import Dispatcher, RpcError, client_name
 from relay.tools.toolbox import UnknownTool
 
 
@@ -38,8 +38,7 @@ class Protocol:
 
     def accept(self, exchange: Exchange) -> None:
         """Make a request cancellable at once, even before its task starts. `answer` must follow."""
-        if params := exchange.connection.client_params:
-            client = f"{params.client_info.name} {params.client_info.version}"
+        if client := client_name(exchange.connection):
             exchange.caller = replace(exchange.caller, client=client)
         self._running.setdefault((exchange.caller.identity, exchange.caller.session), set()).add(exchange)
 

@@ -34,6 +34,7 @@ _COUNTERS = {
     "cache_force_refresh": "Reads with force_refresh",
     "rate_limit_rejections": "Requests answered with 429",
     "audit_failures": "Writes to the audit log that failed",
+    "audit_erasure_failures": "Rounds of the audit log's retention that failed",
     "exfiltration_suspected": "URLs and searches that the exfiltration guard suspected",
     "workers_lost": "Parser workers that crashed, hung or ran out of memory",
 }
@@ -145,6 +146,8 @@ class Metrics:
             case calls.AuditFailed():
                 self._count("audit_failures")
                 self._audit_failing.set(1)
+            case calls.AuditErasureFailed():
+                self._count("audit_erasure_failures")
             case calls.AuditRecovered():
                 self._audit_failing.set(0)
             case steps.ServiceDegraded():

@@ -77,9 +77,9 @@ def test_the_caddyfile(tmp_path):
 def test_the_unit_sets_only_what_the_relay_has():
     unit = (DEPLOY / "searxng-relay.container").read_text()
     environ = dict(re.findall(r"^Environment=(\w+)=(.*)", unit, re.M))
-    secret = environ.pop("FENCE_SIGNING_KEY_FILE").removeprefix("/run/secrets/")
+    key = environ.pop("FENCE_SIGNING_KEY_FILE")
     settings = accepted(environ | {"MCP_AUTH_TOKEN": TOKEN, "FENCE_SIGNING_KEY": KEY})
-    assert f":{settings.http.port}\n" in unit and f"\nSecret={secret},uid=1001," in unit
+    assert f":{settings.http.port}\n" in unit and f",target={key},uid=1001," in unit
     assert re.search(rf"^Volume=[\w-]+:{settings.evidence.audit_file.parent}$", unit, re.M)
 
 

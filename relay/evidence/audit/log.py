@@ -20,7 +20,6 @@ from relay.evidence.audit.file import AuditFile
 from relay.evidence.audit.kept import Kept
 from relay.evidence.audit.originals import Originals
 from relay.evidence.audit.record import FORMAT, AuditRecord, NewerFormat
-from relay.evidence.audit.retention import enforce
 from relay.evidence.fence import Signer
 from relay.policy.credentials import without_credentials
 from relay.settings.evidence import EvidenceSettings
@@ -71,6 +70,9 @@ class AuditLog:
     """Records that arrive during one write share the next, so that one fsync serves many calls."""
 
     def __init__(self, settings: EvidenceSettings, signer: Signer, originals: Originals, emit: Emit) -> None:
+        # Not at the top, since a relay without an audit log should not pay for it at start-up.
+        from relay.evidence.audit.retention import enforce
+
         assert settings.audit_file
         self._keeps_replies = settings.audit_content != "off"
         self._file = AuditFile(settings.audit_file, signer, keeps_replies=self._keeps_replies)
