@@ -95,8 +95,14 @@ def read_paint(page: pypdfium2.PdfPage, texts: Set[int], characters: int) -> Pai
     if len(forms) > 1:
         corners = _apply(boxes[:, :2], matrices), _apply(boxes[:, 2:], matrices)
         boxes = np.hstack((np.minimum(*corners), np.maximum(*corners)))
-    modes = _draw_mode.outputs_of(handles, 2, np.int32) > 0
-    colours = _colour.outputs_of(handles, 4, np.uint32)
+    # A thin path is a line however it is painted, and most paths are thin.
+    thick = thickness(boxes) > _THIN
+    handles = all_handles[thick].tolist()
+    modes, colours = np.zeros((len(thick), 2), bool), np.zeros((len(thick), 4))
+    modes[:, 1] = kinds == raw.FPDF_PAGEOBJ_PATH
+    if handles:
+        modes[thick] = _draw_mode.outputs_of(handles, 2, np.int32) > 0
+        colours[thick] = _colour.outputs_of(handles, 4, np.uint32)
     filled = modes[:, 0] & (colours[:, 3] > 0)
     return Paint(all_handles, kinds, boxes, matrices, colours, filled, modes[:, 1], depths, objects)
 

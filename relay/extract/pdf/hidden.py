@@ -111,4 +111,4 @@ def _shows_nothing(page: pypdfium2.PdfPage, boxes: Floats, crop: Floats) -> list
 
 
 def _is_even(pixels: NDArray[np.uint8]) -> bool:
-    return bool(np.abs(pixels.astype(np.int16) - pixels[0, 0]).max() <= _SAME_COLOUR)
+    return not np.count_nonzero(np.abs(pixels.astype(np.int16) - pixels[0, 0]) > _SAME_COLOUR)

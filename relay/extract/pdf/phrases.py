@@ -25,7 +25,7 @@ LABEL = re.compile(r"[A-Z][\w .#/-]{1,25}: ")
 """What opens a field of a form."""
 _EXPONENT = re.compile(r"[−–-]?\d")
 _USUAL_GAP = 0.35
-_SAMPLES = 24
+_SAMPLES = 16
 _SLICE = 3.0
 _MAX_SIZE = 50
 _FAR = float("inf")
