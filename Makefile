@@ -6,7 +6,7 @@ PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 # source would fetch the newest build tools.
 FROM_LOCK := $(PIP_INSTALL) --no-deps --only-binary=:all: --require-hashes -r
 
-.PHONY: bench bench-extraction dist image test-dist reproduce audit run install test lint docs lock
+.PHONY: bench bench-extraction bench-pdf dist image test-dist reproduce audit run install test lint docs lock
 
 # Serves the folder DOCS, or else these docs, from an index of its own. A LOCAL_INDEX of yours is used instead,
 # and is changed only if DOCS is given too.
@@ -51,6 +51,13 @@ bench-extraction:
 	.cache/bench/bin/python $(FROM_LOCK) build/runtime.lock
 	.cache/bench/bin/python $(PIP_INSTALL) scipy trafilatura==2.4.0 rs-trafilatura==0.1.1
 	.cache/bench/bin/python -m bench.extraction $(ARGS)
+
+# Needs RELAY_CORPUS. For the tables of ICDAR 2013, add ARGS="--icdar FOLDER".
+bench-pdf:
+	$(PYTHON) -m venv .cache/bench-pdf
+	.cache/bench-pdf/bin/python $(FROM_LOCK) build/runtime.lock
+	.cache/bench-pdf/bin/python $(PIP_INSTALL) liteparse==2.21.1 pdf-inspector==1.27.1 rapidfuzz apted
+	.cache/bench-pdf/bin/python -m bench.pdf $(ARGS)
 
 # Asks a vulnerability database, so it needs a network.
 audit:
