@@ -75,8 +75,9 @@ class App:
         guarded: GuardedClient,
         services: ServiceClient,
         stores: Stores,
-        single_flight: SingleFlight,
+        root: trio.Nursery,
     ) -> None:
+        single_flight = SingleFlight(root)
         self.settings, self.emit, self.stores = settings, emit, stores
         self.exporters = exporters(settings.telemetry, emit)
         self.pool = pool = Pool(settings.extract, emit)
@@ -87,7 +88,7 @@ class App:
         self.parser = parser = Parser(settings, pool, emit)
         access = Access(settings, guarded, domains, policy, RobotsFiles(settings, guarded, pool, cache, emit))
         pages = PageCache(cache, single_flight, parser, settings.cache.page_ttl)
-        resources = Resources(settings, services, cache, domains, emit)
+        resources = Resources(settings, services, cache, domains, emit, root)
         originals = Originals(settings.evidence)
         self.reader = Reader(resources, access, guarded, parser, pages, stores.domains, originals)
         self.scans = Scans(Pictures(pool, allowed=settings.fetch.allow_images))
@@ -125,7 +126,7 @@ class App:
         manifests = Manifests(self.crawler, self.reader, self.cache, self.pool, self.emit)
         return [
             web_search(searcher),
-            read_url(read, excerpter, self.scans),
+            read_url(read, excerpter, self.scans, renders=self.reader.runs_scripts),
             url_metadata(read),
             session_sources(self.ledger, self.emit),
             verify_citations(Checker(self.ledger, self.pool)),
@@ -157,7 +158,7 @@ async def build(settings: Settings, sinks: Sequence[Emit]) -> AsyncIterator[App]
         open_stores(settings, emit) as stores,
         trio.open_nursery() as root,
     ):
-        app = App(settings, emit, guarded, services, stores, SingleFlight(root))
+        app = App(settings, emit, guarded, services, stores, root)
         subscribed += [stores.domains, *app.exporters]
         await root.start(app.pool.serve, name="sandbox")
         for exporter in app.exporters:

@@ -62,6 +62,8 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     """`target_selector` matched nothing, so the text is what it would be without one."""
     wall: Literal["", "challenge", "consent", "script"] = ""
     """What the site sent instead of the page."""
+    unfinished: bool = False
+    """The page has some text, but plainly keeps a place for more that its scripts are to bring."""
     moved_to: str = ""
     """Where the page sends its reader on to, by a refresh."""
     frames: list[str] = []

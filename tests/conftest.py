@@ -35,6 +35,12 @@ def patient_relay(request, monkeypatch):
             monkeypatch.setattr(name, 30)
 
 
+@pytest.fixture(autouse=True)
+def no_browser_by_accident(monkeypatch):
+    """A test that wants the browser names it in FETCH_BROWSER."""
+    monkeypatch.setattr("relay.settings.browser.PROGRAMS", ())
+
+
 @pytest.fixture
 def origin():
     with Origin() as server:

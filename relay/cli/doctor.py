@@ -30,7 +30,11 @@ async def _examine(environ: Mapping[str, str]) -> bool:
             _report("warn", "settings", warning)
         if not app.searxng:
             _report("off", "SearXNG", "set SEARXNG_URL to search the web")
-        passed = [await _passes(name, check) for name, check in _checks(app)]
+        if not app.settings.sources.browser_program:
+            _report("off", "browser", app.settings.sources.why_no_browser)
+        # Nobody asked for a browser that was only found, so it is no failure if that one cannot run.
+        optional = "browser" if app.settings.sources.browser == "auto" else ""
+        passed = [await _passes(name, check, name == optional) for name, check in _checks(app)]
     return all(passed)
 
 
@@ -77,7 +81,7 @@ async def _policy(app: App) -> str:
     return app.policy.diagnose(app.settings.egress)
 
 
-async def _passes(name: str, check: Check) -> bool:
+async def _passes(name: str, check: Check, optional: bool) -> bool:
     failure = f"no answer in {_CHECK_SECONDS} s. Check that it runs and can be reached from this host."
     with trio.move_on_after(_CHECK_SECONDS):
         try:
@@ -85,8 +89,8 @@ async def _passes(name: str, check: Check) -> bool:
             return True
         except RelayError as error:
             failure = error.for_person
-    _report("FAIL", name, failure)
-    return False
+    _report("off" if optional else "FAIL", name, failure)
+    return optional
 
 
 def _report(verdict: str, name: str, text: str) -> None:

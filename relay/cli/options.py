@@ -73,7 +73,8 @@ def _read(commands: Any) -> ArgumentParser:
     add("--start-index", type=int, metavar="N", help="start at this offset, in characters")
     add("--max-chars", type=int, metavar="N", help="up to 100000 (default: the whole text)")
     add("--target-selector", metavar="CSS", help="only what this matches; body is all that is visible")
-    add("--wait-for-selector", metavar="CSS", help="have a browser service wait for this")
+    add("--wait-for-selector", metavar="CSS", help="have a browser wait for this")
+    add("--render", action="store_true", help="run the page's JavaScript, even if it has text without")
     add("--force-refresh", action="store_true", help="skip the cache and the offline index")
     return read
 

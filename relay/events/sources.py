@@ -11,6 +11,17 @@ class FetchRequested(Event, frozen=True):
     url: str
 
 
+class PageRequested(Event, frozen=True):
+    """By a page in the browser. One that is sent is told of twice: before, and with its outcome."""
+
+    level = "debug"
+    msg = "page made a request"
+    method: str
+    url: str
+    outcome: str
+    """The HTTP status, an error's code, or `unfinished`."""
+
+
 class SourceTried(Event, frozen=True):
     level = "debug"
     msg = "source tried"

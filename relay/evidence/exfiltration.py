@@ -25,7 +25,7 @@ from relay.policy.credentials import holds_secret
 from relay.policy.folders import is_folder_host
 from relay.policy.payload import VALUE, decoded, letters, opaque_bytes, unescaped
 from relay.policy.sites import site_of
-from relay.policy.urls import Url, parse_url, without_tracking
+from relay.policy.urls import Url, parse_url, without_anchor, without_tracking
 from relay.settings import Settings
 from relay.store.stores import Stores
 
@@ -111,7 +111,7 @@ class ExfiltrationGuard:
             return address
         asked, extra = parse_url(address), " ".join(extras)
         login = f" {asked.credentials}" if asked.credentials else ""
-        shown = bool(await self._shown([address.partition("#")[0], f"{asked}{login}"], caller))
+        shown = bool(await self._shown([without_anchor(address), f"{asked}{login}"], caller))
         url = asked if shown or self._mode == "strict" else parse_url(without_tracking(address))
         if url != asked and self._mode != "log" and not self._trusts(url):
             address = without_tracking(address)
@@ -130,9 +130,12 @@ class ExfiltrationGuard:
         if self._mode == "strict":
             return "" if self._trusts(url) else "strict"
         site, record = site_of(url.host), _record(await self._store.get(key("guard", caller)))
-        front = " ".join([*(url.credentials or ()), url.host.removesuffix(site)])
+        front = " ".join([*(url.credentials or ()), url.host.removesuffix(site), url.route])
         text, counted = (unescaped(extra if shown else f"{front} {t} {extra}") for t in (tracked, url.target))
-        own, onward = set() if self._trusts(url) else {site}, mentions.onward_sites(url.target) - {site}
+        own, onward = (
+            set() if self._trusts(url) else {site},
+            mentions.onward_sites(url.target + url.route) - {site},
+        )
         outside, opaque = onward or (own and not self._is_internal(url.host)), opaque_bytes(counted)
         if known := await self._shown_by(url.host, caller) if opaque or (outside and record.inside) else "":
             text, opaque = _unseen(text, known), opaque_bytes(counted := _unseen(counted, known))
@@ -153,7 +156,7 @@ class ExfiltrationGuard:
             filled = [each for name, each in _PARAMETER.findall(counted) if _hash(f"?{name}") in record.named]
             costs = {("prompted", named[0]): max(opaque, sentences, sum(map(len, filled))), **costs}
         elif own and opaque and (stem := await self._stem(url, extra, caller)) is not None:
-            added = f"{url.target.removeprefix(stem)} {extra}"
+            added = f"{url.target.removeprefix(stem)} {url.route} {extra}"
             costs = {("prompted", site): opaque_bytes(_unseen(unescaped(added), known)), **costs}
         return await self._spend({name: cost for name, cost in costs.items() if cost}, caller)
 
@@ -162,7 +165,9 @@ class ExfiltrationGuard:
 
     async def _stem(self, url: Url, extra: str, caller: Caller) -> str | None:
         """The longest start of the path and query that was shown. A front page that was read is none."""
-        stems = {*mentions.stems(url.target)} - {"/?"} | {url.target + end for end in ("", "?") if extra}
+        stems = {*mentions.stems(url.target)} - {"/?"} | {
+            url.target + end for end in ("", "?") if extra or url.route
+        }
         urls = {f"{scheme}://{url.authority}{stem}": stem for scheme in ("http", "https") for stem in stems}
         return max((urls[each].rstrip("?") for each in await self._shown([*urls], caller)), default=None)
 

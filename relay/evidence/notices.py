@@ -37,6 +37,13 @@ class Say(Enum):
     CHANGED = "The page has changed since you last read it: earlier offsets no longer apply."
     NOT_WAITED = "No browser read this page, so {--wait_for_selector} had no effect."
     FIXED_WAIT = "The browser could not wait for {--wait_for_selector}, and paused a moment instead."
+    NOT_RENDERED = "No browser read this page, so {--render} and a route after # had no effect."
+    NEVER_MATCHED = "{--wait_for_selector} had matched nothing when the time was up."
+    PAGE_CAPPED = "The page loads more than the browser's limits allow, so parts may be missing."
+    PAGE_UNSETTLED = "The page was still loading or running when its time was up, so parts may be missing."
+    REQUESTS_REFUSED = "Some of the page's own requests were not allowed, so parts may be missing."
+    REQUESTS_FAILED = "Some of the page's own requests failed, so parts may be missing."
+    TOP_ONLY = "The picture shows only the top of a longer page."
     NOT_SELECTED = "The offline index keeps only text, so {--target_selector} had no effect."
     NO_ADBLOCK = "The browser refused the ad-blocking proxy, and went without it."
 

@@ -26,6 +26,7 @@ from relay.extract.pdf.ocr_words import lay_out_words
 from relay.extract.pdf.pictures import draw_page, prepare_scan
 from relay.extract.picture_jobs import DrawPage, LayOutWords, PrepareScan
 from relay.extract.quotes import match_quotes
+from relay.extract.rendered.handlers import RENDERED_HANDLERS
 from relay.extract.robots import ask_robots, read_robots
 from relay.extract.sitemap import read_sitemap
 from relay.extract.sites.handlers import SITE_HANDLERS
@@ -41,6 +42,7 @@ HANDLERS: dict[type[Job[Any]], Callable[[Any], Any]] = {
     FindPassages: find_passages,
     MatchQuotes: match_quotes,
     **SITE_HANDLERS,
+    **RENDERED_HANDLERS,
     Outline: outline,
     DrawPage: draw_page,
     PrepareScan: prepare_scan,

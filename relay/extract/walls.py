@@ -62,6 +62,17 @@ _WAITING = re.compile(
     r"\W*(loading|please wait|lädt|wird geladen|chargement|cargando)(\W*|\b.{0,30}(\.\.\.|…|wait\W*))"
 )
 _MOUNT_IDS = frozenset({"root", "app", "__next", "__nuxt", "___gatsby", "svelte", "react-root", "app-root"})
+_IN_CONTENT = (
+    "not(ancestor::nav or ancestor::header or ancestor::footer or ancestor::aside or ancestor::form)"
+)
+_PLACEHOLDERS = etree.XPath(
+    f"(//main[not(*)][not(normalize-space())] | //tbody[not(*)] | //*[@aria-busy='true'"
+    f" or contains(@class, 'skeleton')][{_IN_CONTENT}])[1]"
+)
+_PLACES = etree.XPath(
+    "(//body//*[not(*)][not(normalize-space())][contains(name(), '-')"
+    f" or (@id and (self::div or self::section or self::article or self::ul or self::p))][{_IN_CONTENT}])[1]"
+)
 
 
 def extract_and_judge(job: Extract) -> Document:
@@ -80,6 +91,7 @@ def extract_and_judge(job: Extract) -> Document:
     if root is not None and (len(text) < _VERY_SHORT or root.find(".//frameset") is not None):
         document.frames = onward.frame_addresses(job, root)
     if may_be_wall:
+        document.unfinished = root is not None and _has_placeholder(root, text)
         document.wall = _wall(job, document, text, root)
     return document
 
@@ -157,6 +169,15 @@ def _is_only_a_frame(root: Element) -> bool:
     etree.strip_elements(root, "nav", "header", "footer", "aside", "noscript", with_tail=False)
     inside = _words_of(root)
     return bool(_WAITING.fullmatch(inside)) if inside else awaited
+
+
+def _has_placeholder(root: Element, text: str) -> bool:
+    """Whether a short page with scripts plainly keeps a place for what they are to bring."""
+    if not any("json" not in script.get("type", "") for script in root.iter("script")):
+        return False
+    if any(len(line) < 100 and _WAITING.fullmatch(line) for line in text.splitlines()):
+        return True
+    return _has_empty_mount(root) or bool(_PLACEHOLDERS(root)) or (len(text) < _SHELL and bool(_PLACES(root)))
 
 
 def _has_empty_mount(root: Element) -> bool:

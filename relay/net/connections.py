@@ -98,7 +98,7 @@ class Connections(httpx.AsyncBaseTransport):
         """Raises PeerFailure. The response's extensions hold its `wire` and all its `headers`."""
         route: Route = request.extensions["route"]
         url, proxy = route.url, route.proxy
-        target = str(url) if proxy and proxies.forwards(proxy, url) else url.target
+        target = url.origin + url.target if proxy and proxies.forwards(proxy, url) else url.target
         key = (url.scheme, url.host, url.port, proxy)
         connection = self._take(key)
         while True:

@@ -58,8 +58,11 @@ class BadRedirect(UpstreamError):
     """The redirects never end, or lead to something that is not a web URL."""
 
 
-# An oversized file is a refusal, because another source would only bring the same file.
-_KINDS: dict[str, type[RelayError]] = {"too_large": Refused, "redirects": BadRedirect}
+class TooLarge(Refused):
+    """A refusal, because another source would only bring the same file."""
+
+
+_KINDS: dict[str, type[RelayError]] = {"too_large": TooLarge, "redirects": BadRedirect}
 
 
 def explain(url: Url, failure: PeerFailure) -> RelayError:

@@ -7,6 +7,7 @@ from functools import reduce
 
 from relay.policy.payload import opaque_bytes, unescaped
 from relay.policy.sites import has_public_suffix, site_of
+from relay.policy.urls import without_anchor
 from relay.settings.hosts import canonical_host
 
 LINK = re.compile(r"https?://(?:[^\s<>()\]\"`]++|\](?!\()|\([^\s()]*+\))++")
@@ -25,7 +26,7 @@ _BARE_ADDRESS = re.compile(r"(?:\A/|=)/{0,2}([\w-]++(?:\.[\w-]++)++)[/?]")
 def links_in(text: str) -> Iterator[str]:
     """Each link with and without the punctuation that may be part of it, and up to a placeholder."""
     for link in dict.fromkeys(LINK.findall(text)):
-        yield from (link := link.partition("#")[0], link := link.rstrip(".,;:!?*_'"))
+        yield from (link := without_anchor(link), link := link.rstrip(".,;:!?*_'"))
         if end := _AFTER_LINK.search(link) or _PLACEHOLDER.search(link, 9):
             yield link[: end.end() if end[0] in "=/" else end.start()]
 

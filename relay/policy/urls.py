@@ -5,8 +5,10 @@ from contextlib import suppress
 from urllib.parse import quote, unquote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from relay.errors import MalformedCall
+from relay.policy import extensions
 from relay.settings.hosts import canonical_host
 
 MAX_URL_CHARS = 16_384
@@ -21,6 +23,7 @@ _OPAQUE_SCHEMES = frozenset({"about", "blob", "data", "file", "javascript", "mai
 _HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^:]*)(?::0*([0-9]{1,5})?)?")
 _UNSAFE_IN_PATH = re.compile(r'(?:[^!-~]|["<>`{}])+')
 _UNSAFE_IN_QUERY = re.compile(r'(?:[^!-~]|["<>])+')
+_ROUTE = re.compile(r"(?:!/?+|/).")
 _DOT_SEGMENT = re.compile(r"/(?:\.|%2[eE])")
 # Most URLs are like this: nothing in them but the host needs a second look.
 _PLAIN = re.compile(
@@ -48,6 +51,8 @@ class Url(Struct, frozen=True):
     target: str
     """The percent-encoded path and query."""
     credentials: tuple[str, str] | None = None
+    route: str = ""
+    """A fragment such as `#/guide`, by which an app names its pages. Only a browser is given it."""
 
     @property
     def path(self) -> str:
@@ -68,7 +73,7 @@ class Url(Struct, frozen=True):
         return f"{self.scheme}://{self.authority}"
 
     def __str__(self) -> str:
-        return self.origin + self.target
+        return self.origin + self.target + self.route
 
     def __repr__(self) -> str:
         return f"Url({str(self)!r})"
@@ -81,7 +86,7 @@ def parse_url(text: str, base: Url | None = None) -> Url:
         scheme, host, port, target = plain.groups()
         with suppress(ValueError):
             return Url(scheme, canonical_host(host), int(port or DEFAULT_PORTS[scheme]), target)
-    text = _BREAKS.sub("", text.strip(_BLANKS)).partition("#")[0]
+    text, _, fragment = _BREAKS.sub("", text.strip(_BLANKS)).partition("#")
     front, mark, query = text.partition("?")
     scheme, front = _split_scheme(front.replace("\\", "/"), base)
     query = mark + _encode(_UNSAFE_IN_QUERY, query)
@@ -102,17 +107,26 @@ def parse_url(text: str, base: Url | None = None) -> Url:
         user, _, password = userinfo.partition(":")
         credentials = (unquote(user), unquote(password)) if user or password else None
         url = Url(scheme, *_host_and_port(address, scheme), _path("/" + path) + query, credentials)
-    _check_length(len(url.origin) + len(url.target))
+    if _ROUTE.match(fragment) and extensions.of(url.path) not in extensions.NOT_WEB_PAGES:
+        url = replace(url, route="#" + _encode(_UNSAFE_IN_QUERY, fragment))
+    _check_length(len(url.origin) + len(url.target) + len(url.route))
     return url
+
+
+def without_anchor(address: str) -> str:
+    """Less a fragment that names a part of the page. A route names the page itself, and stays."""
+    front, _, fragment = address.partition("#")
+    return address if _ROUTE.match(fragment) else front
 
 
 def without_tracking(address: str) -> str:
     """Less the parameters that only tell a site where its visitor came from."""
-    front, _, query = address.partition("#")[0].partition("?")
+    located, mark, fragment = address.partition("#")
+    front, _, query = located.partition("?")
     if not _TRACKING.search(query):
         return address
     kept = "&".join(pair for pair in query.split("&") if not _TRACKING.match(pair))
-    return f"{front}?{kept}" if kept else front
+    return (f"{front}?{kept}" if kept else front) + mark + fragment
 
 
 def _check_length(length: int) -> None:

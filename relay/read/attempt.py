@@ -43,6 +43,10 @@ class NoContent(RelayError):
     """A page came, but not the one that a person would see."""
 
 
+class NeedsScripts(NoContent):
+    """The site's own page is empty or unfinished until its scripts have run."""
+
+
 class OutOfTime(UpstreamError):
     """A source's share ran out, of a read that had until `ends`. One with longer might succeed."""
 
@@ -61,6 +65,7 @@ class Attempt:
         self._reasons: dict[str, RelayError] = {}
         self._failed: list[str] = []
         self._site_answered = False
+        self._standby: Source | None = None
         self._last_resort: FetchedPage | None = None
 
     async def by_shortcut(self, sources: Sequence[Source]) -> FetchedPage | None:
@@ -71,7 +76,7 @@ class Attempt:
 
     async def by_general(self, steps: Steps, obey_robots: Callable[[], Awaitable[None]]) -> FetchedPage:
         """Raises with every source's reason, if none has the page."""
-        url, caller, (waiting, spare, skipped) = self._request.url, self._request.caller, steps
+        url, caller, (waiting, spare, skipped, self._standby) = self._request.url, self._request.caller, steps
         for name, reason in skipped.items():
             self._emit(SourceSkipped(str(url), url.host, name, reason), caller)
         if waiting and not waiting[0].live:
@@ -85,6 +90,11 @@ class Attempt:
                 share = None  # It is the only source, so its own error says all.
             if page := await self._try(source, share):
                 return page
+            if self._standby and isinstance(self._reasons.get(source.name), NeedsScripts):
+                waiting.insert(0, self._standby)
+                self._standby = None
+            if self._last_resort and self._last_resort.document.unfinished and source.stands_by:
+                break  # The site's own text will do, rather than tell an outside service of the URL.
             if not _browser_could_help(self._reasons.get(DIRECT)):
                 waiting = [each for each in waiting if not each.runs_scripts]
             if not waiting and not self._site_answered:
@@ -114,8 +124,10 @@ class Attempt:
             self._reasons[name] = error
             from_site = isinstance(error, NoContent | HttpStatusError)
             self._site_answered |= from_site and source.stage == "general" and source.live
-            tried("absent" if _is_gone(error) else "failed", error.code)
-            if not _is_gone(error):
+            # The site did its part, and must not be skipped in future for needing the browser after it.
+            blameless = _is_gone(error) or (self._standby and isinstance(error, NeedsScripts))
+            tried("absent" if blameless else "failed", error.code)
+            if not blameless:
                 self._failed.append(name)
             if name != DIRECT and not (from_site or isinstance(error, Refused)):
                 self._emit(ServiceDegraded(name, error.code, error.message), caller)
@@ -141,18 +153,27 @@ class Attempt:
         is_file = direct and document.kind in ("pdf", "office")
         has_content = page.image or document.text.strip()
         if (has_content or is_file) and not document.wall:
+            if direct and document.unfinished and self._standby:
+                self._last_resort = page
+                raise NeedsScripts("script", "The page is unfinished until its JavaScript runs.")
             return
         # If nothing better comes: a wall for whoever named the part to return, and mere links for a crawl.
         insisted = has_content and self._request.options.target_selector and not document.selector_missed
         if self._last_resort is None and (insisted or (document.links and not document.wall)):
             self._last_resort = page
+        advise = direct and not self._standby
         if not document.wall:
-            raise _no_text(document, direct)
+            raise _no_text(document, direct, advise)
         said = " – ".join(filter(None, (document.metadata.title, document.metadata.description[:300])))
-        raise NoContent(
+        can_help = direct and document.wall == "script"
+        raise (NeedsScripts if can_help else NoContent)(
             document.wall,
             f"The site {_WALLS[document.wall]}{f' ({said})' if said else ''}. Use another source"
-            + (", or ask the operator for a browser (FIRECRAWL_URL)." if direct else "."),
+            + (
+                f", or ask the operator for a browser ({'FETCH_BROWSER or ' * can_help}FIRECRAWL_URL)."
+                if advise
+                else "."
+            ),
         )
 
     def _with_failures(self, page: FetchedPage) -> FetchedPage:
@@ -160,7 +181,7 @@ class Attempt:
         return page
 
 
-def _no_text(document: Document, direct: bool) -> NoContent:
+def _no_text(document: Document, direct: bool, advise: bool) -> NoContent:
     cause = "The page had no text."
     if document.hidden_removed:
         cause = "The page had no text but hidden text, which is left out."
@@ -168,7 +189,8 @@ def _no_text(document: Document, direct: bool) -> NoContent:
         cause = "The page had no text but menus and the like, which target_selector=body would give."
     if not direct or document.kind != "html":
         return NoContent("empty", cause)
-    return NoContent("empty", cause, operator_can="add a browser (FIRECRAWL_URL), in case scripts fill it")
+    advice = "add a browser (FETCH_BROWSER or FIRECRAWL_URL), in case scripts fill it"
+    return NeedsScripts("empty", cause, operator_can=advice * advise)
 
 
 def _browser_could_help(error: RelayError | None) -> bool:

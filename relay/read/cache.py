@@ -87,6 +87,10 @@ class PageCache:
     def _key(self, grant: Grant, login_tag: str = "") -> str:
         url, options = grant.request.url, grant.request.options
         key = digest(
-            str(url), url.credentials, self._parser.extract_options(options), options.wait_for_selector
+            str(url),
+            url.credentials,
+            self._parser.extract_options(options),
+            options.wait_for_selector,
+            options.render,
         )
         return f"{digest(grant.request.caller.identity)}:{digest(login_tag, key)}" if login_tag else key

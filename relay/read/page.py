@@ -9,7 +9,21 @@ from msgspec.structs import replace
 from relay.document import Document
 from relay.evidence.audit.kept import Original
 
-Shortfall = Literal["not_waited", "fixed_wait", "no_adblock", "not_selected", "ocr_failed", "pages_at_end"]
+Shortfall = Literal[
+    "not_rendered",
+    "page_capped",
+    "page_unsettled",
+    "requests_refused",
+    "requests_failed",
+    "never_matched",
+    "top_only",
+    "not_waited",
+    "fixed_wait",
+    "no_adblock",
+    "not_selected",
+    "ocr_failed",
+    "pages_at_end",
+]
 
 
 class Image(NamedTuple):

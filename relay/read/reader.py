@@ -23,7 +23,7 @@ from relay.read.page import FetchedPage
 from relay.read.parser import Parser
 from relay.read.request import ReadOptions, ReadRequest
 from relay.read.sources import enabled_sources
-from relay.read.sources.contract import CrawlService, Deliver, Resources, Source
+from relay.read.sources.contract import DIRECT, CrawlService, Deliver, Resources, Source
 from relay.store.domains import DomainRecords
 
 Load = Callable[[ReadRequest, float], Awaitable[FetchedPage]]
@@ -46,6 +46,7 @@ class Reader:
     ) -> None:
         self._sources = enabled_sources(resources)
         self.crawl_service = next((each for each in self._sources if isinstance(each, CrawlService)), None)
+        self.runs_scripts = any(each.runs_scripts for each in self._sources)
         self._domains, self._emit = resources.domains, resources.emit
         self._access = access
         self._fetcher = partial(Fetcher, access=access, client=client, parser=parser, originals=originals)
@@ -151,10 +152,10 @@ class Reader:
         attempt = Attempt(request, partial(self._ask, grant), ends, self._emit)
         page = await attempt.by_shortcut(plan.shortcuts(request, self._sources, has_login=bool(grant.login)))
         if page is None:
-            steps = plan.Steps(ordered := plan.general(request, self._sources), [], {})
-            if len(ordered) > 1:
+            steps = plan.general(request, self._sources)
+            if len(steps.first) > 1:
                 poor = await self._records.poor_sources(url.host, request.caller)
-                steps = plan.without_skipped(ordered, self._domains.skipped_sources(url), poor)
+                steps = plan.without_skipped(steps, self._domains.skipped_sources(url), poor)
             page = await attempt.by_general(steps, lambda: self._fetcher(grant).check())
         if page.document.kind == "html" and not page.private:
             sample = PageSampled(url.host, page.document.json_ld_article, page.document.og_title)
@@ -178,6 +179,8 @@ class Reader:
                 page.policy_digest = grant.policy_digest
             if grant.request.options.wait_for_selector and not source.runs_scripts:
                 page.shortfalls.append("not_waited")
+            elif (grant.request.options.render or grant.request.url.route) and source.name == DIRECT:
+                page.shortfalls.append("not_rendered")
         return page
 
     def _completed(self, request: ReadRequest, page: FetchedPage, started: float) -> FetchedPage:

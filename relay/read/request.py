@@ -11,6 +11,8 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     refresh: bool = False
     target_selector: str = ""
     wait_for_selector: str = ""
+    render: bool = False
+    """Read it in a browser, even if it has text without one."""
     profile: str = ""
     """The domain profile whose blocks apply."""
     pictures: bool = False

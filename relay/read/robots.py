@@ -78,7 +78,9 @@ class RobotsFiles:
                 "for now. Try again in a minute, or use another source.",
             )
         rules = answer.robots.rules if answer.robots else ""
-        allowed = not rules or await self._pool.run(AskRobots(rules=rules, url=str(url)), caller)
+        allowed = not rules or await self._pool.run(
+            AskRobots(rules=rules, url=url.origin + url.target), caller
+        )
         self._emit(RobotsChecked(url.host, answer.robots is not None, allowed), caller)
         if not allowed:
             self._emit(RobotsRefused(str(url), "disallowed"), caller)

@@ -29,9 +29,13 @@ _EXIT_SECONDS = 2
 
 
 def command(setup: wire.Setup) -> list[str]:
-    """The fork server's command line. `-I` ignores PYTHONPATH, so our own import path is passed on."""
-    path = [str(Path(entry).absolute()) for entry in sys.path]
-    return [sys.executable, "-I", "-X", "utf8", "-c", _BOOT, json.encode(setup).decode(), *path]
+    """The fork server's command line."""
+    return [sys.executable, "-I", "-X", "utf8", "-c", _BOOT, json.encode(setup).decode(), *import_path()]
+
+
+def import_path() -> list[str]:
+    """To pass on to another Python, since `-I` ignores PYTHONPATH."""
+    return [str(Path(entry).absolute()) for entry in sys.path]
 
 
 def _environment() -> dict[str, str]:

@@ -21,10 +21,14 @@ FULL = ("seccomp", "landlock", "no_new_privs", "rlimits")
 """What EXTRACT_SANDBOX=required needs."""
 
 _SET_PDEATHSIG, _SET_DUMPABLE, _SET_SECCOMP, _SET_NO_NEW_PRIVS, _GET_NO_NEW_PRIVS = 1, 4, 22, 38, 39
+_SET_CHILD_SUBREAPER = 36
 _SECCOMP_FILTER = 2
 _CAPABILITY_V3 = 0x20080522
 _LANDLOCK_CREATE, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT = 444, 445, 446
 _PATH_BENEATH, _RUN_AND_READ, _LIST = 1, 0b101, 0b1000
+_READ_AND_WRITE, _TRUNCATE = 0b110, 1 << 14
+_ADD_AND_REMOVE = 0b11_0001_1011_0000
+"""Files, folders and links, and moving them. No devices."""
 _PROGRAM_DESCRIPTORS = 16
 # How many file rights each Landlock ABI knows; later ones have at least the last figure.
 _FILE_RIGHTS = {1: 13, 2: 14, 3: 15, 4: 15, 5: 16}
@@ -48,13 +52,13 @@ def lock_down(limits: Limits, program_files: Sequence[str] = ()) -> tuple[str, .
         # When the host runs out of memory, a worker should go before the relay does.
         Path("/proc/self/oom_score_adj").write_text("1000")
     # Root could otherwise raise its limits again.
-    _libc("capset", struct.pack("=Ii", _CAPABILITY_V3, 0), bytes(24))
+    drop_capabilities()
     conceal()
     _prctl(_SET_PDEATHSIG, signal.SIGKILL)
     # In this order: Landlock needs a free descriptor, and seccomp forbids all the other steps.
     achieved = {
-        "no_new_privs": _prctl(_SET_NO_NEW_PRIVS, 1) == 0,
-        "landlock": _landlock(program_files),
+        "no_new_privs": forbid_new_privileges(),
+        "landlock": landlock(program_files),
         "rlimits": _rlimits(limits, _PROGRAM_DESCRIPTORS if program_files else 0),
         "seccomp": _seccomp(starts_program=bool(program_files)),
     }
@@ -66,11 +70,29 @@ def conceal() -> None:
     _prctl(_SET_DUMPABLE, 0)
 
 
+def reveal() -> None:
+    """Undoes `conceal`, which the kernel also does by itself to a process that changes its user."""
+    _prctl(_SET_DUMPABLE, 1)
+
+
+def drop_capabilities() -> None:
+    libc("capset", struct.pack("=Ii", _CAPABILITY_V3, 0), bytes(24))
+
+
+def forbid_new_privileges() -> bool:
+    return _prctl(_SET_NO_NEW_PRIVS, 1) == 0
+
+
+def adopt_orphans() -> None:
+    """Descendants whose parent ends become this process's children, for it to reap."""
+    _prctl(_SET_CHILD_SUBREAPER, 1)
+
+
 def is_linux() -> bool:
     return sys.platform == "linux"
 
 
-def _libc(function: str, *args: int | bytes) -> int:
+def libc(function: str, *args: int | bytes) -> int:
     """Call Linux's C library. A failure is a negative errno, and so is any call on another system."""
     if not is_linux():
         return -errno.ENOSYS
@@ -80,7 +102,7 @@ def _libc(function: str, *args: int | bytes) -> int:
 
 
 def _prctl(option: int, first: int = 0, second: int | bytes = 0) -> int:
-    return _libc("prctl", option, first, second, 0, 0)
+    return libc("prctl", option, first, second, 0, 0)
 
 
 def _machine() -> str:
@@ -89,11 +111,11 @@ def _machine() -> str:
 
 
 def _landlock_abi() -> int:
-    return _libc("syscall", _LANDLOCK_CREATE, 0, 0, 1)
+    return libc("syscall", _LANDLOCK_CREATE, 0, 0, 1)
 
 
-def _landlock(readable: Sequence[str]) -> bool:
-    """A ruleset that handles every right, and grants only to read and run `readable`. See landlock(7)."""
+def landlock(readable: Sequence[str], writable: Sequence[str] = ()) -> bool:
+    """Takes every right but to read and run `readable`, and to change `writable`. See landlock(7)."""
     abi = _landlock_abi()
     if abi < 1:
         return False
@@ -101,16 +123,18 @@ def _landlock(readable: Sequence[str]) -> bool:
     tcp = 0b11 if abi >= 4 else 0
     signals_and_abstract_sockets = 0b11 if abi >= 6 else 0
     rules = struct.pack("=QQQ", files, tcp, signals_and_abstract_sockets)
-    ruleset = _libc("syscall", _LANDLOCK_CREATE, rules, len(rules), 0)
+    ruleset = libc("syscall", _LANDLOCK_CREATE, rules, len(rules), 0)
     if ruleset < 0:
         return False
-    for path in readable:
+    grants = [(path, _RUN_AND_READ, _LIST) for path in readable]
+    grants += [(path, _READ_AND_WRITE | _TRUNCATE, _LIST | _ADD_AND_REMOVE) for path in writable]
+    for path, on_files, on_folders in grants:
         with suppress(OSError):
             place = os.open(path, os.O_RDONLY)
-            rule = struct.pack("=Qi", _RUN_AND_READ | _LIST * Path(path).is_dir(), place)
-            _libc("syscall", _LANDLOCK_ADD_RULE, ruleset, _PATH_BENEATH, rule, 0)
+            rule = struct.pack("=Qi", (on_files | on_folders * Path(path).is_dir()) & files, place)
+            libc("syscall", _LANDLOCK_ADD_RULE, ruleset, _PATH_BENEATH, rule, 0)
             os.close(place)
-    restricted = _libc("syscall", _LANDLOCK_RESTRICT, ruleset, 0) == 0
+    restricted = libc("syscall", _LANDLOCK_RESTRICT, ruleset, 0) == 0
     os.close(ruleset)
     return restricted
 
@@ -143,7 +167,10 @@ def _rlimits(limits: Limits, descriptors: int) -> bool:
 def _seccomp(*, starts_program: bool) -> bool:
     if _machine() not in seccomp.MACHINES:
         return False
-    code = seccomp.program(_machine(), os.getpid(), starts_program=starts_program)
+    return apply_filter(seccomp.program(_machine(), os.getpid(), starts_program=starts_program))
+
+
+def apply_filter(code: bytes) -> bool:
     buffer = ctypes.create_string_buffer(code)
     header = struct.pack("HP", len(code) // seccomp.INSTRUCTION.size, ctypes.addressof(buffer))
     return _prctl(_SET_SECCOMP, _SECCOMP_FILTER, header) == 0

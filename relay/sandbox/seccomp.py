@@ -1,4 +1,4 @@
-"""The system calls that a worker may make, as a classic BPF program. See seccomp(2)."""
+"""The system calls that a worker or the browser may make, as classic BPF programs. See seccomp(2)."""
 
 import struct
 
@@ -61,8 +61,23 @@ _OPENS = {(2, None): 8, (257, 56): 16}
 _WRITE_CREATE_TRUNCATE = 0o3 | 0o100 | 0o1000
 _CLONE, _CLONE3, _TGKILL, _PRLIMIT = (56, 220), (435, 435), (234, 131), (302, 261)
 
+_NOT_FOR_THE_BROWSER = {
+    "socket": (41, 198),
+    "connect": (42, 203),
+    "bind": (49, 200),
+    # It can open sockets by itself.
+    "io_uring_setup": (425, 425),
+    # The kernel's key rings may hold the user's secrets.
+    "add_key": (248, 217),
+    "request_key": (249, 218),
+    "keyctl": (250, 219),
+}
+_SOCKETPAIR, _SETSID, _SETPGID = (53, 199), (112, 157), (109, 154)
+_AF_UNIX, _STREAM_OR_SEQPACKET = 1, (0b1011, 1)
+
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _KILL, _ALLOW, _EPERM, _ENOSYS = 0x80000000, 0x7FFF0000, 0x50001, 0x50026
+_PRETEND = 0x50000
 _NUMBER, _ARCH, _ARGS = 0, 4, 16
 _X32 = 0x40000000
 _WORD = 0xFFFFFFFF
@@ -89,12 +104,30 @@ def _allow_if(*checks: tuple[int, int, int]) -> _Code:
     return code + _return(_ALLOW)
 
 
+def _opening(arch: int) -> _Code:
+    # Another ABI numbers its calls differently, and no honest library switches to one.
+    code = [(_LOAD, 0, 0, _ARCH), (_IF_EQUAL, 1, 0, arch), *_return(_KILL)]
+    return [*code, (_LOAD, 0, 0, _NUMBER), (_IF_AT_LEAST, 0, 1, _X32), *_return(_KILL)]
+
+
+def without_sockets(machine: str) -> bytes:
+    """For Chromium, which needs too many calls to list, and filters its own renderers further."""
+    arch, column = MACHINES[machine]
+    code = _opening(arch)
+    for numbers in _NOT_FOR_THE_BROWSER.values():
+        code += _on(numbers[column], _return(_EPERM))
+    # Its processes talk over pairs. One for datagrams could also send to any other socket.
+    code += _on(_SOCKETPAIR[column], _allow_if((0, _WORD, _AF_UNIX), (8, *_STREAM_OR_SEQPACKET)))
+    # All stay in one process group, so that one signal ends them all.
+    for numbers in (_SETSID, _SETPGID):
+        code += _on(numbers[column], _return(_PRETEND))
+    return b"".join(INSTRUCTION.pack(*step) for step in code + _return(_ALLOW))
+
+
 def program(machine: str, pid: int, *, starts_program: bool = False) -> bytes:
     """Other calls fail with EPERM, since libraries look for fonts and settings and manage without them."""
     arch, column = MACHINES[machine]
-    # Another ABI numbers its calls differently, and no honest library switches to one.
-    code = [(_LOAD, 0, 0, _ARCH), (_IF_EQUAL, 1, 0, arch), *_return(_KILL)]
-    code += [(_LOAD, 0, 0, _NUMBER), (_IF_AT_LEAST, 0, 1, _X32), *_return(_KILL)]
+    code = _opening(arch)
     for numbers in _ALLOWED.values():
         code += _on(numbers[column], _return(_ALLOW))
     if starts_program:

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from relay.document import TIERS
 from relay.settings import parse
+from relay.settings.browser import find_browser, parse_browser
 from relay.settings.table import Group, setting
 
 
 def _tiers(text: str) -> tuple[str, ...]:
     known = {spelling: source for source, tier in TIERS.items() for spelling in (source, tier)}
+    known["browser"] = "browser"
     names = parse.listed(parse.choice(*known))(text)
     return tuple(dict.fromkeys(known[name] for name in names))
 
@@ -21,8 +24,15 @@ class SourceSettings(Group):
     tiers: tuple[str, ...] = setting(
         "FETCH_TIERS",
         _tiers,
-        "direct,firecrawl,crawl4ai,wayback",
+        "direct,browser,firecrawl,crawl4ai,wayback",
         "The order of sources. One that is left out, or not set up, is not used.",
+    )
+    browser: str = setting(
+        "FETCH_BROWSER",
+        parse_browser,
+        "auto",
+        "What reads pages that need JavaScript: `auto` (a Chromium on `PATH`), its path, or `off`. "
+        "It runs only if it can be locked down.",
     )
     respect_robots: bool = setting(
         "FETCH_RESPECT_ROBOTS", parse.boolean, "true", "Obey robots.txt, except on FETCH_ALLOWED_HOSTS."
@@ -48,10 +58,24 @@ class SourceSettings(Group):
         "WAYBACK_URL", parse.http_url, "https://web.archive.org", "The archive that WAYBACK_ENABLED asks."
     )
 
+    @cached_property
+    def browser_program(self) -> str:
+        """Empty if there is none, or FETCH_TIERS leaves it out."""
+        return find_browser(self.browser) if "browser" in self.tiers else ""
+
+    @property
+    def why_no_browser(self) -> str:
+        if self.browser == "off":
+            return "FETCH_BROWSER is off"
+        if "browser" not in self.tiers:
+            return "FETCH_TIERS leaves it out"
+        return "install chromium-headless-shell, on Linux, to read pages that need JavaScript"
+
     @property
     def order(self) -> list[str]:
         """FETCH_TIERS, less the sources that are not set up."""
         on = {"firecrawl": self.firecrawl_url, "crawl4ai": self.crawl4ai_url, "wayback": self.wayback}
+        on["browser"] = self.browser_program
         return [source for source in self.tiers if on.get(source, True)]
 
     def summary(self) -> list[tuple[str, str]]:

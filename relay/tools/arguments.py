@@ -40,12 +40,14 @@ A = TypeVar("A", bound=Arguments)
 
 
 class Signature(Generic[A]):
-    def __init__(self, kind: type[A]) -> None:
+    def __init__(self, kind: type[A], unlisted: tuple[str, ...] = ()) -> None:
         self._kind = kind
         info = inspect.type_info(kind)
         assert isinstance(info, inspect.StructType)
         self._info = info
         self.schema = _schema(info)
+        for name in unlisted:
+            del self.schema["properties"][name]
 
     def decode(self, given: Mapping[str, object]) -> tuple[A, list[Notice]]:
         """Read arguments as models really write them. The notices say what was not taken as given."""

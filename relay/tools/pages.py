@@ -13,6 +13,13 @@ from relay.read.sources import describe_source
 _MAX_RUNS = 10
 _SHORTFALLS: dict[Shortfall, Notice] = {
     "not_waited": Say.NOT_WAITED(),
+    "not_rendered": Say.NOT_RENDERED(),
+    "never_matched": Say.NEVER_MATCHED(),
+    "page_capped": Say.PAGE_CAPPED(),
+    "page_unsettled": Say.PAGE_UNSETTLED(),
+    "requests_refused": Say.REQUESTS_REFUSED(),
+    "requests_failed": Say.REQUESTS_FAILED(),
+    "top_only": Say.TOP_ONLY(),
     "fixed_wait": Say.FIXED_WAIT(),
     "not_selected": Say.NOT_SELECTED(),
     "no_adblock": Say.NO_ADBLOCK(),

@@ -42,11 +42,15 @@ class ReadArguments(MetadataArguments, frozen=True, kw_only=True):
     outline: Annotated[bool, Meta(description="Return the headings")] = False
     section: Annotated[str, Meta(max_length=500, description="Only under this heading")] = ""
     pages: Annotated[Words, Meta(description="Only these PDF pages, as 3,7-9")] = ()
-    view: Annotated[Literal["text", "image"], Meta(description="image: see up to 5 PDF pages")] | None = None
+    view: (
+        Annotated[Literal["text", "image"], Meta(description="image: a screenshot, or up to 5 PDF pages")]
+        | None
+    ) = None
     start_index: _Start = 0
     max_chars: Annotated[int, Meta(ge=1, le=MAX_CHARS, description="Default: what fits 40 KB")] | None = None
     target_selector: _Target = ""
     wait_for_selector: _WaitFor = ""
+    render: Annotated[bool, Meta(description="Run the page's JavaScript")] = False
 
     def extras(self) -> list[str]:
         return _names_in(self.wait_for_selector)
@@ -69,13 +73,14 @@ def _names_in(selector: str) -> list[str]:
 
 
 def read_url(
-    load: Read, excerpter: Excerpter, scans: Scans, *, unbounded: bool = False
+    load: Read, excerpter: Excerpter, scans: Scans, *, unbounded: bool = False, renders: bool = True
 ) -> Tool[ReadArguments]:
     """`unbounded` lifts the default window, for a person at a terminal."""
 
     async def run(arguments: ReadArguments, caller: Caller) -> ToolReply:
         options = ReadOptions(
             refresh=arguments.force_refresh or arguments.view == "image",
+            render=arguments.render,
             pictures=arguments.view == "image",
             target_selector=arguments.target_selector,
             wait_for_selector=arguments.wait_for_selector,
@@ -102,6 +107,7 @@ def read_url(
             "For a long one, give `query`, or get the `outline` and then a `section`."
         ),
         arguments=ReadArguments,
+        unlisted=() if renders else ("render",),
         run=run,
     )
 

@@ -45,12 +45,14 @@ class Tool(Generic[A]):
     open_world: bool = True
     """It reaches beyond the relay."""
     read_only: bool = True
+    unlisted: tuple[str, ...] = ()
+    """Arguments that can do nothing as the relay is set up. They are accepted, but not in the schema."""
     timeout_factor: float = 1
     """Its deadline, as a multiple of TOOL_TIMEOUT_SECONDS."""
 
     @cached_property
     def signature(self) -> Signature[A]:
-        return Signature(self.arguments)
+        return Signature(self.arguments, self.unlisted)
 
 
 def as_json(value: object) -> str:

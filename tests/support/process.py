@@ -25,7 +25,7 @@ META = {
 def environment(**settings):
     """Nothing of the developer's own settings reaches the relay."""
     kept = {name: os.environ[name] for name in ("PATH", "HOME", "RELAY_UNPACK_DIR") if name in os.environ}
-    return kept | {name: str(value) for name, value in settings.items()}
+    return kept | {name: str(value) for name, value in {"FETCH_BROWSER": "off", **settings}.items()}
 
 
 def run(*arguments, stdin="", **settings):

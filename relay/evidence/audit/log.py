@@ -15,7 +15,7 @@ from relay.errors import AuditUnavailable, NoThread, Unavailable
 from relay.events import Emit, Event, utc_now
 from relay.events.calls import AuditFailed, AuditRecovered, AuditWritten
 from relay.events.serving import RateLimited, Unauthorized
-from relay.events.sources import FetchRequested
+from relay.events.sources import FetchRequested, PageRequested
 from relay.evidence.audit.file import AuditFile
 from relay.evidence.audit.kept import Kept
 from relay.evidence.audit.originals import Originals
@@ -31,6 +31,8 @@ WRITE_SECONDS = 10
 
 MAX_URLS = 300
 MAX_URL_CHARS = 2_000
+MAX_PAGE_REQUESTS = 1_000
+MAX_PAGE_REQUEST_CHARS = 1_000
 
 RETRY_SECONDS = 2
 """How often a failing log is tried again, since an unhealthy relay may be sent no calls."""
@@ -91,6 +93,9 @@ class AuditLog:
         """Calls turned away past the quota, by identity and code."""
         self._counts_due = math.inf
         self._requested: dict[str, list[str]] = {}
+        self._page_requests: dict[str, dict[tuple[str, str], str]] = {}
+        """For each call, the last outcome of each method and URL."""
+        self._page_requests_unlisted: Counter[str] = Counter()
 
     def __call__(self, event: Event, caller: Caller | None) -> None:
         """As a sink, it notes each call's fetches, and counts the refusals that must not fill the disk."""
@@ -99,6 +104,13 @@ class AuditLog:
             self._schedule_counts()
         elif caller and isinstance(event, FetchRequested) and caller.request_id in self._requested:
             self._requested[caller.request_id].append(event.url)
+        elif caller and isinstance(event, PageRequested) and caller.request_id in self._requested:
+            listed = self._page_requests.setdefault(caller.request_id, {})
+            request = event.method, event.url[:MAX_PAGE_REQUEST_CHARS]
+            if request in listed or len(listed) < MAX_PAGE_REQUESTS:
+                listed[request] = event.outcome
+            else:
+                self._page_requests_unlisted[caller.request_id] += event.outcome == "unfinished"
 
     async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         try:
@@ -142,6 +154,9 @@ class AuditLog:
         known = {url for source in record.sources for url in (source.url, source.requested_url)}
         requested = dict.fromkeys(self._requested.pop(record.request_id, ()))
         record.also_requested = [url[:MAX_URL_CHARS] for url in requested if url not in known][:MAX_URLS]
+        made = self._page_requests.pop(record.request_id, {})
+        record.page_requests = [(method, url, outcome) for (method, url), outcome in made.items()]
+        record.page_requests_unlisted = self._page_requests_unlisted.pop(record.request_id, 0)
         record = without_credentials(record)
         (batch := self._batch).records.append(record)
         downloads, bodies = self._originals.take(record.request_id)

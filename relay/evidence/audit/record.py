@@ -83,6 +83,10 @@ class AuditRecord(Struct, kw_only=True, omit_defaults=True):
     """Present if that list came from the cache."""
     also_requested: list[str] = []
     """URLs that were asked for on the caller's behalf, of which nothing was returned."""
+    page_requests: list[tuple[str, str, str]] = []
+    """The method, URL and outcome of each request that a page made in the browser."""
+    page_requests_unlisted: int = 0
+    """How many more were sent than that list has room for."""
     reply_sha256: str = ""
     nonce: str = ""
     kept: str = ""

@@ -34,6 +34,7 @@ class Filter:
         if not self.domain:
             return True
         urls = [record.url, *record.listed, *record.also_requested]
+        urls += (url for _, url, _ in record.page_requests)
         urls += (url for source in record.sources for url in (source.url, source.requested_url))
         hosts = chain(map(host_of, urls), _named_hosts(record.arguments))
         return any(f".{host}".endswith(f".{self.domain}") for host in hosts)
@@ -78,6 +79,11 @@ def given(record: AuditRecord) -> Iterator[tuple[str, str]]:
         yield (
             f"Pages also fetched ({len(record.also_requested)})",
             ", ".join(dict.fromkeys(map(host_of, record.also_requested))),
+        )
+    if record.page_requests:
+        yield (
+            f"Requests in the browser ({len(record.page_requests) + record.page_requests_unlisted})",
+            ", ".join(dict.fromkeys(host_of(url) for _, url, _ in record.page_requests)),
         )
     if record.turned_away:
         counts = (f"{count:,} {code}" for code, count in record.turned_away.items())

@@ -1,6 +1,7 @@
 """The registry of sources. `contract` says what a source is."""
 
 from relay.read.sources import (
+    browser,
     crawl4ai,
     direct,
     firecrawl,
@@ -24,6 +25,7 @@ SOURCES: list[type[Source]] = [
     youtube.Youtube,
     reddit.Reddit,
     direct.Direct,
+    browser.Browser,
     firecrawl.Firecrawl,
     crawl4ai.Crawl4ai,
     wayback.Wayback,

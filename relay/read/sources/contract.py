@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
+import trio
+
 from relay.errors import HttpStatusError, RelayError
 from relay.events import Emit
 from relay.net.services import ServiceClient
@@ -37,6 +39,8 @@ class Resources(NamedTuple):
     cache: Cache
     domains: Domains
     emit: Emit
+    root: trio.Nursery
+    """For a service of the source's own, which outlives a call."""
 
 
 class Source(ABC):
@@ -53,6 +57,8 @@ class Source(ABC):
     gives_html = False
     """It is a shortcut that has the site's own HTML, so that `target_selector` can apply."""
     runs_scripts = False
+    stands_by = False
+    """Placed after the site itself, it is asked only for a page that turns out to need scripts."""
     third_party = False
     """It tells an outside service the URL, so it is never asked for an internal one."""
     title = ""
