@@ -35,7 +35,7 @@ def test_a_fact_is_a_count_or_a_reason():
 
 
 async def test_arguments_in_notices_exist_and_are_marked():
-    async with running() as running_relay:
+    async with running(FETCH_BROWSER="true") as running_relay:
         tools = running_relay.app.toolbox.tools.values()
     arguments = {name for tool in tools for name in tool.signature.schema["properties"]}
     for kind in Say:
