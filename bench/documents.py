@@ -35,6 +35,8 @@ def read(body):
 
 def faults(result, expected):
     refusal = result.code if isinstance(result, Unreadable) else None
+    if not refusal and result.scanned_pages and not result.text:
+        refusal = "scanned"
     if refusal or "refusal" in expected:
         return [] if refusal == REFUSALS.get(expected.get("refusal")) else [f"refusal: {refusal}"]
     squeeze = expected.get("ignore_spaces", False)

@@ -35,6 +35,7 @@ from relay.research.manifest import Manifests
 from relay.research.summary import Summariser
 from relay.sandbox import lockdown
 from relay.sandbox.pool import Pool
+from relay.scans.ocr import Ocr
 from relay.scans.pictures import Pictures
 from relay.search.health import SearxngHealth
 from relay.search.llm import Llm
@@ -91,7 +92,8 @@ class App:
         resources = Resources(settings, services, cache, domains, emit, root)
         originals = Originals(settings.evidence)
         self.reader = Reader(resources, access, guarded, parser, pages, stores.domains, originals)
-        self.scans = Scans(Pictures(pool, allowed=settings.fetch.allow_images))
+        self.ocr = Ocr(settings, pool, cache, single_flight, emit)
+        self.scans = Scans(self.ocr, Pictures(pool, allowed=settings.fetch.allow_images))
         self.crawler = Crawler(settings, self.reader, emit)
 
         self.searxng = Searxng(settings.searxng, services, emit) if settings.searxng.url else None
@@ -121,7 +123,7 @@ class App:
 
     def _tools(self) -> list[Tool[Any]]:
         read, searcher, excerpter = self.reader.read, self.searcher, Excerpter(self.pool)
-        answerer = Answerer(read, excerpter)
+        answerer = Answerer(self.ocr.glancing(read), excerpter)
         summariser = Summariser(self.llm, answerer, self.emit) if self.llm else None
         manifests = Manifests(self.crawler, self.reader, self.cache, self.pool, self.emit)
         return [

@@ -1,10 +1,13 @@
 """What a download becomes."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 Kind = Literal["html", "pdf", "office", "plain", "image"]
+
+_MAX_PAGES = 1 << 20
+"""PDFium opens no more. The relay counts up to these numbers, so a worker may not claim any that it likes."""
 
 TIERS: dict[str, str] = {
     "firecrawl": "tier1",
@@ -30,7 +33,7 @@ class Metadata(Struct, kw_only=True, omit_defaults=True):
     image: str = ""
     categories: list[str] = []
     tags: list[str] = []
-    page_count: int = 0
+    page_count: Annotated[int, Meta(ge=0, le=_MAX_PAGES)] = 0
 
 
 class Document(Struct, kw_only=True, omit_defaults=True):
@@ -46,6 +49,14 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     """Passages left out because a person looking at the page would not see them."""
     pictures_unread: int = 0
     """Pictures in an Office file, of which the text has at most a description."""
+    scanned_pages: list[Annotated[int, Meta(ge=1, le=_MAX_PAGES)]] = []
+    """Pages of a PDF that show something, but whose text it does not hold and OCR has not read."""
+    file_sha256: str = ""
+    """Given if there are any."""
+    ocr_pages: list[int] = []
+    """Pages whose text is from OCR. An image counts as page 1."""
+    figure_pages: list[int] = []
+    """Pages that are mostly pictures or drawings."""
     unfolded: int = 0
     """Passages in the text that the page hides until a click or a script shows them, such as closed tabs."""
     invisible_removed: int = 0

@@ -32,6 +32,8 @@ async def _examine(environ: Mapping[str, str]) -> bool:
             _report("off", "SearXNG", "set SEARXNG_URL to search the web")
         if not app.settings.sources.browser_program:
             _report("off", "browser", app.settings.sources.why_no_browser)
+        if why := app.ocr.tesseract.why_off:
+            _report("off", "OCR", why)
         # Nobody asked for a browser that was only found, so it is no failure if that one cannot run.
         optional = "browser" if app.settings.sources.browser == "auto" else ""
         passed = [await _passes(name, check, name == optional) for name, check in _checks(app)]
@@ -40,6 +42,8 @@ async def _examine(environ: Mapping[str, str]) -> bool:
 
 def _checks(app: App) -> Iterator[tuple[str, Check]]:
     yield "sandbox", lambda: _sandbox(app)
+    if not app.ocr.tesseract.why_off:
+        yield "OCR", app.ocr.tesseract.diagnose
     if app.settings.http.oauth_issuer:
         from relay.server.oauth import Verifier
 

@@ -74,7 +74,7 @@ def index(options: Namespace, environ: Mapping[str, str]) -> int:
 async def _update(draft: Draft, options: Namespace, environ: Mapping[str, str]) -> bool:
     progress, complete = _Progress(), True
     async with quiet_app(environ) as app:
-        writer = IndexWriter(draft, app.parser, progress)
+        writer = IndexWriter(draft, app.parser, app.ocr, progress)
         if count := await writer.reanalyse(2 * app.pool.size):
             show(f"Analysed again for this release: {count}")
         for given in options.roots:
@@ -97,8 +97,9 @@ async def _add(app: App, writer: IndexWriter, given: str, options: Namespace) ->
         site = Site(app.settings, writer, app.reader, app.emit)
         tally = await site.index(parse_url(given), options.max_pages)
     else:
+        images = app.settings.fetch.allow_images and not app.ocr.tesseract.why_off
         # Twice the workers, so that none waits while its last page is written.
-        folders = Folders(writer, 2 * app.pool.size)
+        folders = Folders(writer, 2 * app.pool.size, images=images)
         tally = await folders.index(_folder(given), name=options.name or "", hidden=options.hidden)
     return [
         f"{tally.root}: {tally.indexed} indexed, {tally.unchanged} unchanged, {tally.dropped} dropped, "

@@ -46,6 +46,8 @@ class Verdict(Struct, kw_only=True, omit_defaults=True):
     depth: str = ""
     offset: int | None = None
     page: int = 0
+    ocr: bool = False
+    """The text there is from OCR, which may have misread the source."""
     shown_at: str = ""
     """Given if the text may have been shown to another conversation."""
     source_text: str = ""
@@ -166,10 +168,11 @@ class Checker:
         ranges = merged(span for version in versions for span in version.ranges)
         shown = [(max(a, c), min(b, d)) for a, b in ranges for c, d in kept if max(a, c) < min(b, d)]
         if kept:
+            ocr_pages = {page for version in versions for page in version.ocr_pages}
             quotes = [quote for quote, _ in claims]
             job = MatchQuotes(text=text, paged=versions[0].paged, shown=shown, quotes=quotes)
             for (_, verdict), match in zip(claims, await self._pool.run(job, caller), strict=True):
-                _enter(verdict, match, text, shown)
+                _enter(verdict, match, text, shown, ocr_pages)
                 if timed and verdict.status == "verified":
                     there = (one for one in versions if covers(one.ranges, match.start, match.start + 1))
                     verdict.shown_at = timestamp(max((one.shown_at for one in there), default=0))
@@ -182,7 +185,7 @@ def is_sound(verdict: Verdict) -> bool:
     return verdict.status in ("verified", "read")
 
 
-def _enter(verdict: Verdict, match: QuoteMatch, text: str, shown: list[Range]) -> None:
+def _enter(verdict: Verdict, match: QuoteMatch, text: str, shown: list[Range], ocr_pages: set[int]) -> None:
     """Keep the better of what is known and what one more version of the text says."""
     # A check must not show what the ledger says was never shown.
     passage = text[slice(*match.passage)] if covers(shown, *match.passage) else ""
@@ -197,6 +200,7 @@ def _enter(verdict: Verdict, match: QuoteMatch, text: str, shown: list[Range]) -
     else:
         return
     verdict.offset, verdict.page = match.start, match.page
+    verdict.ocr = (match.page or 1) in ocr_pages
 
 
 def _canonical(url: str) -> str:

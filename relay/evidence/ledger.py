@@ -129,7 +129,12 @@ class Ledger:
             name = _text_name(visit, caller)
             if visit.text:
                 await self._texts.keep(
-                    caller, name, visit.text, visit.ranges, paged=visit.paged, private=visit.private
+                    caller,
+                    name,
+                    visit.text,
+                    visit.ranges,
+                    paged=visit.paged,
+                    only_shown=visit.private or bool(visit.growing),
                 )
             # A store may hold on to a change through an outage, which must not keep whole texts alive.
             await self._enter(caller, tool, replace(visit, text="", version=name), len(visit.text))
@@ -241,7 +246,8 @@ def _decode(stored: bytes | None, kind: type[_T]) -> _T | None:
 
 def _text_name(visit: Visit, caller: Caller) -> str:
     """Each conversation has been shown its own parts of a private text."""
-    return digest(visit.version, caller.session) if visit.private else visit.version
+    name = visit.growing or visit.version
+    return digest(name, caller.session) if visit.private else name
 
 
 def _row_key(caller: Caller, conversation: str, url: str) -> str:

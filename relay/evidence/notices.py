@@ -72,6 +72,27 @@ class Say(Enum):
     FIELDS_LEFT_OUT = "Fields too long for one reply were left out."
 
     # Scans and figures
+    BY_OCR = "Pages read by OCR, which can misread or miss words and digits: {pages}."
+    IMAGE_BY_OCR = "This is an image's text, read by OCR, which can misread or miss words and digits."
+    SCANS_UNREAD = "Scanned pages whose text has not been read: {pages}."
+    PAGES_AT_END = "Pages that OCR read out of turn stand at the end of the text, so that no offset moves."
+    OCR_GOES_ON = (
+        "For OCR to read more, call again with start_index={next} to continue, or give pages.",
+        "OCR ran out of time: ask for the rest with --pages, or raise TOOL_TIMEOUT_SECONDS.",
+    )
+    OCR_AGAIN = (
+        "OCR ran out of time. The same call again goes on from the pages read so far.",
+        "OCR ran out of time: ask for fewer --pages, or raise TOOL_TIMEOUT_SECONDS.",
+    )
+    OCR_FAILED = "OCR failed on a scanned page. The operator can check it with `relay doctor`."
+    NO_OCR = (
+        "This is a scan, and the relay has no OCR to read it.",
+        "This is a scan, and there is no OCR to read it: `relay doctor` says why.",
+    )
+    SEE_PAGES = (
+        "Pages that are mostly a figure or a scan: {pages}. searxng_read_url shows them with view=image.",
+        "Pages that are mostly a figure or a scan: {pages}. --view=image draws them.",
+    )
     MORE_PICTURES = (
         "For more pictures, call searxng_read_url with view=image and pages={pages}",
         "For more pictures, run again with --view=image --pages={pages}",

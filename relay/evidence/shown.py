@@ -52,12 +52,12 @@ class Texts:
         self._long = long
 
     async def keep(
-        self, caller: Caller, name: str, text: str, ranges: Sequence[Range], *, paged: bool, private: bool
+        self, caller: Caller, name: str, text: str, ranges: Sequence[Range], *, paged: bool, only_shown: bool
     ) -> None:
-        """Of a `private` text, nothing is kept but its `ranges`."""
+        """With `only_shown`, for a text that is private or will change, nothing is kept but its `ranges`."""
         slot = _key(caller, name)
-        if private or len(text) > LONG_CHARS:
-            if not private and not await self._long.touch(f"long{slot}", KEPT_SECONDS):
+        if only_shown or len(text) > LONG_CHARS:
+            if not only_shown and not await self._long.touch(f"long{slot}", KEPT_SECONDS):
                 await self._long.put(f"long{slot}", text.encode(), KEPT_SECONDS)
             spans = merged([*ranges, *_page_markers(text, ranges)] if paged else ranges)
         elif await self._shown.touch(slot, KEPT_SECONDS):

@@ -151,7 +151,7 @@ class Attempt:
         document, direct = page.document, page.source == DIRECT
         # The readers of PDF and Office files say for themselves why one has no text.
         is_file = direct and document.kind in ("pdf", "office")
-        has_content = page.image or document.text.strip()
+        has_content = page.image or document.scanned_pages or document.text.strip()
         if (has_content or is_file) and not document.wall:
             if direct and document.unfinished and self._standby:
                 self._last_resort = page

@@ -23,7 +23,8 @@ class Parser:
         self._settings = settings
         self.run = pool.run
         self._emit = emit
-        self.recipe = digest(__version__, self.extract_options(ReadOptions()))[:12]
+        ocr = settings.extract.ocr_languages if settings.extract.ocr_program else ()
+        self.recipe = digest(__version__, self.extract_options(ReadOptions()), ocr)[:12]
         """Changes with the settings and the release, since either may make another text of the same bytes."""
 
     def digest(self, body: bytes, content_type: str) -> str:
@@ -90,6 +91,7 @@ class Parser:
         if options.crawling:
             document.links = document.links or []
         image = body if document.kind == "image" else None
-        version = version_of(image or document.text.encode())
-        original = body if document.kind == "pdf" and (options.pictures) else None
+        # Two scans are not the same for both having no text.
+        version = (not document.text and document.file_sha256) or version_of(image or document.text.encode())
+        original = body if document.kind == "pdf" and (options.pictures or document.scanned_pages) else None
         return FetchedPage(chain=chain, document=document, version=version, image=image, original=original)

@@ -117,6 +117,8 @@ class Answerer:
 
     async def _text_of(self, result: SearchResult, profile: str, caller: Caller) -> FetchedPage:
         page = await self._read(result.url, ReadOptions(profile=profile), caller)
+        if not page.document.text and page.document.scanned_pages:
+            raise Unreadable("scanned", "It is a scan. Try it alone, with the read tool.")
         if not page.document.text.strip():
             raise Unreadable("no_text", "It is an image." if page.image else "It has no text.")
         return page

@@ -1,5 +1,8 @@
 """Settings of downloads and their parsing."""
 
+import os
+import re
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -17,6 +20,20 @@ def _selector(text: str) -> str:
         except SelectorError as error:
             raise ValueError(f"expected a CSS selector: {error}") from None
     return text
+
+
+def _ocr(text: str) -> str:
+    if text.lower() in ("auto", "off"):
+        return text.lower()
+    if not (found := shutil.which(parse.path(text) if os.sep in text else text)):
+        raise ValueError("expected auto, off, or the path of the tesseract program")
+    return str(found)
+
+
+def _languages(text: str) -> tuple[str, ...]:
+    if not re.fullmatch(r"\w[\w/+, -]*", text, re.ASCII):
+        raise ValueError("expected tesseract's names of languages, such as eng,deu")
+    return tuple(dict.fromkeys(re.findall(r"[\w/-]+", text.lower())))
 
 
 @dataclass(frozen=True)
@@ -96,3 +113,19 @@ class ExtractSettings(Group):
         "auto",
         "`auto` uses what the host offers and names it in the banner; `required` will not start with less.",
     )
+    ocr: str = setting(
+        "EXTRACT_OCR",
+        _ocr,
+        "auto",
+        "What reads scans: `auto` (`tesseract` on `PATH`, if it can be locked down), its path, or `off`.",
+    )
+    ocr_languages: tuple[str, ...] = setting(
+        "EXTRACT_OCR_LANGUAGES", _languages, "eng", "Installed languages of tesseract, such as `eng,deu`."
+    )
+
+    @property
+    def ocr_program(self) -> str:
+        """Empty if there is none."""
+        return (
+            "" if self.ocr == "off" else shutil.which("tesseract" if self.ocr == "auto" else self.ocr) or ""
+        )

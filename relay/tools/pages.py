@@ -23,6 +23,8 @@ _SHORTFALLS: dict[Shortfall, Notice] = {
     "fixed_wait": Say.FIXED_WAIT(),
     "not_selected": Say.NOT_SELECTED(),
     "no_adblock": Say.NO_ADBLOCK(),
+    "ocr_failed": Say.OCR_FAILED(),
+    "pages_at_end": Say.PAGES_AT_END(),
 }
 
 
@@ -44,7 +46,9 @@ def visit(
         version=page.version,
         ranges=ranges or [],
         selector=selector,
-        whole=not (document.cut or document.selected),
+        whole=not (document.cut or document.selected or (page.growing and document.scanned_pages)),
+        growing=page.growing,
+        ocr_pages=document.ocr_pages,
         paged=document.kind == "pdf",
         private=page.private,
         inside=page.inside,
@@ -57,21 +61,35 @@ def caveats(page: FetchedPage) -> list[Notice]:
     said = origin_notices(page)
     if document.left_out:
         said.append(Say.LEFT_OUT(n=document.boilerplate_chars, start=len(document.text)))
-    return said + those_that_apply(
-        {
-            Say.WALL: document.wall,
-            Say.REDIRECTED: len(page.chain) > 1,
-            Say.TEXT_CUT: document.cut,
-            Say.SELECTED: document.selected,
-            Say.SELECTOR_MISSED: document.selector_missed,
-            Say.FROM_JSON_LD: document.from_json_ld,
-            Say.LEFT_OUT_NOT_KEPT: not document.left_out and document.boilerplate_chars,
-            Say.UNFOLDED: document.unfolded,
-            Say.PICTURES_UNREAD: document.pictures_unread,
-            Say.HIDDEN_REMOVED: document.hidden_removed,
-            Say.INVISIBLE_REMOVED: document.invisible_removed,
-        }
+    return (
+        said
+        + _about_scans(page)
+        + those_that_apply(
+            {
+                Say.WALL: document.wall,
+                Say.REDIRECTED: len(page.chain) > 1,
+                Say.TEXT_CUT: document.cut,
+                Say.SELECTED: document.selected,
+                Say.SELECTOR_MISSED: document.selector_missed,
+                Say.FROM_JSON_LD: document.from_json_ld,
+                Say.LEFT_OUT_NOT_KEPT: not document.left_out and document.boilerplate_chars,
+                Say.UNFOLDED: document.unfolded,
+                Say.PICTURES_UNREAD: document.pictures_unread,
+                Say.HIDDEN_REMOVED: document.hidden_removed,
+                Say.INVISIBLE_REMOVED: document.invisible_removed,
+            }
+        )
     )
+
+
+def _about_scans(page: FetchedPage) -> list[Notice]:
+    document, said = page.document, []
+    if document.ocr_pages:
+        is_pdf = document.kind == "pdf"
+        said.append(Say.BY_OCR(pages=page_list(document.ocr_pages)) if is_pdf else Say.IMAGE_BY_OCR())
+    if document.scanned_pages:
+        said.append(Say.SCANS_UNREAD(pages=page_list(document.scanned_pages)))
+    return said
 
 
 def origin_notices(page: FetchedPage) -> list[Notice]:

@@ -2,12 +2,18 @@
 
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import replace
+
 from relay.caller import Caller
-from relay.errors import Refused
-from relay.evidence.notices import Say
+from relay.errors import Refused, Unreadable
+from relay.evidence.fence import REPLY_BYTES
+from relay.evidence.notices import Notice, Say
+from relay.extract.page_markers import pages_in
 from relay.read.page import FetchedPage
 from relay.read.request import ReadOptions
+from relay.scans.ocr import Ocr
 from relay.scans.pictures import Pictures
+from relay.scans.transcript import Interest
 from relay.tools.excerpts import page_numbers
 from relay.tools.pages import page_list
 from relay.tools.pictures import picture_reply
@@ -17,9 +23,12 @@ from relay.tools.views import View
 Load = Callable[[ReadOptions], Awaitable[FetchedPage]]
 ShowText = Callable[[FetchedPage, View], Awaitable[ToolReply]]
 
+_CHARS_BESIDE_PICTURES = 4_000
+
 
 class Scans:
-    def __init__(self, pictures: Pictures) -> None:
+    def __init__(self, ocr: Ocr, pictures: Pictures) -> None:
+        self._ocr = ocr
         self._pictures = pictures
 
     async def show(
@@ -39,7 +48,29 @@ class Scans:
         asked = page_numbers(view.pages, page.document.metadata.page_count)
         if options.pictures:
             return await self._as_pictures(page, asked, caller)
-        return await show_text(page, view)
+
+        def reload() -> Awaitable[FetchedPage]:
+            return load(replace(options, refresh=True, pictures=True))
+
+        is_window = not (view.query or view.outline or view.section)
+        chars = (view.max_chars or (REPLY_BYTES if view.bounded else None)) if is_window else None
+        interest = Interest(pages=set(asked) if view.pages else (), start=view.start, chars=chars)
+        page = await self._ocr.extend(page, interest, reload, caller)
+        unread = sorted(set(page.document.scanned_pages).intersection(asked))
+        has_text = not set(asked).isdisjoint(pages_in(page.document.text)) if unread else True
+        if unread and unread == asked and (not has_text or (is_window and not view.start)):
+            if self._pictures.allowed and not page.indexed:
+                file = page if page.original else await reload()
+                if file.original:
+                    reply = await self._as_pictures(file, asked, caller)
+                    reply.notices.append(self._why_unread(page))
+                    return await _beside_text(reply, page, view, show_text) if has_text else reply
+            if not has_text:
+                problem = "The pages are scans, and the operator has set FETCH_ALLOW_IMAGES=false."
+                raise Unreadable("scanned", f"{problem} {self._why_unread(page)}")
+        reply = await show_text(page, view)
+        reply.notices += self._advice(page, reply, unread, is_window)
+        return reply
 
     async def _as_pictures(self, page: FetchedPage, asked: list[int], caller: Caller) -> ToolReply:
         assert page.original is not None
@@ -51,3 +82,35 @@ class Scans:
         if rest := asked[len(drawn) :]:
             reply.notices.append(Say.MORE_PICTURES(pages=page_list(rest)))
         return reply
+
+    def _why_unread(self, page: FetchedPage) -> Notice:
+        if not self._ocr.applies(page):
+            return Say.NO_OCR()
+        return Say.OCR_FAILED() if "ocr_failed" in page.shortfalls else Say.OCR_AGAIN()
+
+    def _advice(
+        self, page: FetchedPage, reply: ToolReply, unread: list[int], is_window: bool
+    ) -> list[Notice]:
+        said, ranges = [], reply.visits[0].ranges
+        figures = set(page.document.figure_pages)
+        if not self._ocr.applies(page) or "ocr_failed" in page.shortfalls:
+            figures.update(unread)
+        elif unread and not (is_window and ranges):
+            said.append(Say.OCR_AGAIN())
+        elif unread and not any(notice.kind is Say.MORE_TEXT for notice in reply.notices):
+            reply.notices = [notice for notice in reply.notices if notice.kind is not Say.END_OF_PART]
+            said += [] if page.document.cut else [Say.OCR_GOES_ON(next=ranges[-1][1])]
+        if figures and self._pictures.allowed and not page.indexed:
+            shown = figures.intersection(pages_in(page.document.text, ranges))
+            said += [Say.SEE_PAGES(pages=page_list(sorted(shown)))] if shown else []
+        return said
+
+
+async def _beside_text(pictures: ToolReply, page: FetchedPage, view: View, show_text: ShowText) -> ToolReply:
+    """A scan may have a little real text, such as a stamp or comments."""
+    most = min(view.max_chars or _CHARS_BESIDE_PICTURES, _CHARS_BESIDE_PICTURES)
+    reply = await show_text(page, replace(view, max_chars=most))
+    reply.content = f"{pictures.content}\n\n{reply.content}"
+    reply.notices = list(dict.fromkeys([*reply.notices, *pictures.notices]))
+    reply.images, reply.visits[0].images = pictures.images, pictures.visits[0].images
+    return reply

@@ -26,7 +26,7 @@ def test_a_cut_pdf_says_so(limit):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        (pdf(""), "scanned"),
+        (pdf(""), "blank"),
         (b"%PDF-1.4\nnothing", "damaged"),
         (b"PK\x03\x04abc", "ZIP"),
         (b"\x7fELF" + bytes(99), "binary"),

@@ -3,7 +3,6 @@ import sys
 
 import pytest
 
-from relay.errors import Unreadable
 from relay.extract.jobs import MatchQuotes
 from relay.extract.page_markers import MARKER, marker
 from relay.extract.quotes import match_quotes
@@ -168,9 +167,8 @@ def glyph_numbers(text):
 
 
 def test_a_font_that_decodes_to_gibberish_makes_a_scan():
-    with pytest.raises(Unreadable, match="which characters") as refusal:
-        read(pdf(glyph_numbers(FULL)))
-    assert refusal.value.code == "scanned"
+    document = read(pdf(glyph_numbers(FULL)))
+    assert (document.text, document.scanned_pages) == ("", [1])
     second = read(pdf("One", glyph_numbers(FULL))).text.partition(marker(2, 2))[2]
     assert second.strip().startswith("[This page is as good as a scan")
 

@@ -4,10 +4,14 @@ import base64
 import hashlib
 import json
 
+import pytest
+
 from relay.evidence.notices import Say
-from tests.extract.support import pdf
+from tests.extract.pdf_pages import picture
+from tests.extract.support import pdf, shown
 from tests.support.app import running
 from tests.support.process import run
+from tests.support.scans import scanned, sheets
 
 PDF = "application/pdf"
 KEY = base64.b64encode(bytes(range(32))).decode()
@@ -39,6 +43,43 @@ async def test_pages_as_pictures_are_bound_to_the_fence_and_recorded(origin, tmp
         "sources"
     ]
     assert source["images"] == [line[-64:] for line in chosen.content.splitlines()]
+
+
+async def test_a_scan_comes_as_its_first_pictures_also_from_the_cache(origin):
+    url = origin.page("/scan.pdf", sheets(*[scanned("A receipt")] * 7), PDF)
+    async with running(origin, EXTRACT_OCR="off") as relay:
+        for arguments in ({}, {"query": "receipt"}):
+            answer = await relay.read(url, **arguments)
+            assert labels(answer) == [1, 2, 3, 4, 5]
+            assert answer.says(Say.NO_OCR) and answer.says(Say.MORE_PICTURES, pages="6-7")
+        assert labels(await relay.read(url, pages="6-")) == [6, 7]
+        assert (await relay.call("searxng_url_metadata", url=url)).json["page_count"] == 7
+
+
+async def test_figures_and_scans_among_text_say_that_they_can_be_seen(origin):
+    figure = shown("Figure 1. Tides", y=180) + picture(70, 200, 470, 500)
+    url = origin.page("/a.pdf", pdf("Words", figure, "BT ET " + picture(0, 0, 612, 792), ""), PDF)
+    async with running(origin, EXTRACT_OCR="off") as relay:
+        whole, first, third = [await relay.read(url, pages=pages) for pages in ("", "1", "3")]
+    assert whole.says(Say.SEE_PAGES, pages="2-3") and not whole.result.reply.images
+    assert not first.says(Say.SEE_PAGES)
+    assert labels(third) == [3]
+
+
+async def test_a_stamp_on_a_scan_is_shown_beside_its_picture(origin):
+    url = origin.page("/a.pdf", sheets(scanned("A receipt") + shown("Copy 17", y=20)), PDF)
+    async with running(origin, EXTRACT_OCR="off") as relay:
+        answer = await relay.read(url)
+    assert labels(answer) == [1] and "Copy 17" in answer.content
+
+
+@pytest.mark.parametrize(
+    ("body", "arguments"), [(REPORT, {"view": "image"}), (sheets(scanned("A")), {})], ids=["asked", "scan"]
+)
+async def test_no_picture_is_sent_if_the_operator_forbids_images(origin, body, arguments):
+    async with running(origin, EXTRACT_OCR="off", FETCH_ALLOW_IMAGES="false") as relay:
+        answer = await relay.read(origin.page("/a.pdf", body, PDF), **arguments)
+    assert answer.is_error and "FETCH_ALLOW_IMAGES" in answer.content and not answer.result.reply.images
 
 
 async def test_what_cannot_be_drawn_comes_as_text_and_says_so(origin):

@@ -7,6 +7,7 @@ A PDF says where each glyph is drawn and little else, so reading one has three s
 3. With all pages in view, `margins` drops what repeats, `headings` finds titles and `writing` gives Markdown.
 """
 
+import hashlib
 import re
 from contextlib import closing
 
@@ -68,8 +69,13 @@ def _read(pdf: pypdfium2.PdfDocument, job: Extract) -> Document:
         layouts.append(place_entries(lay_out(page), outline.get(len(pages), []), top))
         pages.append(page)
     attachments = _attachments(pdf)
-    if len(pages) == count and not attachments and not any(page.spans or page.notes for page in pages):
-        raise _no_text(pages)
+    scanned = [number for number, page in enumerate(pages, 1) if _is_scanned(page)]
+    is_bare = len(pages) == count and not attachments and not any(page.spans or page.notes for page in pages)
+    if is_bare and not scanned:
+        cause = (
+            "all that it holds is hidden from view" if any(page.hidden for page in pages) else "it is blank"
+        )
+        raise Unreadable("scanned", f"The PDF has no text: {cause}. Look for another copy.")
     running = drop_repeats(layouts)
     mark_headings(layouts, pages)
     remarks = [
@@ -78,10 +84,14 @@ def _read(pdf: pypdfium2.PdfDocument, job: Extract) -> Document:
     ]
     return Document(
         kind="pdf",
-        text=write_pages(pages, layouts, remarks, count, job.options.max_chars),
+        text="" if is_bare else write_pages(pages, layouts, remarks, count, job.options.max_chars),
         metadata=_metadata(pdf),
         cut=len(pages) < count,
         hidden_removed=sum(page.hidden for page in pages),
+        # Without a text, even a blank page has yet to get its marker.
+        scanned_pages=list(range(1, count + 1)) if is_bare else scanned,
+        file_sha256=hashlib.sha256(job.body).hexdigest() if scanned else "",
+        figure_pages=[number for number, page in enumerate(pages, 1) if page.is_figure],
     )
 
 
@@ -94,15 +104,10 @@ def _page(pdf: pypdfium2.PdfDocument, index: int, job: Extract) -> tuple[Page, f
         return Page(width=0, height=0, unreadable="scan"), 0
 
 
-def _no_text(pages: list[Page]) -> Unreadable:
-    if any(page.unreadable == "gibberish" for page in pages):
-        cause = "its fonts do not say which characters they draw, so it is as good as a scan"
-    elif any(page.hidden for page in pages):
-        cause = "all that it holds is hidden from view"
-    else:
-        cause = "its pages are scanned images or blank"
-    return Unreadable(
-        "scanned", f"The PDF has no text: {cause}, and the relay does no OCR. Look for a version with text."
+def _is_scanned(page: Page) -> bool:
+    """Letters may be drawn as a picture, as shapes, or in a font that does not name them."""
+    return page.unreadable == "gibberish" or bool(
+        page.unreadable and (page.drawing.pictures or page.drawing.shapes)
     )
 
 

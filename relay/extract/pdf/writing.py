@@ -6,7 +6,7 @@ from itertools import groupby
 
 from relay.extract import markdown
 from relay.extract.invisible import strip_invisible
-from relay.extract.page_markers import marker
+from relay.extract.page_markers import UNREADABLE, marker
 from relay.extract.pdf.hyphens import mend_hyphens
 from relay.extract.pdf.inline import render
 from relay.extract.pdf.model import Block, Page, Paragraph, Table
@@ -19,10 +19,6 @@ _DASHED = re.compile(r"\n([^\n-]*+-[^\n\[]*+\[.*)")
 _LIKE_MARKER = re.compile(r"[\s-]*--\s*\[")
 _BULLET = re.compile(rf"[{BULLETS}] ?|- ")
 _GIBBERISH = re.compile("\ufffd(?: ?\ufffd){11,}")
-_UNREADABLE = {
-    "scan": "[This page has no text: it is a scan, a picture or blank.]",
-    "gibberish": "[This page is as good as a scan: its font does not say which characters it draws.]",
-}
 _MAX_INDENT = 40
 _IN_DOUBT = "[The columns of this table are in doubt. Values that share a cell are parted by a bar.]"
 
@@ -47,7 +43,7 @@ def write_pages(
             for block in group:
                 writer.add(_table(block, max_chars) if isinstance(block, Table) else _paragraph(block))
         if page.unreadable == "gibberish" or (page.unreadable and not blocks):
-            writer.add(_UNREADABLE[page.unreadable])
+            writer.add(UNREADABLE[page.unreadable])
         for note in page.notes:
             writer.add(note, markdown.Container("- ", None))
     for remark in remarks:

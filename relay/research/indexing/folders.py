@@ -29,7 +29,9 @@ def place_of(folder: Path) -> str:
 
 
 class Folders:
-    def __init__(self, writer: IndexWriter, workers: int) -> None:
+    def __init__(self, writer: IndexWriter, workers: int, *, images: bool) -> None:
+        """With `images`, those that OCR can read are indexed too."""
+        self._images = images
         self._writer = writer
         self._files = Files(writer.parser)
         self._workers = workers
@@ -38,7 +40,7 @@ class Folders:
         """`folder` is a resolved path."""
         writer, real = self._writer, str(folder)
         root = _root(folder, name, await writer.run(writer.draft.roots))
-        listing = await in_thread(walk, real, hidden, writer.draft.owns, abandon_on_cancel=True)
+        listing = await in_thread(walk, real, hidden, self._images, writer.draft.owns, abandon_on_cancel=True)
         if why := listing.closed.get(""):
             raise Unreadable("folder", f"{why} Give a folder, or a URL that starts with https://.")
         tally = await writer.begin(root.url)
@@ -102,7 +104,8 @@ class Folders:
         page = await writer.parser.page(
             [now.page], body.data, body.content_type, ReadOptions(), writer.caller, cut=body.cut
         )
-        if page.image:
+        page = await writer.ocr.complete(page, writer.caller)
+        if page.document.kind == "image" and not page.document.text:
             raise _LeftOut(NO_TEXT, "")
         await writer.put(tally, now, page.document, await writer.analyse(page))
 

@@ -104,6 +104,7 @@ class Site:
         stamp = f"{writer.parser.recipe} {msgspec.json.encode(page.conditions).decode()}"
         now = StoredPage(page.url, stamp, page.body_digest) if page.body_digest else StoredPage(page.url)
         try:
+            page = page if self._is_unchanged(page) else await writer.ocr.complete(page, writer.caller)
             analysis = None if self._is_unchanged(page) else await writer.analyse(page)
         except RelayError as error:
             self._errors[page.url] = error

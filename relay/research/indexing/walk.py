@@ -22,6 +22,7 @@ _KEY_FILES = re.compile(
     re.IGNORECASE,
 )
 _NEVER_ENTERED = frozenset((".git", ".ssh", ".gnupg", ".aws", ".kube", ".docker"))
+_FOR_OCR = frozenset(("png", "jpg", "jpeg", "gif", "webp"))
 _TOOL_FOLDERS = frozenset(("node_modules", "__pycache__", "__MACOSX", "site-packages"))
 # The header alone is also in every manual about keys.
 _PRIVATE_KEY = re.compile(
@@ -42,7 +43,7 @@ class FolderListing:
     skipped: Counter[str] = field(default_factory=Counter)
 
 
-def walk(folder: str, hidden: bool, is_index: Callable[[str], bool]) -> FolderListing:
+def walk(folder: str, hidden: bool, images: bool, is_index: Callable[[str], bool]) -> FolderListing:
     listing, waiting = FolderListing(), [""]
     while waiting:
         inside = waiting.pop()
@@ -62,7 +63,7 @@ def walk(folder: str, hidden: bool, is_index: Callable[[str], bool]) -> FolderLi
             try:
                 if is_index(entry.path):
                     continue
-                if kind := _skipped_as(entry, hidden):
+                if kind := _skipped_as(entry, hidden, images):
                     listing.skipped[kind] += 1
                 elif entry.is_dir(follow_symlinks=False):
                     waiting.append(f"{name}/")
@@ -74,7 +75,7 @@ def walk(folder: str, hidden: bool, is_index: Callable[[str], bool]) -> FolderLi
     return listing
 
 
-def _skipped_as(entry: os.DirEntry[str], hidden: bool) -> str:
+def _skipped_as(entry: os.DirEntry[str], hidden: bool, images: bool) -> str:
     name = entry.name
     if name in _NEVER_ENTERED or (not hidden and name.startswith((".", "~$"))):
         return "hidden"
@@ -84,7 +85,8 @@ def _skipped_as(entry: os.DirEntry[str], hidden: bool) -> str:
         return "links and special files"
     if _KEY_FILES.fullmatch(name):
         return KEYS
-    return NO_TEXT if extensions.of(name) in extensions.NOT_INDEXED else ""
+    extension = extensions.of(name)
+    return NO_TEXT if extension in extensions.NOT_INDEXED and not (images and extension in _FOR_OCR) else ""
 
 
 def holds_key(body: bytes) -> bool:

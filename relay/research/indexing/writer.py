@@ -18,6 +18,7 @@ from relay.policy.folders import is_folder_host
 from relay.policy.urls import parse_url
 from relay.read.page import FetchedPage
 from relay.read.parser import Parser
+from relay.scans.ocr import Ocr
 from relay.store.index import queries
 from relay.store.index.draft import Draft, StoredPage
 from relay.store.index.file import explained, fact
@@ -52,12 +53,15 @@ class IndexingReport:
 
 
 class IndexWriter:
-    def __init__(self, draft: Draft, parser: Parser, progress: Callable[[IndexingReport], None]) -> None:
+    def __init__(
+        self, draft: Draft, parser: Parser, ocr: Ocr, progress: Callable[[IndexingReport], None]
+    ) -> None:
         self.draft = draft
         self.progress = progress
         # Neither an admin nor any agent, since everyone can search what this caller reads.
         self.caller = Caller(identity="relay index")
         self.parser = parser
+        self.ocr = ocr
         self._turn = trio.CapacityLimiter(1)
 
     async def run(self, step: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
@@ -81,7 +85,10 @@ class IndexWriter:
     async def analyse(self, page: FetchedPage) -> Analysis:
         """Raises for a page that the index must not hold."""
         if not page.document.text.strip():
-            raise Unreadable("empty", "It has no text.")
+            scanned = (
+                f"It is a scan, and OCR did not read it: {self.ocr.tesseract.why_off or 'see relay doctor'}."
+            )
+            raise Unreadable("empty", scanned if page.document.scanned_pages else "It has no text.")
         return await self._analyse(page.url, page.document)
 
     async def put(
@@ -91,6 +98,8 @@ class IndexWriter:
         day = _DAY.match(document.metadata.date)
         await self.run(self.draft.put, tally.root, held, document, analysis, day[0] if day else "")
         tally.indexed += 1
+        if count := len(document.scanned_pages):
+            tally.notes.append(f"{held.page} has scanned pages that OCR did not read: {count}.")
         if document.cut:
             tally.notes.append(f"{held.page} is over the size limits, so only its start is indexed.")
         self.progress(tally)
