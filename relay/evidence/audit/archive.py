@@ -27,6 +27,7 @@ from relay.evidence.audit.disk import (
     require_space,
     sync_folder,
     write_file,
+    write_files,
 )
 from relay.evidence.audit.kept import Kept, from_parts, unpack
 from relay.evidence.audit.numbers import Numbers
@@ -65,14 +66,13 @@ class Archive:
     def stage(self, calls: Sequence[tuple[AuditRecord, Kept, bytes]]) -> None:
         """Put each numbered record's file on disk with its downloads, and enter those in the record."""
         make_folder(self._pending)
-        for record, kept, file in calls:
-            name = f"{self._pending}/{record.chain}.{record.seq}"
-            write_file(f"{name}.gz", [file])
+        write_files({f"{self._pending}/{record.chain}.{record.seq}.gz": file for record, _, file in calls})
+        for record, kept, _ in calls:
             # A body that the cache relied on may have been erased since.
             hashes = dict.fromkeys(download.sha256 for download in kept.downloads)
             record.originals = [each for each in hashes if each in kept.bodies or self.has_body(each)]
             for digest in record.originals:
-                Path(f"{name}.{digest}").touch(0o600)
+                (self._pending / f"{record.chain}.{record.seq}.{digest}").touch(0o600)
         sync_folder(self._pending)
         for record, kept, _ in calls:
             for digest in record.originals:

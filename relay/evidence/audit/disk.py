@@ -3,7 +3,7 @@
 import errno
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -29,6 +29,19 @@ def write_file(path: Path | str, pieces: Iterable[bytes]) -> None:
         for piece in pieces:
             write_all(file, piece)
         os.fsync(file)
+
+
+def write_files(files: Mapping[str, bytes]) -> None:
+    """All are written before any is synced, so that they share the file system's trips to the disk."""
+    for path, data in files.items():
+        with opened(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC) as file:
+            write_all(file, data)
+            # On Linux this starts the write without waiting for it.
+            if len(files) > 1 and hasattr(os, "posix_fadvise"):
+                os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+    for path in files:
+        with opened(path, os.O_WRONLY) as file:
+            os.fsync(file)
 
 
 @contextmanager
