@@ -85,8 +85,11 @@ class Archive:
             if (seq := _number(name)) is None:
                 continue
             if owner == chain and seq <= last:
-                make_folder(folder := self._folder_of(chain, seq))
-                (self._pending / pending).rename(folder / name)
+                # Every call comes this way, and pathlib would cost more than the rename.
+                folder = f"{self.folder}/{chain}/{seq // _CALLS_IN_FOLDER}"
+                if not os.access(folder, os.F_OK):
+                    make_folder(Path(folder))
+                os.rename(f"{self._pending}/{pending}", f"{folder}/{name}")  # noqa: PTH104
             else:
                 self._release_body(owner, name)
                 (self._pending / pending).unlink()

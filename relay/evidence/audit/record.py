@@ -206,7 +206,7 @@ def seal(record: AuditRecord, sign: Callable[[bytes], str]) -> bytes:
         contents = b',"salt":"%s",%s' % (secrets.token_hex(16).encode(), fields)
         contents += b" " * (-len(contents) % _PADDING_STEP)
         record.commit = sha256(contents)
-    signed = _json(Seal(**{name: getattr(record, name) for name in _NO_SEAL}))[:-1]
+    signed = _json(msgspec.convert(record, Seal, from_attributes=True))[:-1]
     return b'%s%s,"sig":"%s"}' % (signed, contents, sign(_domain(FORMAT) + signed).encode())
 
 
