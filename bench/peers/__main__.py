@@ -9,7 +9,7 @@ from pathlib import Path
 from bench.peers import measures
 from bench.peers.chart import chart
 from bench.peers.clients import Server
-from bench.peers.upstream import Upstream, sample_pages
+from bench.peers.upstream import Upstream, sample_articles, sample_pages
 from relay.sandbox import lockdown
 from tests.support.process import COMMAND, TOKEN
 
@@ -17,7 +17,8 @@ PEER = "mcp-searxng@2.4.0"
 _PREFIX = Path(__file__).parents[2] / ".cache/peer"
 
 ROWS = {
-    "read": "CPU for an uncached page read, ms",
+    "article": "CPU for an uncached read of an article, ms",
+    "read": "CPU for an uncached read of any page, ms",
     "tasks": "Research tasks a second",
     "stall": "Slowest small call beside two large documents, ms",
     "search, stdio": "CPU for an uncached search, stdio, ms",
@@ -61,7 +62,11 @@ def peer(upstream: Upstream) -> Server:
     )
 
 
-async def compare(servers: list[Server], upstream: Upstream) -> list[measures.Figures]:
+def servers_for(upstream: Upstream, *, relay_only: bool) -> list[Server]:
+    return [relay(upstream)] + ([] if relay_only else [peer(upstream)])
+
+
+async def all_but_reads(servers: list[Server], upstream: Upstream) -> list[measures.Figures]:
     *spawns, bare = await measures.spawns(servers, sys.executable)
     print(f"A bare import of the SDK's server: {bare * 1000:.0f} ms; ratio {spawns[0] / bare:.2f}\n")
     figures = [{"spawn": seconds * 1000} for seconds in spawns]
@@ -75,17 +80,27 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="chooses the pages")
     parser.add_argument("--relay-only", action="store_true")
-    parser.add_argument("--chart", type=Path, metavar="FILE.svg")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--reads-only", action="store_true", help="measure only the CPU of page reads")
+    either.add_argument("--chart", type=Path, metavar="FILE.svg")
     options = parser.parse_args()
     if lockdown.available() != lockdown.FULL:
         sys.exit("This host lacks part of the sandbox, which would flatter the relay.")
-    upstream = Upstream(sample_pages(options.seed))
-    upstream.start()
-    servers = [relay(upstream)] + ([] if options.relay_only else [peer(upstream)])
-    figures = asyncio.run(compare(servers, upstream))
+    sites = {"article": Upstream(sample_articles(options.seed)), "read": Upstream(sample_pages(options.seed))}
+    reads = {}
+    for key, upstream in sites.items():
+        upstream.start()
+        servers = servers_for(upstream, relay_only=options.relay_only)
+        reads[key] = asyncio.run(measures.reads(servers, upstream))
+    figures = [dict(zip(reads, own, strict=True)) for own in zip(*reads.values(), strict=True)]
+    if not options.reads_only:
+        for own, more in zip(figures, asyncio.run(all_but_reads(servers, upstream)), strict=True):
+            own |= more
     print(f"| Measure | {' | '.join(server.name for server in servers)} | Ratio |")
     print(f"|{'---|' * (len(servers) + 2)}")
     for key, title in ROWS.items():
+        if key not in figures[0]:
+            continue
         values = [own[key] for own in figures]
         cells = [
             f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in (*values, values[0] / values[-1])

@@ -2,7 +2,7 @@
 
 from html import escape
 
-_KEYS = ("read", "tasks", "search, stdio", "memory, HTTP", "spawn")
+_KEYS = ("article", "read", "tasks", "search, stdio", "memory, HTTP", "spawn")
 _COLOURS = ("#1f6feb", "#9aa4b2")
 _LEFT, _WIDTH, _ROW = 100, 480, 68
 

@@ -6,6 +6,7 @@ import re
 import statistics
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 
 from bench.peers.clients import Client, Server, over_http, over_stdio
 from bench.peers.upstream import PAGES, Upstream, page_path
@@ -13,6 +14,8 @@ from bench.processes import cpu_seconds, pss_bytes
 
 CLIENTS = 32
 STALL_LIMIT_SECONDS = 40
+READ_ROUNDS = 5
+READS_IN_A_TURN = 10
 
 Figures = dict[str, float]
 
@@ -37,14 +40,33 @@ async def _searches(client: Client, upstream: Upstream, transport: str) -> Figur
     }
 
 
+async def reads(servers: list[Server], upstream: Upstream) -> list[float]:
+    """Each server's CPU for an uncached read, in ms. They take turns, so a busy spell slows them alike."""
+    async with AsyncExitStack() as stack:
+        clients = [await stack.enter_async_context(over_stdio(server)) for server in servers]
+
+        async def in_turns(numbers: range) -> None:
+            for first in range(0, len(numbers), READS_IN_A_TURN):
+                for client in clients:
+                    for number in numbers[first : first + READS_IN_A_TURN]:
+                        await client.read(upstream.url + page_path(number, number))
+
+        await in_turns(range(PAGES))
+        before = [cpu_seconds(client.pid) for client in clients]
+        await in_turns(timed := range(PAGES, (1 + READ_ROUNDS) * PAGES))
+        return [
+            (cpu_seconds(client.pid) - start) * 1000 / len(timed)
+            for client, start in zip(clients, before, strict=True)
+        ]
+
+
 async def on_stdio(server: Server, upstream: Upstream) -> Figures:
     async with over_stdio(server) as client:
         await asyncio.sleep(2)
         figures = {"idle memory": pss_bytes(client.pid) / 1e6}
         figures |= await _searches(client, upstream, "stdio")
-        figures["read"] = await cpu_ms(
-            client, lambda n: client.read(upstream.url + page_path(n, n)), PAGES, 5 * PAGES
-        )
+        for number in range(6 * PAGES):
+            await client.read(upstream.url + page_path(number, number))
         return figures | {"memory, stdio": pss_bytes(client.pid) / 1e6}
 
 

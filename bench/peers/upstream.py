@@ -8,7 +8,8 @@ import socket
 import zlib
 from urllib.parse import parse_qs, urlsplit
 
-from bench.corpus import Sample, wcxb
+from bench import corpus
+from bench.corpus import Sample
 from tests.extract.support import pdf
 
 PAGES = 40
@@ -17,7 +18,11 @@ _HTML = b"text/html; charset=utf-8"
 
 
 def sample_pages(seed: int) -> list[Sample]:
-    return random.Random(seed).sample(wcxb(), PAGES)
+    return random.Random(seed).sample(corpus.wcxb(), PAGES)
+
+
+def sample_articles(seed: int) -> list[Sample]:
+    return random.Random(seed).sample(corpus.pages("news"), PAGES)
 
 
 def page_path(page: int, serial: int) -> str:
