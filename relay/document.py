@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 Kind = Literal["html", "pdf", "office", "plain", "image"]
 
@@ -34,6 +35,21 @@ class Metadata(Struct, kw_only=True, omit_defaults=True):
     categories: list[str] = []
     tags: list[str] = []
     page_count: Annotated[int, Meta(ge=0, le=_MAX_PAGES)] = 0
+
+
+class Landmarks(Struct, omit_defaults=True):
+    """What a web page marks in its text that Markdown does not show.
+
+    Places are line numbers, from 0, since these outlast the removal of invisible characters and of links'
+    targets. A range may start with blank lines.
+    """
+
+    ids: dict[str, tuple[int, int]] = {}
+    """The first line of each element, and the line after it. They are equal if it only marks a place."""
+    terms: list[tuple[int, int, int]] = []
+    """The first line of defined terms, that of their description, and the line after it."""
+    left_out_ids: dict[str, tuple[int, int]] = {}
+    """As `ids`, with lines counted from the start of `Document.left_out`."""
 
 
 class Document(Struct, kw_only=True, omit_defaults=True):
@@ -81,8 +97,33 @@ class Document(Struct, kw_only=True, omit_defaults=True):
     """If the page has little text of its own: the addresses of its frames."""
     links: list[str] | None = None
     """Every http(s) link on the page, navigation included, if the job asked for them."""
+    named_links: list[tuple[str, str]] | None = None
+    """The text and target of each link on a web page, menus included, if the options asked for them."""
+    next_page: str = ""
+    """The address at which an article, a listing or a manual goes on."""
+    landmarks: Landmarks | None = None
+    """None unless it is a web page, and for one that an index of format 1 stored."""
     json_ld_article: bool = False
     og_title: bool = False
+
+    def open_with(self, lines: str) -> None:
+        """Put whole lines before the text."""
+        self.text = lines + self.text
+        if marks := self.landmarks:
+            by = lines.count("\n")
+            marks.ids = _lowered(marks.ids, by)
+            marks.terms = [(first + by, described + by, stop + by) for first, described, stop in marks.terms]
+
+    def with_left_out(self) -> "Document":
+        if marks := self.landmarks:
+            marks = Landmarks(_lowered(marks.left_out_ids, self.text.count("\n")) | marks.ids, marks.terms)
+        return replace(
+            self, text=self.text + self.left_out, left_out="", boilerplate_chars=0, landmarks=marks
+        )
+
+
+def _lowered(ids: dict[str, tuple[int, int]], lines: int) -> dict[str, tuple[int, int]]:
+    return {name: (first + lines, stop + lines) for name, (first, stop) in ids.items()}
 
 
 class TermTable(Struct, frozen=True):

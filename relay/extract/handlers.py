@@ -20,7 +20,6 @@ from relay.extract.jobs import (
     ReadSitemap,
 )
 from relay.extract.listing import rank_pages
-from relay.extract.outline import outline
 from relay.extract.passages import find_passages
 from relay.extract.pdf.ocr_words import lay_out_words
 from relay.extract.pdf.pictures import draw_page, prepare_scan
@@ -28,6 +27,7 @@ from relay.extract.picture_jobs import DrawPage, LayOutWords, PrepareScan
 from relay.extract.quotes import match_quotes
 from relay.extract.rendered.handlers import RENDERED_HANDLERS
 from relay.extract.robots import ask_robots, read_robots
+from relay.extract.sections import outline
 from relay.extract.sitemap import read_sitemap
 from relay.extract.sites.handlers import SITE_HANDLERS
 from relay.extract.walls import extract_and_judge

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
-from relay.document import Document, Heading, Passage
+from relay.document import Document, Heading, Kind, Landmarks, Passage
 from relay.policy.focus import Focus
 
 R = TypeVar("R")
@@ -24,6 +24,7 @@ class Options(Struct, frozen=True, kw_only=True):
 
     max_chars: int = 1_000_000
     links: bool = True
+    name_links: bool = False
     prune_selector: str = ""
     target_selector: str = ""
     keep_hidden: bool = False
@@ -75,7 +76,11 @@ class Outline(Job[list[Heading]], frozen=True, kw_only=True):
     result = list[Heading]
     text: str
     section: str = ""
-    """If given, only the headings that fit this name best, of which there must be one."""
+    """If given, only the sections that fit this name best, of which there must be one."""
+    fragment: str = ""
+    """If given, only the part that it names, or nothing."""
+    kind: Kind = "plain"
+    landmarks: Landmarks | None = None
 
     def size(self) -> int:
         return len(self.text)

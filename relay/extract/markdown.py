@@ -86,10 +86,10 @@ class Cell(Struct, gc=False):
     rows: int = 1
 
 
-def table(rows: Sequence[Sequence[Cell]], max_chars: int) -> str:
+def table(rows: Sequence[Sequence[Cell]], max_chars: int, body: list[int] | None = None) -> str:
     """A pipe table in which every value stands under its own heading.
 
-    It ends with the row that passes `max_chars`.
+    It ends with the row that passes `max_chars`. `body` is given the index of each row below the header.
     """
     grid = _grid(rows, max_chars)
     width = max(map(len, grid), default=0)
@@ -106,7 +106,10 @@ def table(rows: Sequence[Sequence[Cell]], max_chars: int) -> str:
         for name, text in zip(names, row, strict=False):
             name[text] = None
     lines = [[" / ".join(filter(None, name)) for name in names], ["---"] * width]
-    lines += (row for row in grid[head:] if any(row))
+    filled = [number for number in range(head, len(grid)) if any(grid[number])]
+    lines += [grid[number] for number in filled]
+    if body is not None:
+        body += filled
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -163,7 +166,8 @@ class Writer:
 
     def __init__(self, max_chars: int) -> None:
         self.room = max_chars
-        self._parts: list[str] = []
+        self.pieces: list[str] = []
+        """Each block that was added, after the line ends that part it from the one before."""
         self._last: tuple[Container, ...] = ()
 
     def add(self, block: str, container: Container | None = None) -> None:
@@ -185,8 +189,8 @@ class Writer:
             for each in fresh:
                 each.opened = True
         self._last = chain
-        self._parts.append(gap + block if self._parts else block)
-        self.room -= len(self._parts[-1])
+        self.pieces.append(gap + block if self.pieces else block)
+        self.room -= len(self.pieces[-1])
 
     def text(self) -> str:
-        return "".join(self._parts)
+        return "".join(self.pieces)

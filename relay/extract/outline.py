@@ -4,20 +4,13 @@ import re
 from bisect import bisect_right
 
 from relay.document import Heading
-from relay.extract.jobs import Outline
 from relay.extract.page_markers import MARKER
-from relay.extract.section_names import find_section
 
 MAX_TITLE_CHARS = 120
 MAX_HEADINGS = 50_000
 
 _LINE = re.compile(r"^(?:(#{1,6}) +(\S.*)| {0,3}(`{3,}+(?=[^`\n]*$)|~{3,}+)(.*))", re.MULTILINE)
 LINK = re.compile(r"!?\[((?:[^\[\]\n\\]|\\.|\[[^\[\]\n]*+\])*+)\]\((?:[^()\s]|\([^()\s]*+\))*+\)")
-
-
-def outline(job: Outline) -> list[Heading]:
-    found = headings(job.text)
-    return find_section(found, job.section) if job.section else found
 
 
 def headings(text: str) -> list[Heading]:

@@ -74,6 +74,10 @@ def _tidy(document: Document, options: Options) -> None:
     # The reply counts only the invisible characters of what it shows.
     left_out = document.left_out[: options.max_chars - len(document.text)]
     document.left_out = left_out if options.keep_invisible else strip_invisible(left_out)[0]
+    if document.named_links and not options.keep_invisible:
+        document.named_links = [
+            (strip_invisible(name)[0], strip_invisible(url)[0]) for name, url in document.named_links
+        ]
     metadata = document.metadata
     metadata.date = iso_date(metadata.date[:100].strip())
     for name, limit in _FIELD_CHARS.items():

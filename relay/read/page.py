@@ -83,11 +83,10 @@ class FetchedPage(Struct, kw_only=True, omit_defaults=True):
 
     def with_left_out(self) -> "FetchedPage":
         """The page with a longer text: its own, and then what its reader left out."""
-        if not self.document.left_out:
-            return self
-        text = self.document.text + self.document.left_out
-        document = replace(self.document, text=text, left_out="", boilerplate_chars=0)
-        return replace(self, document=document, version=version_of(text.encode()))
+        return self.with_document(self.document.with_left_out()) if self.document.left_out else self
+
+    def with_document(self, document: Document) -> "FetchedPage":
+        return replace(self, document=document, version=version_of(document.text.encode()))
 
 
 def version_of(content: bytes) -> str:

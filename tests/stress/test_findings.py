@@ -12,8 +12,8 @@ from bench.stress.client import Agent, connect
 from bench.stress.rig import relay
 from relay.extract import markdown
 from relay.extract.jobs import Extract, Outline
-from relay.extract.outline import outline
 from relay.extract.read import extract
+from relay.extract.sections import outline
 from relay.server.endpoint import MAX_LARGE_REQUESTS
 
 

@@ -4,14 +4,16 @@ import gc
 import math
 import re
 
-from relay.document import Document
-from relay.extract.html.blocks import Block, Page
+from relay.document import Document, Landmarks
+from relay.extract.html.blocks import Block, Node, Page
 from relay.extract.html.choose import Choice, choose
 from relay.extract.html.inline import Inline, absolute
+from relay.extract.html.landmarks import Locator
 from relay.extract.html.layout import Layout
-from relay.extract.html.links import list_links
+from relay.extract.html.links import list_links, name_links
 from relay.extract.html.metadata import read_metadata
 from relay.extract.html.model import SHIPPED, Model
+from relay.extract.html.next_page import next_page
 from relay.extract.html.opening import opening
 from relay.extract.html.tree import Element, Index, parse, select
 from relay.extract.html.visible import SHELL_CHARS, count_unfolded, shown_chars, visible_page
@@ -49,16 +51,17 @@ def _read(job: Extract, model: Model) -> Document:
         room=math.inf if targets else 1.2 * options.max_chars,
     )
     page = visible.page
-    selected = _inside(page, targets) if targets else []
+    chosen = _outermost(page, targets) if targets else []
+    selected = [block for node in chosen for block in page.blocks[node.start : node.end]]
     declared = next((href for each in index["base"] if (href := each.get("href"))), "")
     base = absolute(job.url, declared) or job.url
     said = read_metadata(index, page, job.url, base)
     choice = Choice(list(selected), selected, []) if selected else choose(page, said, job.url, model)
 
-    def layout(page: Page, links: bool = options.links) -> Layout:
-        return Layout(page, Inline(base, links, options.max_chars), options.max_chars)
+    def layout(page: Page, blocks: list[Block], links: bool = options.links) -> Layout:
+        return Layout(page, Inline(job.url, base, blocks, options.max_chars, links=links), options.max_chars)
 
-    main, parts = layout(page), choice.parts
+    main, apart, parts = layout(page, choice.kept), layout(page, [], links=False), choice.parts
     if choice.kept and not selected:
         first = opening(said, choice.title, choice.near_title, parts, signed=choice.is_signed)
         main.open_with(first.title, first.line, choice.title)
@@ -66,12 +69,22 @@ def _read(job: Extract, model: Model) -> Document:
     text = main.write(parts)
     stand_in = None if selected else _stand_in(page, said.article_body)
     if stand_in:
-        text = f"{text}\n\n{layout(stand_in).write(stand_in.blocks)}".lstrip()
+        text = f"{text}\n\n{layout(stand_in, stand_in.blocks).write(stand_in.blocks)}".lstrip()
+    left_out = apart.write_apart(choice.left_out)
+    locator = Locator(page, main)
+    landmarks = Landmarks(locator.ids(), locator.terms(), Locator(page, apart).ids() if left_out else {})
+    named_links = None
+    if options.name_links:
+        roots = [node.element for node in chosen] or [root]
+        named_links = name_links(roots, [*visible.unseen, *pruned], job.url, base)
     return Document(
         kind="html",
         text=text,
         boilerplate_chars=sum([len(block.text) for block in choice.left_out]),
-        left_out=layout(page, links=False).write_apart(choice.left_out),
+        left_out=left_out,
+        landmarks=landmarks,
+        next_page=next_page(index, page, job.url, base, is_manual=said.is_manual),
+        named_links=named_links,
         cut=page.is_cut,
         from_json_ld=stand_in is not None,
         metadata=said.metadata,
@@ -85,14 +98,18 @@ def _read(job: Extract, model: Model) -> Document:
     )
 
 
-def _inside(page: Page, targets: set[Element]) -> list[Block]:
-    blocks: list[Block] = []
+def _outermost(page: Page, targets: set[Element]) -> list[Node]:
+    nodes: list[Node] = []
     done = 0
     for node in page.nodes:
         if node.start >= done and node.element in targets:
-            blocks += page.blocks[node.start : node.end]
+            nodes.append(node)
             done = node.end
-    return blocks
+            if node.tag == "a":
+                # To be selected it was made a block, and it must still be a link.
+                for block in page.blocks[node.start : node.end]:
+                    block.marks = [(0, "a", node.element), *block.marks]
+    return nodes
 
 
 def _stand_in(page: Page, article_body: str) -> Page | None:

@@ -43,7 +43,7 @@ _TELLING = {"img": 1, "button": BUTTON, "time": TIME} | dict.fromkeys(
 )
 _TELLING |= {"svg": 16, "b": 32, "strong": 32, "em": 64, "i": 64, "small": 64, "hr": 128}
 _KNOWN = {tag: (_ROLES.get(tag), _TELLING.get(tag, 0), False) for tag in (*_ROLES, *_TELLING)}
-_READ = frozenset({"class", "id", "role", "style", "aria-label", "title"})
+_READ = frozenset({"class", "id", "role", "style", "aria-label", "title", "name"})
 
 Mark = tuple[int, str, Element | None]
 """Before which piece it stands, a tag (empty to close the innermost open one), and the element."""
@@ -119,6 +119,8 @@ class Page(Struct):
     """The items of each list, the rows of each table, the cells of each row, and so on."""
     left_out: list[Element]
     """The outermost elements that a treatment kept out."""
+    ids: list[tuple[str, int, Node | None]] = []
+    """Each id and anchor's name, the block that starts or goes on there, and the element's node if any."""
     has_menus: bool = False
     """Whether large menus are among those."""
     is_cut: bool = False
@@ -205,6 +207,9 @@ def cut_blocks(
                     identifier = element.get(b"id", "")
                     if identifier in ids:
                         is_suspect = True
+                elif name == "name" and tag == "a":
+                    page.ids.append((element.get(b"name", ""), len(blocks), None))
+                    is_suspect = is_suspect or name in attributes
                 elif name == "role":
                     purpose = element.get(b"role", "")
                     if purpose in _TABLE_PARTS and tag in ("div", "span"):
@@ -298,6 +303,8 @@ def cut_blocks(
                 elif tag in ("math", "script"):
                     _add_formula(element, pieces, marks)
 
+            if identifier and role != _SKIP:
+                page.ids.append((identifier, len(blocks), node if role == _BLOCK else None))
             if treatment is not None:
                 if treatment.is_struck and struck is None and not in_pre:
                     struck = element

@@ -1,6 +1,8 @@
 """The inline Markdown of a block. Only blocks that are kept pay for escaping and for resolving links."""
 
 import re
+from collections.abc import Sequence
+from functools import cached_property
 from urllib.parse import urljoin
 
 from relay.extract import markdown
@@ -8,6 +10,7 @@ from relay.extract.html import embeds, images
 from relay.extract.html.blocks import Block
 from relay.extract.html.joints import CURRENCY, is_note_link
 from relay.extract.html.tree import Element, collapse
+from relay.policy.urls import without_anchor, without_tracking
 
 MAX_URL_CHARS = 2000
 
@@ -22,6 +25,9 @@ _PLAIN_SCRIPT = re.compile(r"\[.*|st|nd|rd|th|er|ème|[®™©*†‡°]+")
 _PRICE_PART = re.compile(rf"[A-Z]{{0,2}}[{CURRENCY}]|[.,](?:\d\d|[-–]+) ?[{CURRENCY}]?|/ ?[a-z]{{2,}}\.?")
 _SPLIT_NUMBER = re.compile(rf"[\d{CURRENCY}][.,]?\0[.,]?\d")
 _PERMALINKS = ("#", "¶", "§", "🔗")
+# A link to where one of this many before it led tells nothing new, whatever its text.
+_NEAR_LINKS = 3
+_IMAGES = re.compile(r"(?:\s*!\[(?:[^\]\\]|\\.)*+\])++")
 _CLAUSE_END = re.compile(r"[\w.,;:!?)”“’\"»«。，]")
 _WORD = re.compile(r"\w")
 # Stands for <br> until white space has been collapsed. The parser lets no NUL through.
@@ -45,6 +51,11 @@ def absolute(base: str, reference: str) -> str:
     return reference if len(reference) <= MAX_URL_CHARS else ""
 
 
+def leads_back(target: str, url: str) -> bool:
+    """Whether `target` is the page at `url` or a part of it. To an app, `#/guide` is another page."""
+    return target.startswith(url) and without_anchor(target) == url
+
+
 def _is_note_mark(link: Element, text: str, before: list[str]) -> bool:
     """Whether it is a note's number, which a style sheet raises, hard against the text before it."""
     return (
@@ -60,8 +71,11 @@ def _splits_number(before: str, inner: str, after: str) -> bool:
 
 
 class Inline:
-    def __init__(self, base: str, links: bool, max_chars: int) -> None:
-        self._base = base
+    def __init__(self, url: str, base: str, blocks: Sequence[Block], max_chars: int, *, links: bool) -> None:
+        """`url` is the page's address, `base` that of its links, and `blocks` all that will be written."""
+        self._url, self._base, self._blocks = url, base, blocks
+        self._labels: set[tuple[str, str]] = set()
+        self._latest: dict[str, int] = {}
         # Once the targets alone would fill the document, later ones lie beyond its cut.
         self._room = max_chars if links else 0
         self._linked: set[Element] = set()
@@ -142,8 +156,9 @@ class Inline:
             if "/cdn-cgi/l/email-protection" in href:
                 return inner
             # A link around several blocks is written once.
-            url = "" if element in self._linked else self.target(href)
-            self._linked.add(element)
+            url = "" if element in self._linked or self._room <= 0 else self._telling_target(href, inner)
+            if url or not _IMAGES.fullmatch(inner):
+                self._linked.add(element)
             return markdown.link(inner.replace(_BREAK, " "), url) if url else inner
         if tag == "embed":
             url = self.target(embeds.address(element))
@@ -161,6 +176,36 @@ class Inline:
         ambiguous = after[:1].isdigit() or (inner[-1].isalpha() and after[:1].isalpha())
         return f"{sign}({inner})" if ambiguous else markdown.script(sign, inner)
 
+    def _telling_target(self, href: str, label: str) -> str:
+        """The link's target, unless the reader has it already or gets it with a better label."""
+        if label.startswith("![") and _IMAGES.fullmatch(label) and href in self._text_links:
+            return ""
+        url = absolute(self._base, href)
+        url = without_tracking(url) if "?" in url else url
+        if not url or leads_back(url, self._url) or (label, url) in self._labels:
+            return ""
+        count = len(self._labels)
+        if count - self._latest.get(url, -_NEAR_LINKS) < _NEAR_LINKS:
+            return ""
+        self._labels.add((label, url))
+        self._latest[url] = count + 1
+        self._room -= len(url)
+        return url
+
+    @cached_property
+    def _text_links(self) -> set[str]:
+        """The `href` of each link that has text."""
+        found = set()
+        for block in self._blocks:
+            if block.link_chars:
+                marks = block.marks
+                for (index, tag, link), after in zip(marks, [*marks[1:], None], strict=True):
+                    if tag == "a" and link is not None and (after is None or after[1] != "img"):
+                        until = after[0] if after and not after[1] else len(block.pieces)
+                        if "".join(block.pieces[index:until]).strip():
+                            found.add(link.get(b"href", ""))
+        return found
+
     def _image(self, element: Element, in_link: bool) -> str:
         description = markdown.escape(element.get("alt", "").strip())
         # Emoji are often drawn as images.
@@ -170,6 +215,6 @@ class Inline:
         return f" !{markdown.link(description, url)} " if url else f" ![{description}] "
 
     def target(self, reference: str) -> str:
-        url = absolute(self._base, reference) if self._room > 0 else ""
+        url = without_tracking(absolute(self._base, reference)) if self._room > 0 else ""
         self._room -= len(url)
         return url

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import groupby, islice
+from itertools import accumulate, groupby, islice, repeat
 from typing import cast
 
 from msgspec import Struct
@@ -57,38 +57,70 @@ class Layout:
         self._places: dict[Node | None, _Place] = {None: _NOWHERE}
         self._least_level = 1
         self._markers: dict[Node, str] = {}
+        self.pieces: dict[Block, int] = {}
+        """Which of the writer's pieces each block went into."""
+        self._table_rows: dict[Node, int] = {}
+        """For each row below a table's header, how many lines of the table follow it."""
+        self._line_ends: list[int] = []
 
     def open_with(self, title: str, line: str, block: Block | None) -> None:
         """`block` is where the page has the title."""
         if block:
             self._unframe(block.node.context)
+            self.pieces[block] = 0
         self._writer.add(title and markdown.heading(1, markdown.escape(title)))
         self._writer.add(markdown.paragraph(markdown.escape(line)))
 
     def write(self, parts: Iterable[Part]) -> str:
         """The Markdown, ending with the first part that passes `max_chars`."""
-        writer = self._writer
+        writer, pieces, written = self._writer, self.pieces, self._writer.pieces
         for unit, group in groupby(parts, self._unit):
             if isinstance(unit, Block):
+                pieces[unit] = len(written)
                 text = markdown.paragraph(self._inline.markdown(unit))
                 writer.add(text, self._places[unit.node].container)
             elif isinstance(unit, Node):
-                self._write_unit(unit, cast(Iterable[Block], group))
-            elif isinstance(unit, Item):
-                writer.add(self._item(unit), Container("- ", None))
-            elif isinstance(unit, Figure):
-                writer.add(self._figure(unit), self._place(unit.blocks[0].node).container)
+                blocks, before = cast(list[Block], list(group)), len(written)
+                self._write_unit(unit, blocks)
+                # A table's caption is written before it.
+                pieces.update(zip(blocks, repeat(max(before, len(written) - 1))))
             else:
-                self._least_level = _POST_LEVEL + 1
-                writer.add(markdown.heading(_POST_LEVEL, markdown.escape(" · ".join(unit.fields) or "Post")))
+                pieces.update(zip(unit.blocks, repeat(len(written))))
+                self._write_group(unit)
             if writer.room < 0:
                 break
         return writer.text()
 
+    def _write_group(self, group: Item | Figure | PostHead) -> None:
+        if isinstance(group, Item):
+            self._writer.add(self._item(group), Container("- ", None))
+        elif isinstance(group, Figure):
+            self._writer.add(self._figure(group), self._place(group.blocks[0].node).container)
+        else:
+            self._least_level = _POST_LEVEL + 1
+            head = markdown.escape(" · ".join(group.fields) or "Post")
+            self._writer.add(markdown.heading(_POST_LEVEL, head))
+
+    def lines_of(self, block: Block) -> tuple[int, int]:
+        """The first line of a block that was written, or a blank one before that, and the line after it."""
+        if not (ends := self._line_ends):
+            ends += accumulate(map(str.count, self._writer.pieces, repeat("\n")), initial=1)
+            ends[0] = 0
+        # A block that came to nothing points to the next piece, of which there may be none.
+        piece = min(self.pieces[block], len(ends) - 1)
+        first, stop = ends[piece], ends[min(piece + 1, len(ends) - 1)]
+        if self._table_rows and (cell := self._places.get(block.node, _NOWHERE).cell):
+            below = self._table_rows.get(cell.context or cell)
+            if below is not None and stop - below > first:
+                return stop - below - 1, stop - below
+        return first, stop
+
     def write_apart(self, blocks: list[Block]) -> str:
         """What was left out, to follow the main content under a heading that none of it can outrank."""
         self._least_level = 2
-        return f"\n\n# Outside the main content\n\n{text}" if (text := self.write(blocks)) else ""
+        self._writer.add("\n\n# Outside the main content")
+        text = self.write(blocks)
+        return text if len(self._writer.pieces) > 1 else ""
 
     def _unit(self, part: Part) -> Node | Part:
         if isinstance(part, Block):
@@ -219,7 +251,11 @@ class Layout:
             for each in grid[0]:
                 each.header = True
         if lines:
-            self._writer.add(markdown.table(grid, self._writer.room), container)
+            body: list[int] = []
+            self._writer.add(markdown.table(grid, self._writer.room, body), container)
+            for below, number in enumerate(reversed(body)):
+                if rows[number] and (row := rows[number][0].context):
+                    self._table_rows[row] = below
 
     def _cell(self, cell: Node, text: str, row_count: int) -> Cell:
         section = cell.parent and cell.parent.parent

@@ -44,7 +44,7 @@ class Wayback(Source):
         await fetcher.landed_at(parse_url(page.url), archive=True)
         page.archived = int(stamp[:8])
         if page.document.text:
-            page.document.text = f"[Archived snapshot – {stamp} – {page.url}]\n\n{page.document.text}"
+            page.document.open_with(f"[Archived snapshot – {stamp} – {page.url}]\n\n")
             page.version = version_of(page.document.text.encode())
         return page
 
