@@ -57,17 +57,19 @@ class Scans:
         interest = Interest(pages=set(asked) if view.pages else (), start=view.start, chars=chars)
         page = await self._ocr.extend(page, interest, reload, caller)
         unread = sorted(set(page.document.scanned_pages).intersection(asked))
-        has_text = not set(asked).isdisjoint(pages_in(page.document.text)) if unread else True
-        if unread and unread == asked and (not has_text or (is_window and not view.start)):
+        text = page.document.text
+        has_text = not unread or not pages_in(text, [(view.start, len(text))]).isdisjoint(asked)
+        only_scans = unread and unread == asked and is_window and not view.start
+        if only_scans or (not has_text and view.start <= len(text)):
             if self._pictures.allowed and not page.indexed:
                 file = page if page.original else await reload()
                 if file.original:
-                    reply = await self._as_pictures(file, asked, caller)
+                    reply = await self._as_pictures(file, unread, caller)
                     reply.notices.append(self._why_unread(page))
                     return await _beside_text(reply, page, view, show_text) if has_text else reply
             if not has_text:
-                problem = "The pages are scans, and the operator has set FETCH_ALLOW_IMAGES=false."
-                raise Unreadable("scanned", f"{problem} {self._why_unread(page)}")
+                why = "only its text is at hand" if self._pictures.allowed else "FETCH_ALLOW_IMAGES is false"
+                raise Unreadable("scanned", f"{self._why_unread(page)} There is no picture, since {why}.")
         reply = await show_text(page, view)
         reply.notices += self._advice(page, reply, unread, is_window)
         return reply

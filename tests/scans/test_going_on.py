@@ -84,12 +84,14 @@ async def test_it_stops_at_the_deadline_and_goes_on_at_the_next_call(origin, ocr
     ):
         first = await relay.read(url, Caller(progress=progress))
         [row] = await relay.rows()
+        stuck = await relay.read(url, start_index=resume(first))
         ocr.slow = set()
         second = await relay.read(url, start_index=resume(first))
         whole = await relay.read(url)
         [finished] = await relay.rows()
     assert pages_of(first) == [1, 2] and reports == [(1, 6), (2, 6), (3, 6)]
     assert first.says(Say.SCANS_UNREAD, pages="3-6") and first.says(Say.BY_OCR, pages="1-2")
+    assert stuck.says(Say.OCR_AGAIN) and len(stuck.result.reply.images) == 4
     assert pages_of(second) == [3, 4, 5, 6] and not resume(second) and not second.says(Say.CHANGED)
     assert first.content + second.content == whole.content
     assert sorted(ocr.read) == [1, 2, 3, 4, 5, 6]
