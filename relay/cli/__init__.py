@@ -21,6 +21,8 @@ def main() -> int:
     from relay.errors import RelayError, first_of
     from relay.settings import BadSettings
 
+    # The offline index loads numpy, whose BLAS would start a thread for each core and never use them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     module, function = options.run.split(":")
     # Imports make many objects and no garbage. `app.serve` turns the collector on again.
     if module == "serve":

@@ -164,6 +164,7 @@ class Say(Enum):
     ONLY_SNIPPETS = "No result could be read: there are only snippets."
     PASSED_OVER = "Results passed over: {n}; the fence says why."
     NO_PASSAGE = "No passage was found for the query, so this is the start of the page."
+    ANSWERED_ELSEWHERE = "Not shown, since another source answers the query."
     ONLY_PASSAGES = "These are passages. To see more, read a URL from a passage's offset."
     NO_SUMMARY = "There is no summary, so the pages' passages are shown instead."
     SUMMARY = "A model wrote the summary and may be wrong. You have not read its sources."

@@ -1,13 +1,22 @@
 """A document as the offline index searches it. Loads no parser."""
 
+import re
+from collections.abc import Iterator
+from urllib.parse import quote
+
 import numpy as np
 
 from relay.document import Analysis, Document
-from relay.extract.entries import entries_of
+from relay.extract.entries import Entry, entries_of
 from relay.extract.jobs import Job
 from relay.extract.page_markers import MARKER
-from relay.extract.scoring import summarise, tabulate, token_type
+from relay.extract.scoring import summarise
 from relay.extract.sections import Sections
+from relay.extract.term_table import tabulate, token_type
+
+_NEAR_CHARS = 4_000
+_QUOTED_WORDS, _QUOTED_CHARS, _LEAST_QUOTED_CHARS = 7, 80, 20
+_MARKS = re.compile(r"[`*|\\\[]|^[->] ")
 
 
 class Analyse(Job[Analysis], frozen=True, kw_only=True):
@@ -30,12 +39,29 @@ def analyse(job: Analyse) -> Analysis:
     pages = [marker.start() for marker in MARKER.finditer(document.text)]
     entries = list(entries_of(text, sections.all, [main, *pages]))
     table, texts = tabulate(title, job.address, text, entries, main)
-    # An entry may open with bare headings, so it is its end that lies in its own section.
-    fragments = [sections.fragment_at(entry.stop - 1) if entry.start < main else "" for entry in entries]
+    fragments = _fragments(document, sections, entries)
     shown = [" ".join(one.split()) for one in texts]
     return Analysis(
         title=title, table=table, summary=summarise(table), entries=list(zip(fragments, shown, strict=True))
     )
+
+
+def _fragments(document: Document, sections: Sections, entries: list[Entry]) -> Iterator[str]:
+    """For each entry, what leads a URL to it: its section, and its first words if that starts far before."""
+    text, quoted = document.text, set[str]()
+    since, current = 0, ""
+    for entry in entries:
+        # An entry may open with bare headings, so it is its end that lies in its own section.
+        fragment = sections.fragment_at(entry.stop - 1) if entry.start < len(text) else ""
+        if fragment != current:
+            since, current = entry.start, fragment
+        if entry.start - since > _NEAR_CHARS and document.kind != "pdf" and entry.start < len(text):
+            line = text[entry.start : entry.stop].lstrip()[:_QUOTED_CHARS].partition("\n")[0]
+            first_words = " ".join(_MARKS.sub("", line.partition("](")[0]).split()[:_QUOTED_WORDS])
+            if len(first_words) >= _LEAST_QUOTED_CHARS and first_words not in quoted:
+                quoted.add(first_words)
+                fragment += ":~:text=" + quote(first_words, "").replace("-", "%2D")
+        yield fragment
 
 
 def is_sound(analysis: Analysis) -> bool:

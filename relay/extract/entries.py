@@ -12,6 +12,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from relay.document import Heading
+from relay.extract.definitions import TERM_LEVEL
 
 ENTRY_CHARS = 900
 _SHORT_CHARS = 250
@@ -23,6 +24,8 @@ _BREAKS = tuple(
 )
 _TABLE = re.compile(r"^(\|.*\n\|(?: *:?-+:? *\|)++ *\n)(?:\|.*\n?)++\s*", re.MULTILINE)
 _ROW = re.compile(r"\|([^|\n]*).*\s*")
+# `jsonb_set` ( `path` `text[]` ) → `jsonb`: tables of functions have these, without marking them as terms.
+_SIGNATURE = re.compile(r"\n\n(`[\w.]{1,100}+`) ?\(.{0,1000}+(?<![.:])(?=\n\n)")
 _ONE_LINE = re.compile(r"\s*+.*+\s*+")
 
 
@@ -44,8 +47,9 @@ def entries_of(
 ) -> Iterator[Entry]:
     """Entries that tile `text`. None is longer than `size`, or crosses an offset in `breaks`."""
     opening = {section.start: section for section in sections}
+    opening = {each.start: each for each in _signatures(text, sections)} | opening
     forced = {*breaks, len(text)}
-    edges = sorted({0, *opening, *(section.stop for section in sections), *forced})
+    edges = sorted({0, *opening, *(section.stop for section in opening.values()), *forced})
     tables = [table for table in _TABLE.finditer(text) if len(table[0]) > size // 2]
     table_starts = [table.start() for table in tables]
     inside: list[Heading] = []
@@ -67,6 +71,15 @@ def entries_of(
             yield Entry(begin, end, name or cell, above, section, header)
             name = ""
         first = stop
+
+
+def _signatures(text: str, sections: Sequence[Heading]) -> Iterator[Heading]:
+    """Each runs up to the next one, or to where any section starts or stops."""
+    found = {match.start(1): match[1] for match in _SIGNATURE.finditer(text)}
+    edges = sorted({*found, *(at for each in sections for at in (each.start, each.stop)), len(text)})
+    return (
+        Heading(TERM_LEVEL, found[start], start, stop) for start, stop in pairwise(edges) if start in found
+    )
 
 
 def _pieces(

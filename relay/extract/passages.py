@@ -10,8 +10,10 @@ from relay.extract.definitions import is_term
 from relay.extract.entries import ENTRY_CHARS, Entry, entries_of
 from relay.extract.jobs import FindPassages, Selection
 from relay.extract.outline import Places
-from relay.extract.scoring import Array, Occurrences, Question, Scores, scaled, tabulate
+from relay.extract.question import Array, Question
+from relay.extract.scoring import Occurrences, Scores, scaled
 from relay.extract.sections import Sections
+from relay.extract.term_table import tabulate
 
 _LEAST_CHARS = 80
 _MAX_PASSAGES = 100
@@ -22,8 +24,12 @@ _WEAKEST = 0.25
 _NAMING = 0.3
 _NEAR_TOP = 0.4
 _NAMED_PAGE_TOP = 1.0
-_NEIGHBOUR = 0.2
+_AFTER_MATCH = 0.2
+_LEAD = 0.4
 _EARLIER_PAGE = 0.1
+
+_LEAD_CHARS = 600
+"""A page says what it is about in the entries that start within so many."""
 
 _MAX_KEYS = 3
 """A key that names more entries than this is not a clear answer."""
@@ -59,7 +65,7 @@ def find_passages(job: FindPassages) -> Selection:
     size = max(_LEAST_CHARS, min(ENTRY_CHARS, job.max_chars // (count + 1), job.max_bytes // (3 * count + 3)))
     pages = [_Page(document, job, size) for document in job.documents]
     found = Occurrences(question, [page.table for page in pages])
-    scores = found.of_entries(question.weights(found.rarities()))
+    scores = found.of_entries(found.own_weights())
     # Numbered as the scores are, in which each page's title comes before its entries.
     title = Entry(0, 0, "", "", None)
     entries = [entry for page in pages for entry in (title, *page.entries)]
@@ -76,12 +82,15 @@ def _ranked(question: Question, found: Occurrences, scores: Scores, entries: lis
     match = scaled(match)
     starts = np.array([entry.start for entry in entries])
     named = scores.naming[found.firsts][found.page_of]
-    # Real queries are often answered near the top, in words other than their own, or beside those words.
+    is_continuation = np.array([not entry.name for entry in entries])
+    is_lead = np.array([entry.start < _LEAD_CHARS and not entry.header for entry in entries])
+    # Real queries are often answered near the top, in words other than their own, or just after those words.
     totals: Array = (
         match
         + _NAMING * scores.naming
         + (_NEAR_TOP + _NAMED_PAGE_TOP * named) / (1 + starts / 4000)
-        + _NEIGHBOUR * np.maximum(np.roll(match, 1), np.roll(match, -1))
+        + _AFTER_MATCH * np.roll(match, 1) * is_continuation
+        + _LEAD * is_lead
         - _EARLIER_PAGE * found.page_of
     )
     for phrase in question.phrases:
@@ -89,7 +98,7 @@ def _ranked(question: Question, found: Occurrences, scores: Scores, entries: lis
     order = np.argsort(-totals, kind="stable")
     order = order[match[order] > 0]
     bests = order[np.sort(np.unique(found.page_of[order], return_index=True)[1])]
-    rest = order[match[order] > _WEAKEST][: _MAX_PASSAGES * 10]
+    rest = order[(match[order] > _WEAKEST) | is_lead[order]][: _MAX_PASSAGES * 10]
     return list(dict.fromkeys([*bests.tolist(), *rest.tolist()]))
 
 
@@ -100,17 +109,24 @@ def _keys(
     is_identifier = _IDENTIFIER.fullmatch(query.strip().strip('"`'))
     naming = np.where(scores.named_whole, scores.naming, 0)
     best = float(naming.max())
-    if naming[found.firsts].max() > best / 2:
+    if naming[found.firsts].max() > 0.6 * best:
         return []  # It names a whole page.
     keys: list[int] = []
     if best >= (0.3 if is_identifier else 0.9):
-        keys = np.flatnonzero(naming > 0.9 * best).tolist()
+        # A row of an overview may be named more exactly than the definition, with its module's name, is.
+        keys = [
+            at
+            for at in np.argsort(-naming, kind="stable")[: 2 * _MAX_KEYS].tolist()
+            if naming[at] > 0.3 * best
+        ]
+        if len(keys) > _MAX_KEYS:
+            keys = [at for at in keys if naming[at] > 0.9 * best]
         # An ordinary heading names a subject, which other passages may have more on.
-        if not (is_identifier or all(_is_definition(entries[at]) for at in keys)):
+        if not (is_identifier or _is_definition(entries[keys[0]])):
             return []
     elif is_identifier or question.phrases:
         phrase = question.phrases[0] if question.phrases else question.sequence
-        holding = np.unique(found.with_phrase(phrase)).tolist()
+        holding = sorted(set(found.with_phrase(phrase).tolist()))
         keys = [at for at in holding if entries[at].stop and scores.covered[at] > 0.9]
     return keys if len(keys) <= _MAX_KEYS else []
 

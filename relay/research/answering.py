@@ -78,7 +78,9 @@ class Answerer:
         self, results: Sequence[SearchResult], count: int, profile: str, caller: Caller, *, share: float
     ) -> Reading:
         """Up to `count` pages within a `share` of the deadline. A result that fails gives way to the next."""
-        queue = enumerate(results[: count + SPARE_READS])
+        # A row of a database has no URL, and its snippet is all that there is.
+        readable = [(rank, result) for rank, result in enumerate(results) if result.url]
+        queue = iter(readable[: count + SPARE_READS])
         outcomes: dict[int, AnswerSource | Miss] = {}
         pages: set[str] = set()
 
@@ -106,13 +108,13 @@ class Answerer:
         reporting, steps = trio.Lock(), iter(range(1, count + 1))
         with caller.deadline.share(share):
             async with trio.open_nursery() as nursery:
-                for _ in results[:count]:
+                for _ in readable[:count]:
                     nursery.start_soon(read_one)
         ranked = [outcomes[rank] for rank in sorted(outcomes)]
         return Reading(
             [outcome for outcome in ranked if isinstance(outcome, AnswerSource)],
             [outcome for outcome in ranked if isinstance(outcome, Miss)],
-            list(results[len(ranked) :]),
+            [result for rank, result in enumerate(results) if rank not in outcomes],
         )
 
     async def _text_of(self, result: SearchResult, profile: str, caller: Caller) -> FetchedPage:

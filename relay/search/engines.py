@@ -66,7 +66,7 @@ class Engines:
             with caller.deadline.share(_WEB_SHARE, at_most=_WEB_SECONDS):
                 web = await _from_web(searxng, query, sites, caller)
                 results = ranking.merged(matches.close if web.results else matches.results, web.results)
-                return _noted(replace(web, results=results), matches)
+                return _noted(replace(web, results=results, sure=matches.sure), matches)
             raise UpstreamError("timeout", "SearXNG gave no answer in time.")
         except UpstreamError as error:
             self._emit(ServiceDegraded("searxng", error.code, error.message), caller)

@@ -14,7 +14,8 @@ from itertools import islice
 import numpy as np
 
 from relay.extract.listing import best_line
-from relay.extract.scoring import Array, Occurrences, Question, hashed, rarity, scaled
+from relay.extract.question import Array, Question, hashed
+from relay.extract.scoring import Occurrences, Scores, scaled
 from relay.store.index import format_1, queries
 from relay.store.index.file import format_of
 from relay.store.index.postings import Postings
@@ -22,16 +23,22 @@ from relay.store.index.queries import Hit, Scope
 
 SNIPPET_CHARS = 360
 
-_BATCH = 32
+_BATCH = 48
 _MAX_PAGES = 20_000
 """How many pages are looked at, which only a phrase of very common words can reach."""
 
-# What each adds to a page's score, where its best entry adds up to 1.
-_PAGE = 0.5
+# An entry's score is its match, where the best has 1, and so much more for:
+_NAMING = 0.3
+_DEFINING = 0.8
+_NEAR_TOP = 0.2
+# A page's score is that of its entries, and so much more for:
+_WHOLE = 0.5
+_OPENING = 0.6
 _TITLE = 0.15
 _TITLE_NAMING = 0.5
-_NAMING = 0.3
-_COVERED = 0.0
+
+_SHARPNESS = 5.5
+"""A page's entries are summed so softly that a second as good as the best adds about an eighth."""
 
 _ENDINGS = "|a|e|i|o|n|s|x|ar|as|em|en|er|es|et|ir|os|ern|ent|ez|ons|ado|ido|ando|ada|ato|ata"
 """Of Germanic and Romance languages. `terms` gives every word in Latin letters to the English stemmer."""
@@ -65,19 +72,24 @@ class _Search:
     def __init__(self, db: sqlite3.Connection, question: Question, scope: Scope) -> None:
         self._db, self._question, self._scope = db, question, scope
         postings = Postings(db)
-        lists = [postings.of(term) for term in question.hashes[: question.telling].tolist()]
+        lists = [postings.of(term) for term in question.hashes[: question.counted].tolist()]
         for place, term in enumerate(question.telling_terms):
             if not len(lists[place][0]):
                 form = _form(term, lambda form: len(postings.of(int(hashed([form])[0]))[0]))
                 question.respell(place, form)
                 lists[place] = postings.of(int(question.hashes[place]))
-        in_pages = rarity(np.array([len(pages) for pages, _, _ in lists]), postings.pages)
-        in_entries = rarity(np.array([entries for _, _, entries in lists]), postings.entries)
-        self._page_weights, self._entry_weights = question.weights(in_pages), question.weights(in_entries)
+        self._page_weights = question.weights(np.array([len(one[0]) for one in lists]), postings.pages)
+        self._entry_weights = question.weights(np.array([one[2] for one in lists]), postings.entries)
 
+        worths = (self._page_weights + self._entry_weights).astype(np.float32)
         self._rough = np.zeros(postings.ids, np.float32)
-        for (pages, weights, _), weight in zip(lists, (in_pages + in_entries).tolist(), strict=True):
-            self._rough[pages] += weights * np.float32(weight)
+        for telling in range(question.telling):
+            best = np.zeros_like(self._rough)
+            for place in np.flatnonzero(question.stands_for == telling).tolist():
+                pages, weights, _ = lists[place]
+                best[pages] = np.maximum(best[pages], weights * worths[place])
+            self._rough += best
+        self._keep_only(np.concatenate([pages for pages, _, _ in lists[: question.telling]]))
         for place in {place for phrase in question.phrases for place in phrase}:
             self._keep_only(postings.of(int(question.hashes[place]))[0])
         if scope.hosts or scope.since:
@@ -106,20 +118,29 @@ class _Search:
         while batch := list(islice(candidates, _BATCH)):
             yield from self._in_order(batch)
 
+    def _totals(self, found: Occurrences, scores: Scores) -> tuple[Array, Array]:
+        """The score of each entry, and of each page."""
+        firsts = found.firsts
+        position = np.arange(len(found.page_of)) - firsts[found.page_of]
+        entries = scaled(scores.match) * (1 + _NEAR_TOP / (1 + position / 4)) + _NAMING * scores.naming
+        if self._question.is_one_word:
+            entries += _DEFINING * scores.naming**2
+        entries[firsts] = 0
+        summed = np.add.reduceat(np.expm1(_SHARPNESS * entries), firsts)
+        return entries, (
+            np.log1p(summed) / _SHARPNESS
+            + _WHOLE * scaled(found.of_pages(self._page_weights))
+            + _OPENING * found.of_openings(self._entry_weights)
+            + _TITLE * scaled(scores.match[firsts])
+            + _TITLE_NAMING * scores.naming[firsts]
+        )
+
     def _in_order(self, batch: list[tuple[int, str, str]]) -> Iterator[Callable[[], Hit]]:
         titles, tables = zip(*(queries.terms_of(self._db, page) for page, _, _ in batch), strict=True)
         found = Occurrences(self._question, tables)
         scores, firsts = found.of_entries(self._entry_weights), found.firsts
-        entries = scaled(scores.match) + _NAMING * scores.naming + _COVERED * scores.covered
-        entries[firsts] = 0
-        whole = found.of_pages(self._page_weights)
-        totals = (
-            np.maximum.reduceat(entries, firsts)
-            + _PAGE * scaled(whole)
-            + _TITLE * scaled(scores.match[firsts])
-            + _TITLE_NAMING * scores.naming[firsts]
-        )
-        is_shown = whole > 0
+        entries, totals = self._totals(found, scores)
+        is_shown = np.logical_or.reduceat(scores.is_match, firsts)
         for phrase in self._question.phrases:
             holding = found.with_phrase(phrase)
             entries[holding] += 10
@@ -128,7 +149,7 @@ class _Search:
         def hit(place: int) -> Hit:
             (page, url, published), first = batch[place], int(firsts[place])
             best = first + 1 + int(entries[first + 1 : first + len(tables[place].worth)].argmax())
-            covered = float(scores.covered[best])
+            covered = float(scores.covered[first : first + len(tables[place].worth)].max())
             # A query that names the page is answered by its start.
             if scores.naming[first] >= max(0.5, scores.naming[best]) and entries[best] < 10:
                 best = first + 1

@@ -21,12 +21,15 @@ _THREADS = 4
 _TITLE_CHARS = 300
 _DAYS = {"day": 1, "week": 7, "month": 31, "year": 366}
 _CLOSE_SHARE = 0.6
+_SURE_SHARE = 0.8
 
 
 class Matches(Struct, frozen=True):
     results: tuple[SearchResult, ...] = ()
     close: tuple[SearchResult, ...] = ()
     """Those that hold most of the query, and so deserve a place among the web's results."""
+    sure: str = ""
+    """The URL of the first result, if one entry of it holds nearly all of the query."""
     outdated: bool = False
     """Another release made the terms."""
     terms_ignored: int = 0
@@ -86,4 +89,5 @@ class LocalEngine:
             for hit in hits
         )
         close = (one for one, hit in zip(results, hits, strict=True) if hit.covered >= _CLOSE_SHARE)
-        return Matches(results, tuple(close), outdated, ignored)
+        sure = hits[0].url if hits and hits[0].covered >= _SURE_SHARE else ""
+        return Matches(results, tuple(close), sure, outdated, ignored)

@@ -42,6 +42,12 @@ def ordered(
     return tuple(results[index] for index in sorted(range(len(results)), key=lambda index: -totals[index]))
 
 
+def lifted(results: Sequence[SearchResult], url: str) -> tuple[SearchResult, ...]:
+    """The result at `url` is first or second. It was ranked by its whole text, and the others by snippets."""
+    first = [result for result in results[1:] if url and result.url == url]
+    return (*results[:1], *first, *(result for result in results[1:] if result not in first))
+
+
 def _freshness(published: str, today: date) -> float:
     try:
         age = (today - date.fromisoformat(published)).days if published else math.inf

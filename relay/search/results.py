@@ -88,6 +88,8 @@ class Found(Struct, frozen=True, kw_only=True):
     rerank_error: str = ""
     web_failed: bool = False
     """SearXNG gave nothing, so these are the offline index's results alone."""
+    sure: str = ""
+    """The URL of a result from the offline index that holds nearly all of the query."""
     index_outdated: bool = False
     terms_ignored: int = 0
     """Words of the query beyond the number that the offline index searches for."""

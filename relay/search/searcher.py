@@ -176,11 +176,12 @@ class Searcher:
         if scores is None and all(result.engines == (NAME,) for result in found.results):
             # The index has ranked them by their whole text, which snippets cannot better.
             return replace(found, rerank_error=problem)
+        sure = found.sure if scores is None else ""
         if scores is None:
             started = trio.current_time()
             scores = ranking.fused_scores(query.text, texts)
             self._emit(StepEnded("rerank", trio.current_time() - started), caller)
         # With time_range every result is recent enough, and the caller has said how recent that is.
         recency = 0 if query.time_range else self._ranking.recency_weight
-        results = ranking.ordered(found.results, scores, recency, date.today())
+        results = ranking.lifted(ranking.ordered(found.results, scores, recency, date.today()), sure)
         return replace(found, results=results, rerank_error=problem)

@@ -218,7 +218,7 @@ def _caveats(page: FetchedPage) -> list[Notice]:
 
 def _about_passages(excerpt: Excerpt) -> list[Notice]:
     if not excerpt.passages:
-        return []
+        return [Say.ANSWERED_ELSEWHERE()]
     if excerpt.left_out_from:
         return [Say.FROM_LEFT_OUT(start=excerpt.left_out_from)]
     return [] if excerpt.matched else [Say.NO_PASSAGE()]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from relay.document import Document
 from relay.evidence.notices import Say
 from relay.extract.analysis import Analyse, analyse
 from relay.extract.terms import analyser
@@ -19,7 +20,8 @@ from tests.support.app import running
 from tests.support.process import COMMAND, environment, wait_until
 
 FORMAT_1 = Path(__file__).with_name("format-1.db")
-"""Never to be made again: every release must open it."""
+FORMAT_2 = Path(__file__).with_name("format-2.db")
+"""Neither is ever to be made again: every release must open them."""
 
 
 def change(file, statement):
@@ -32,14 +34,15 @@ def start(file, *roots, **settings):
     return subprocess.Popen([*COMMAND, "index", *roots], env=env, stdout=subprocess.DEVNULL)
 
 
-async def test_format_1_opens_alone_and_nothing_is_written(tmp_path):
-    file = Path(shutil.copy(FORMAT_1, tmp_path / "what? 100%.db"))
+@pytest.mark.parametrize("sample", [FORMAT_1, FORMAT_2])
+async def test_each_format_opens_alone_and_nothing_is_written(tmp_path, sample):
+    file = Path(shutil.copy(sample, tmp_path / "what? 100%.db"))
     async with running(LOCAL_INDEX=file) as relay:
         assert names(await relay.search("tide")) == ["tides.md"]
         assert names(await relay.search("灯台")) == ["light.txt"]
         assert "Spring tides follow the moon." in (await relay.read(f"{NOTES}tides.md")).content
     assert list(tmp_path.iterdir()) == [file]
-    assert file.read_bytes() == FORMAT_1.read_bytes()
+    assert file.read_bytes() == sample.read_bytes()
 
 
 async def test_format_1_is_brought_up_to_date_from_its_stored_text(tmp_path):
@@ -55,6 +58,19 @@ async def test_format_1_is_brought_up_to_date_from_its_stored_text(tmp_path):
     assert held(file) == before
     with reading(file) as db:
         assert format_of(db) == VERSION
+
+
+async def test_another_releases_terms_are_made_again_from_the_stored_text(tmp_path):
+    file = Path(shutil.copy(FORMAT_2, tmp_path))
+    draft = Draft(file, analyser(), print)
+    other = analyse(Analyse(document=Document(kind="plain", text="other"), address=""))
+    draft.reanalyse(f"{NOTES}tides.md", other)
+    draft.put_fact("analyser", "0")
+    draft.finish()
+    async with running(LOCAL_INDEX=file) as relay:
+        assert names(await relay.search("moon")) == []
+        await index_meanwhile(file)
+        assert names(await relay.search("moon")) == ["tides.md"]
 
 
 async def test_a_migration_that_stops_half_way_publishes_nothing_and_is_taken_up(tmp_path):

@@ -1,0 +1,68 @@
+"""Turns a page's entries into the arrays that `scoring.py` reads.
+
+Each entry has three fields: its text, its name, and the name above it. A first entry is added that stands for
+the page itself: its text and its name are the title, and above it is the page's address.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from relay.document import TermTable
+from relay.extract.entries import Entry
+from relay.extract.listing import plain
+from relay.extract.question import Array, hashed
+from relay.extract.terms import stems, words
+
+TEXT, NAME, ABOVE = range(3)
+
+_LINKS = 0.7
+"""What an entry loses by being all links, as a table of contents is."""
+_LEFT_OUT = 0.6
+
+_LABEL = re.compile(r"\[([^\[\]]*+)\]\(")
+_NUMBERING = re.compile(r"^(?:[A-Z]\.)?(?:\d+\.)+\d* +")
+_ARGUMENTS = re.compile(r"(?<=[\w`]) ?\((?:[^()]|\([^()]*+\))*+\)?")
+
+
+def tabulate(
+    title: str, address: str, text: str, entries: Sequence[Entry], main: int
+) -> tuple[TermTable, list[str]]:
+    """Also gives each entry's text without markup. Past `main` is what the page's reader left out."""
+    marked = [text[entry.start : entry.stop] for entry in entries]
+    texts = list(map(plain, marked))
+    names = [title, *(entry.name for entry in entries), address, *(entry.above for entry in entries)]
+    named = {name: words(_bare(name)) for name in set(names)}
+    # The empty word matches nothing, so no phrase runs from the title into the text, or on into the names.
+    fields = [[*words(title), ""], *map(words, texts), *map(named.__getitem__, names)]
+    fields[len(texts)].append("")
+    every = list(chain.from_iterable(fields))
+    distinct = list(dict.fromkeys(every))
+    vocabulary, places = np.unique(hashed(stems(distinct)), return_inverse=True)
+    place_of = dict(zip(distinct, places.tolist(), strict=True))
+    tokens = np.fromiter(map(place_of.__getitem__, every), token_type(len(vocabulary)), len(every))
+    linked = [
+        sum(map(len, _LABEL.findall(source))) / max(1, len(shown)) if "](" in source else 0
+        for source, shown in zip(marked, texts, strict=True)
+    ]
+    worth = 255 * (1 - _LINKS * np.minimum([0, *linked], 1))
+    worth[1 + sum(entry.start < main for entry in entries) :] *= _LEFT_OUT
+    lengths = np.array(list(map(len, fields)), "<u4")
+    table = TermTable(vocabulary.tobytes(), tokens.tobytes(), lengths.tobytes(), worth.astype("u1").tobytes())
+    return table, texts
+
+
+def _bare(name: str) -> str:
+    """What one would call it: without a section's number or a function's arguments."""
+    return _ARGUMENTS.sub(" ", _NUMBERING.sub("", plain(name)))
+
+
+def token_type(distinct: int) -> np.dtype[np.integer[Any]]:
+    return np.dtype("<u2" if distinct <= 1 << 16 else "<u4")
+
+
+def tokens_of(table: TermTable) -> Array:
+    return np.frombuffer(table.tokens, token_type(len(table.vocabulary) // 8))
