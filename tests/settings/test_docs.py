@@ -13,7 +13,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.rel
 
 # Variables that are no settings, by the files that must read them.
 OTHER_VARIABLES = {
-    "relay/**/*.py": "HTTP_PROXY SSL_CERT_FILE SSL_CERT_DIR",
+    "relay/**/*.py": "HTTP_PROXY SSL_CERT_FILE SSL_CERT_DIR TESSDATA_PREFIX",
     "build/**/*.[cp]*": "RELAY_UNPACK_DIR XDG_CACHE_HOME SOURCE_DATE_EPOCH",
     "deploy/*": "COMPOSE_PROFILES RELAY_PUBLISH RELAY_DOMAIN RELAY_UPSTREAM VALKEY_PASSWORD SEARXNG_SECRET",
     "tests/**/*.py": "RELAY_COMMAND RELAY_CORPUS RELAY_IMAGE RELAY_NODE_TOOLS SEARXNG_TEST_URL "
