@@ -54,19 +54,21 @@ def terms(text: str, like: Sequence[str] | None = None) -> list[str]:
     blank, and out of order.
     """
     found = words(text)
-    if like is None or not text.isascii():
+    if like is None:
         return stems(found)
     # An English stem keeps its word's first two letters, except that "dying" becomes "die".
     starts = tuple({start for term in like for start in (term[:2], term[0] + "y")})
-    near = _stem("english", [word for word in found if word.startswith(starts)])
+    near = stems([word for word in found if word.startswith(starts) or not word.isascii()])
     return near + [""] * (len(found) - len(near))
 
 
 def words(text: str) -> list[str]:
     """In their order, not yet stemmed."""
-    if text.isascii() or not _NOT_PLAIN.search(text):
+    if not (plain := _is_plain(text)):
+        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
+    # Without its accents, most text in Latin letters is plain too.
+    if plain or _is_plain(text):
         return text.encode("ascii", "replace").translate(_ASCII_WORDS).decode().split()
-    text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
     found: list[str] = []
     for spaced, run in _WORD_OR_RUN.findall(text):
         if len(run) < 2:
@@ -76,6 +78,10 @@ def words(text: str) -> list[str]:
             # A single Han character is often a whole word.
             found += [char] * ("\u3400" <= char <= "\u9fff") + [run[at : at + 2]] * (at + 1 < len(run))
     return found
+
+
+def _is_plain(text: str) -> bool:
+    return text.isascii() or not _NOT_PLAIN.search(text)
 
 
 def stems(found: list[str]) -> list[str]:
