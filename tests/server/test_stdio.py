@@ -93,6 +93,10 @@ def test_a_client_that_closes_our_output_ends_the_server():
 
 
 def test_what_is_not_imported():
-    for module, absent in [("server.stdio", "hypercorn"), ("cli.healthcheck", "trio mcp httpx")]:
+    for module, absent in [
+        ("server.stdio", "hypercorn"),
+        ("cli.healthcheck", "trio mcp httpx"),
+        ("app", "click httpcore lxml numpy publicsuffixlist"),
+    ]:
         code = f"import sys, relay.{module}; assert not sys.modules.keys() & {absent.split()}"
         assert subprocess.run([sys.executable, "-c", code]).returncode == 0
