@@ -48,7 +48,7 @@ _NOT_SYNTAX = re.compile(
     r"""|\((?<=url\()[^"')]*+\)|\\["'{};]""",
     re.DOTALL,
 )
-_COMMENT = re.compile(r"/\*[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?")
+_NOT_SIGNS = bytes(set(range(256)) - set(b"{}\"'"))
 _ESCAPED_SYNTAX = re.compile(r"""\\["'{}]""")
 _PUNCTUATION = re.compile("[{};]")
 _ESCAPE = re.compile(r"\\(?:0{0,4}([46][1-9a-f]|[57][0-9a])\s?|(?=[g-z]))", re.IGNORECASE)
@@ -124,29 +124,37 @@ def simplified(css: str) -> str:
 
 
 def with_true_braces(css: str) -> str:
-    """Without comments or braces in strings. Few sheets have such strings, and looking is quicker."""
+    """Without comments or braces in strings, and with every block closed. `css` has a character a byte.
+
+    Few sheets have such strings, and looking for them is quicker than `simplified`.
+    """
     css = _unescaped(css)
-    plain = _COMMENT.sub(" ", css) if "*" in css else css
-    double, single = ("".join(plain.split(quote)[1::2]) if quote in plain else "" for quote in "\"'")
-    is_odd = "{" in double or "}" in double or "{" in single or "}" in single or '"' in single
-    if (
-        is_odd
-        or ("\\" in css and _ESCAPED_SYNTAX.search(css))
-        or (plain is not css and _opens_in_string(css))
-    ):
-        return simplified(css)
-    return plain
+    plain = _without_comments(css)
+    signs = _signs(plain or "")
+    double, single = b"".join(signs.split(b'"')[1::2]), b"".join(signs.split(b"'")[1::2])
+    if plain is None or double.strip(b"'") or single or ("\\" in css and _ESCAPED_SYNTAX.search(css)):
+        plain = simplified(css)
+        signs = _signs(plain)
+    return plain + "}" * (signs.count(b"{") - signs.count(b"}"))
 
 
-def _opens_in_string(css: str) -> bool:
-    """Whether something that looks like a comment may begin in a string."""
+def _signs(css: str) -> bytes:
+    """Only its braces and quotation marks."""
+    return css.encode("latin-1").translate(None, _NOT_SIGNS)
+
+
+def _without_comments(css: str) -> str | None:
+    """Nothing if what looks like a comment may begin in a string."""
+    parts = []
     done = 0
-    for comment in _COMMENT.finditer(css):
-        start = max(done, css.rfind("}", done, comment.start()))
-        if css.count('"', start, comment.start()) % 2 or css.count("'", start, comment.start()) % 2:
-            return True
-        done = comment.end()
-    return False
+    while (opening := css.find("/*", done)) >= 0:
+        start = max(done, css.rfind("}", done, opening))
+        if css.count('"', start, opening) % 2 or css.count("'", start, opening) % 2:
+            return None
+        parts.append(css[done:opening])
+        closing = css.find("*/", opening + 2)
+        done = closing + 2 if closing >= 0 else len(css)
+    return " ".join([*parts, css[done:]])
 
 
 def _unescaped(css: str) -> str:
@@ -186,6 +194,8 @@ def resolved(style: Style, variable: Callable[[str], str]) -> Style:
     def value_of(match: re.Match[str]) -> str:
         return (style.get(match[1]) or variable(match[1]) or match[2] or match[0]).strip()[:200]
 
+    if "var(" not in "".join(style.values()):
+        return style
     changed = {
         name: _VARIABLE.sub(value_of, _VARIABLE.sub(value_of, value, 4), 4)
         for name, value in style.items()

@@ -4,7 +4,7 @@ import re
 from itertools import accumulate, islice
 
 from relay.extract.html.blocks import Node, Page
-from relay.extract.html.tree import Element, Index, text_of
+from relay.extract.html.tree import Element, Index, bytes_of
 
 _MAX_MENUS = 20
 _MAX_LISTS = 200
@@ -55,7 +55,7 @@ def _is_large_menu(element: Element) -> bool:
             each.tag == "p" and len(each.text or "") <= _PARAGRAPH_CHARS
             for each in element.iter(*_CONTENT_TAGS)
         )
-        and len(text_of(element).encode().translate(None, b" \t\r\n")) < _BYTES_PER_LINK * links
+        and len(bytes_of(element).translate(None, b" \t\r\n")) < _BYTES_PER_LINK * links
     )
 
 

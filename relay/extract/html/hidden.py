@@ -25,10 +25,9 @@ from relay.extract.html.declarations import (
     awaits_script,
     hiding,
     is_speck,
-    parse_declarations,
     resolved,
 )
-from relay.extract.html.selectors import Matcher, value_needed
+from relay.extract.html.selectors import Matcher, needs_parent, value_needed
 from relay.extract.html.styles import Rule, Sheet
 from relay.extract.html.tree import Element, Index
 
@@ -47,6 +46,7 @@ _RELATIVE = re.compile(r"[\d.]+(?:em|%|ex|ch)|inherit|unset|smaller|larger|curre
 _LINES = ("pre", "pre-wrap", "pre-line", "break-spaces", "preserve", "preserve-breaks")
 _TAG = re.compile(r"[a-z][a-z0-9-]*")
 _INKS = {"color", "-webkit-text-fill-color"}
+_DISPLAY, _EVERYTHING = frozenset({"display"}), CAUSES | CONDITIONS
 _WORST_CASE = {"overflow": "hidden"}
 _UNSTYLED = ("span", "b", "strong", "i", "em", "u", "font", "br")
 
@@ -84,12 +84,12 @@ class Visibility:
         self.has_scripts = any("json" not in each.get(b"type", "") for each in index["script"])
         self._matcher = Matcher(self.has_scripts)
         self._keys = self._matcher.keys
-        self._hides: dict[Rule, bool] = {}
+        self._hides: dict[str, bool] = {}
         self._matches = MAX_MATCHES
-        self._inline: dict[str, tuple[Style, Style]] = {}
+        self._bodies: dict[str, bool] = {}
+        self._setting: dict[tuple[str, frozenset[str]], list[tuple[str, Rule]]] = {}
         self._telling: dict[str, list[Rule]] = {}
         self._styles: dict[str, bool] = {}
-        self._verdicts: dict[Rule, bool] = {}
         self._looks: dict[Element, Look] = {}
         self._inherited: dict[Element, Style] = {}
         self._scoped: dict[Element, list[tuple[str, Rule]]] = {}
@@ -124,15 +124,14 @@ class Visibility:
         return rules
 
     def _is_telling(self, rule: Rule) -> bool:
-        if rule not in self._verdicts:
-            is_telling = rule.place[0] == ALWAYS and _matters(resolved(rule.style, self._sheet.variable))
-            self._verdicts[rule] = is_telling
-        return self._verdicts[rule]
+        if rule.body not in self._bodies:
+            self._bodies[rule.body] = _matters(resolved(rule.style, self._sheet.variable))
+        return self._bodies[rule.body] and rule.place[0] == ALWAYS
 
     def is_suspect_class(self, name: str) -> bool:
         key = "." + name
         return bool(self.telling_rules(key)) or any(
-            self._is_telling(rule) for _, rule in self._sheet.scoped.get(key, ())
+            self._is_telling(rule) for _, _, rule in self._sheet.scoped.get(key, ())
         )
 
     def is_telling(self, style: str) -> bool:
@@ -142,7 +141,7 @@ class Visibility:
             folded = style.lower()
             verdict = any(map(style.__contains__, self.valued.get("style", ())))
             if SUSPECT.search(folded) or _ODD_STYLE.search(folded):
-                normal, important = self._declared(style)
+                normal, important = self._sheet.declarations(style)
                 verdict |= _matters(resolved(normal | important, self._sheet.variable))
             self._styles[style] = verdict
         return verdict
@@ -156,34 +155,38 @@ class Visibility:
             look = self._looks[element] = self._judge(element)
         return look
 
-    def _declared(self, style: str) -> tuple[Style, Style]:
-        if style not in self._inline:
-            self._inline[style] = parse_declarations(style)
-        return self._inline[style]
-
     def enter(self, element: Element) -> list[Element]:
         """The descendants of `element` that become suspects by a rule that needs it as their ancestor."""
         scoped = self._sheet.scoped
         found: list[Element] = []
         if not scoped or self._matches <= 0:
             return found
-        for key, rule in [each for name in self._keys(element) if name in scoped for each in scoped[name]]:
-            self._matches -= 1
-            if self._matches > 0 and self._is_telling(rule):
-                inner = list(element.iterdescendants(key if _TAG.fullmatch(key) else "*"))
-                self._matches -= len(inner) // 4
-                parts = [value_needed(each, key[1:]) for each in rule.place[2].get(key, ())]
-                for each in inner:
-                    if key[0] == "[":
-                        value = dict(each.items()).get(key[1:])
-                        if value is None or not any(map(value.__contains__, parts)):
-                            continue
+        for name in filter(scoped.__contains__, self._keys(element)):
+            for key, selector, rule in scoped[name]:
+                self._matches -= 1
+                if self._matches <= 0 or not self._matcher.may_hold(element, selector):
+                    continue
+                for each in self._inner(element, name, key, selector) if self._is_telling(rule) else ():
                     rules = self._scoped.setdefault(each, [])
                     if (key, rule) not in rules[-_FEW:]:
                         rules.append((key, rule))
                         self._looks.pop(each, None)
                         found.append(each)
         return found
+
+    def _inner(self, element: Element, name: str, key: str, selector: str) -> list[Element]:
+        """What has `key`, and stands where `selector` wants it within `element`, which has `name`."""
+        search = element.iterchildren if needs_parent(selector, name) else element.iterdescendants
+        inner = list(search(key if _TAG.fullmatch(key) else "*"))
+        self._matches -= len(inner) // 4
+        if key[0] != "[":
+            return inner
+        attribute, part = key[1:], value_needed(selector, key[1:])
+        return [
+            each
+            for each in inner
+            if attribute in each.keys() and part in dict(each.items())[attribute]  # noqa: SIM118
+        ]
 
     def _judge(self, element: Element) -> Look:
         tag, names = str(element.tag), element.keys()
@@ -207,6 +210,7 @@ class Visibility:
         is_styled = "style" in names and self.is_telling(element.get(b"style", ""))
         if not (applied or is_styled or tag == "font" or element in self._inherited):
             return PLAIN
+        first = applied
         style = self._cascade(element, applied)
         if not _matters(style):
             return PLAIN
@@ -217,15 +221,16 @@ class Visibility:
             if not applied and not self._sheet.is_small:
                 # Only an important rule could overrule the attribute, which is too rare to search for.
                 return _REMOVED
-            wanted = {"display"}
+            wanted = _DISPLAY
         else:
-            wanted = {*CAUSES.intersection(style), *CONDITIONS}
+            wanted = CONDITIONS | CAUSES.intersection(style)
         if self._sheet.is_small:
             own = [*own, tag, "*", *["[" + name for name in names]]
-            wanted = {*CAUSES, *CONDITIONS}
+            wanted = _EVERYTHING
         found += self._find(own, wanted)
         applied, elsewhere, later = self._apply(element, found)
-        style = self._cascade(element, applied)
+        if applied != first:
+            style = self._cascade(element, applied)
         how = self._hiding(element, style)
         is_folded = False
         if (how and elsewhere and not self._hiding(element, self._cascade(element, applied + elsewhere))) or (
@@ -242,21 +247,31 @@ class Visibility:
         return rules if self._matches > 0 else rules[-_LAST_RULES:]
 
     def _is_hiding(self, rule: Rule) -> bool:
-        if rule not in self._hides:
-            self._hides[rule] = bool(hiding(rule.style))
-        return self._hides[rule]
+        if rule.body not in self._hides:
+            self._hides[rule.body] = bool(hiding(rule.style))
+        return self._hides[rule.body]
 
-    def _find(self, keys: Iterable[str], wanted: set[str]) -> list[tuple[str, Rule]]:
-        found = [(key, rule) for key in keys for rule in self._affordable(self._sheet.rules_for(key))]
-        if len(wanted) == 1:
-            name = min(wanted).removesuffix("-size")
-            return [each for each in found if name in each[1].body]
-        return [each for each in found if not wanted.isdisjoint(each[1].style)]
+    def _find(self, keys: Iterable[str], wanted: frozenset[str]) -> list[tuple[str, Rule]]:
+        """The rules for any of `keys` that set one of the `wanted` properties."""
+        found: list[tuple[str, Rule]] = []
+        for key in keys:
+            setting = self._setting.get((key, wanted))
+            if setting is None:
+                rules = self._affordable(self._sheet.rules_for(key))
+                if len(wanted) == 1:
+                    name = min(wanted).removesuffix("-size")
+                    setting = [(key, rule) for rule in rules if name in rule.body]
+                else:
+                    setting = [(key, rule) for rule in rules if not wanted.isdisjoint(rule.style)]
+                self._setting[key, wanted] = setting
+            if setting:
+                found += self._affordable(setting)
+        return found
 
     def _applied(self, element: Element, found: list[tuple[str, Rule]]) -> list[_Applied]:
         """Those of these telling rules that apply."""
         applied = []
-        for key, rule in found:
+        for key, rule in dict.fromkeys(found):
             _, layer, selectors = rule.place
             for selector in selectors.get(key, ()):
                 self._matches -= 1
@@ -296,7 +311,7 @@ class Visibility:
         return applied, elsewhere, later
 
     def _cascade(self, element: Element, applied: list[_Applied]) -> Style:
-        normal, important = self._declared(element.get(b"style", ""))
+        normal, important = self._sheet.declarations(element.get(b"style", ""))
         inherited = self._inherited.get(element, {})
         style = dict(inherited)
         if element.tag == "font" and (colour := element.get("color")):
@@ -348,7 +363,7 @@ class Visibility:
 
     def display(self, element: Element) -> str:
         """Its `display`, if the page's own CSS gives it one."""
-        found = self._find(self._keys(element), {"display"})
+        found = self._find(self._keys(element), _DISPLAY)
         return self._cascade(element, self._apply(element, found)[0]).get("display", "")
 
     def pass_down(self, element: Element) -> bool:
@@ -382,7 +397,7 @@ class Visibility:
             return True
         # Rules for a tag or for everything hardly ever set `visibility`, and are slow to find.
         general = [str(element.tag), "*"] if name != "visibility" or self._sheet.is_small else []
-        found = self._find(self._keys(element) + general, {name})
+        found = self._find(self._keys(element) + general, frozenset({name}))
         if not (found or element.get(b"style") or element.tag == "font"):
             return False
         applied, elsewhere, _ = self._apply(element, found)

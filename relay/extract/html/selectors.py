@@ -4,7 +4,7 @@ Its XPath would walk the whole page for each selector, and a page has hundreds.
 """
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, islice
 from typing import Any
 
@@ -24,6 +24,7 @@ _PART = re.compile(rf"[.#]?{_IDENTIFIER}|::?[\w-]++|{_BRACKETS}|[\s>+~]++")
 _BRACKETED = re.compile(_BRACKETS)
 _PLAIN = re.compile(r"[.#][\w-]+")
 _PAIR = re.compile(r"[.#][\w-]+(?: +([a-z][a-z0-9]*)| *[.#][\w-]+)")
+_CHILD = re.compile(r"([.#][\w-]++)\s*+>\s*+[^\s>+~]++$")
 _ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,5}) ?|(.))")
 _ATTRIBUTE_NAME = re.compile(r"\[\s*([\w-]*)")
 _ATTRIBUTE_VALUE = re.compile(r"""\[([\w-]+)[~|^$*]?=["']?([^"'\]\\]*?)\s*["']?\]""")
@@ -77,6 +78,12 @@ def needs(selector: str) -> tuple[list[str], list[str]]:
     return _PLAIN.findall(own), _PLAIN.findall(" ".join(ancestors))
 
 
+def needs_parent(selector: str, name: str) -> bool:
+    """Whether it ends like `.box > p`, where `name` is `.box`."""
+    match = _CHILD.search(selector[-_MAX_CHARS:])
+    return match is not None and match[1] == name
+
+
 def value_needed(selector: str, name: str) -> str:
     """Some text that the attribute `name` of every match holds."""
     for part in reversed(_PART.findall(selector)):
@@ -101,8 +108,8 @@ class Matcher:
         self._has_scripts = has_scripts
         self._steps = 0
         self._keys: dict[Element, list[str]] = {}
-        self._inside: dict[tuple[object, Element], bool] = {}
-        self._needs: dict[str, tuple[list[str], list[str]]] = {}
+        self._inside: dict[tuple[object, Element | None], bool] = {}
+        self._needs = cache(needs)
         self._around: dict[Element | None, set[str]] = {None: set()}
 
     def keys(self, element: Element) -> list[str]:
@@ -118,12 +125,10 @@ class Matcher:
         """Its specificity if `element`, which has its key, matches it while the page is at rest."""
         if _PLAIN.fullmatch(selector):
             return (0, 1, 0) if selector[0] == "." else (1, 0, 0)
-        if selector not in self._needs:
-            self._needs[selector] = needs(selector)
-        own, outer = self._needs[selector]
-        if (len(own) > 1 and not all(map(self.keys(element).__contains__, own))) or (
-            outer and not self._keys_around(element.getparent()).issuperset(outer)
-        ):
+        own, outer = self._needs(selector)
+        if len(own) > 1 and not all(map(self.keys(element).__contains__, own)):
+            return None
+        if outer and not self._keys_around(element.getparent()).issuperset(outer):
             return None
         if match := _PAIR.fullmatch(selector):
             # The commonest kind by far, and what was just asked is all that it needs.
@@ -134,6 +139,11 @@ class Matcher:
             return parsed[1] if parsed and self._holds(parsed[0], element) else None
         except _Unknown:
             return None
+
+    def may_hold(self, element: Element, selector: str) -> bool:
+        """Whether `element`, which is the nearest ancestor that `selector` names, is inside the others."""
+        outer = self._needs(selector)[1]
+        return len(outer) < 2 or self._keys_around(element).issuperset(outer)
 
     def _keys_around(self, parent: Element | None) -> set[str]:
         """The classes and ids of `parent` and its ancestors. Most selectors fail on these, unparsed."""
@@ -157,9 +167,12 @@ class Matcher:
         if kind is parser.Element:
             return part.element is None or part.element.lower() == element.tag
         if kind is parser.CombinedSelector:
+            sign = part.combinator
+            # The answer about ancestors is often known already, and usually no.
+            if sign == " " and self._inside.get((part.selector, element.getparent())) is False:
+                return False
             if not self._holds(part.subselector, element):
                 return False
-            sign = part.combinator
             if sign == " ":
                 return self._is_inside(part.selector, element)
             others = element.iterancestors() if sign == ">" else element.itersiblings(preceding=True)
@@ -232,11 +245,11 @@ def _has_attribute(element: Element, part: parser.Attrib) -> bool:
     if value is None or part.value is None:
         return value is not None
     wanted = part.value.value or ""
-    return {
+    return wanted in value and {
         "=": value == wanted,
         "~=": wanted in value.split(),
         "|=": f"{value}-".startswith(f"{wanted}-"),
         "^=": value.startswith(wanted),
         "$=": value.endswith(wanted),
-        "*=": wanted in value,
+        "*=": True,
     }.get(part.operator, False)

@@ -11,7 +11,7 @@ library costs more than the rest of the read (see docs/reading.md). So:
 import re
 import weakref
 from bisect import bisect_left
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, islice
 
 import numpy as np
@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from relay.extract.html import selectors
 from relay.extract.html.conditions import ALWAYS, NEVER, applies
 from relay.extract.html.declarations import SUSPECT, Style, parse_declarations, with_true_braces
-from relay.extract.html.tree import Index, within
+from relay.extract.html.tree import Index, bytes_of, within
 
 MAX_RULES = 50_000
 MAX_NESTING = 20
@@ -31,11 +31,13 @@ _MAX_MENTIONS = 300
 _SMALL_CHARS = 20_000
 _TINY_CHARS = 2000
 
+# Lower case, and a question mark for each byte beyond ASCII.
+_FOLDED = bytes(range(128)).lower() + b"?" * 128
 _ANY = re.compile(":")
 _BRACE = re.compile("[{}]")
 _REST_OF_SUBJECT = re.compile(r"(?![\w\\-])[^\s,{};>+~]{0,200}+\s*+(?=[,{])[^{};]{0,5000}+\{")
 _ESCAPED = re.compile(r"[^\w-]")
-_LAYERS = re.compile(r"@layer\s([^{;]*)")
+_LAYERS = re.compile(rb"@layer\s([^{;]*)")
 _VARIABLE_VALUE = re.compile(r"\s*:([^;{}!]*)")
 
 
@@ -61,7 +63,7 @@ class Rule:
     @property
     def declarations(self) -> tuple[Style, Style]:
         """The normal ones and the important ones."""
-        self._declarations = self._declarations or parse_declarations(self.body)
+        self._declarations = self._declarations or self._sheet.declarations(self.body)
         return self._declarations
 
     @property
@@ -90,10 +92,12 @@ class Rule:
                 whole = [each[:500].replace("&", outer[:500]) for each in nested for outer in whole[:20]]
         by_key: dict[str, list[str]] = {}
         for each in whole:
-            # `.panel.open` tells of every `.panel` that it can be opened.
-            others = selectors.needs(each)[0] if each.rpartition(" ")[2].count(".") > 1 else ()
-            for key in {selectors.key_of(each), *others}:
-                by_key.setdefault(key, []).append(each)
+            key = selectors.key_of(each)
+            by_key.setdefault(key, []).append(each)
+            if each.rpartition(" ")[2].count(".") > 1:
+                # `.panel.open` tells of every `.panel` that it can be opened.
+                for other in set(selectors.needs(each)[0]) - {key}:
+                    by_key.setdefault(other, []).append(each)
         return when, layer, by_key
 
 
@@ -101,37 +105,38 @@ class Sheet:
     def __init__(self, index: Index) -> None:
         inert = within(index["noscript"], "style") | within(index["template"], "style")
         sheets = (
-            (style.text, style.get(b"media"))
+            (bytes_of(style), style.get(b"media"))
             for style in index["style"]
             if style not in inert and style.get(b"type", "").lower() in ("", "text/css")
         )
-        self.css = "".join([_closed(css, media) for css, media in sheets if css])
-        self.is_whole = "@import" not in self.css[:_SMALL_CHARS] and not any(
+        # It stays in UTF-8, since one wide character would slow every search of a string.
+        self._bytes = b"".join([_closed(css, media) for css, media in sheets if css])
+        self._folded = self._bytes.translate(_FOLDED).decode("ascii")
+        self.is_whole = b"@import" not in self._bytes[:_SMALL_CHARS] and not any(
             "stylesheet" in link.get(b"rel", "").lower() for link in index["link"]
         )
         """Whether the page has no other style sheet."""
-        self.is_small = len(self.css) < (_SMALL_CHARS if self.is_whole else _TINY_CHARS)
+        self.is_small = len(self._bytes) < (_SMALL_CHARS if self.is_whole else _TINY_CHARS)
         self.suspects: dict[str, list[Rule]] = {}
         """By the key of a selector."""
-        self.scoped: dict[str, list[tuple[str, Rule]]] = {}
-        """Rules like `.box > p`, with their key, by the ancestor that they need, which is rarer."""
-        # Lowering keeps every offset only in ASCII.
-        self._bytes = self.css.encode("ascii", "replace")
-        self._folded = self.css.lower() if self.css.isascii() else self._bytes.lower().decode()
+        self.scoped: dict[str, list[tuple[str, str, Rule]]] = {}
+        """Selectors like `.box > p`, with key and rule, by the ancestor that they need, which is rarer."""
+        self.declarations = cache(parse_declarations)
+        """Many of a page's rules and style attributes say the same."""
         self._rules: dict[int, Rule] = {}
         self._named: dict[str, list[Rule]] = {}
-        self._signs: dict[int, tuple[NDArray[np.intp], NDArray[np.uint8]]] = {}
+        self._signs: dict[int, tuple[NDArray[np.intp], NDArray[np.uint64]]] = {}
         self._variables: dict[str, str] = {}
-        self._searches = min(_MAX_SEARCHED // (len(self.css) + 1), MAX_RULES)
-        if self.css:
+        self._searches = min(_MAX_SEARCHED // (len(self._bytes) + 1), MAX_RULES)
+        if self._bytes:
             self._file_suspects()
 
     def _file_suspects(self) -> None:
-        css, folded, suspects = self.css, self._folded, self.suspects
+        css, suspects = self._folded, self.suspects
         search = (_ANY if self.is_small else SUSPECT).search
         done = 0
         for _ in range(MAX_RULES):
-            match = search(folded, done)
+            match = search(css, done)
             if not match:
                 return
             at, floor = match.start(), max(done - 1, 0)
@@ -147,7 +152,7 @@ class Sheet:
                 brace = self._around(closed + 1)
             if brace < 0:
                 continue
-            rule = self._rules[start] = Rule(self, brace, start, folded[start : done - 1])
+            rule = self._rules[start] = Rule(self, brace, start, css[start : done - 1])
             prelude = self._prelude(brace)
             if "&" in prelude or prelude.startswith("@"):
                 whole = list(chain.from_iterable(rule.place[2].values()))
@@ -156,14 +161,16 @@ class Sheet:
             for selector in whole:
                 key = selectors.key_of(selector)
                 if key[0] not in ".#" and not self.is_small and (outer := selectors.needs(selector)[1]):
-                    self.scoped.setdefault(outer[-1], []).append((key, rule))
-                else:
-                    suspects.setdefault(key, []).append(rule)
+                    self.scoped.setdefault(outer[-1], []).append((key, selector, rule))
+                elif key not in suspects:
+                    suspects[key] = [rule]
+                elif suspects[key][-1] is not rule:
+                    suspects[key].append(rule)
 
     def _rule_in(self, brace: int) -> Rule:
         start = brace + 1
         if start not in self._rules:
-            end = self.css.find("}", start)
+            end = self._folded.find("}", start)
             self._rules[start] = Rule(self, brace, start, self._folded[start:end].partition("{")[0])
         return self._rules[start]
 
@@ -179,12 +186,12 @@ class Sheet:
         return self._named[key]
 
     def _mentions(self, key: str) -> list[int]:
-        css = self.css
+        css = self._folded
         if key[0] not in ".#[":
             tag = re.escape(key)
             pattern = re.compile(rf"{tag}(?<=[\s,{{}}>+~]{tag}){_REST_OF_SUBJECT.pattern}")
             return [match.end() - 1 for match in pattern.finditer(css)]
-        name = key[0] + _ESCAPED.sub(r"\\\g<0>", key[1:])
+        name = (key[0] + _ESCAPED.sub(lambda sign: "\\" + sign[0], key[1:])).encode(errors="replace")
         braces = []
         done = 0
         for at in self._places(name):
@@ -195,21 +202,26 @@ class Sheet:
                     braces.append(css.find("{", done))
         return braces
 
-    def _places(self, name: str) -> list[int]:
-        """Where `name` stands. Sheets run to megabytes, so only the places of its first sign are tried."""
-        wanted = name.encode("ascii", "replace")
-        codes = np.frombuffer(self._bytes, np.uint8)
+    def _places(self, wanted: bytes) -> list[int]:
+        """Where a name stands. Sheets run to megabytes, so only the places of its first sign are tried."""
         if wanted[0] not in self._signs:
-            places = (codes[:-2] == wanted[0]).nonzero()[0]
-            self._signs[wanted[0]] = places, codes[places + 1]
-        places, initials = self._signs[wanted[0]]
-        places = places[initials == wanted[1]]
-        # Names often share their start, as `.css-1x4b` and `.css-9k2a` do.
-        for offset in range(len(wanted) - 1, 1, -3)[:6]:
-            if len(places) < 30:
-                break
-            places = places[codes.take(places + offset, mode="clip") == wanted[offset]]
-        return [at for at in places.tolist() if self.css.startswith(name, at)]
+            places = (np.frombuffer(self._bytes, np.uint8) == wanted[0]).nonzero()[0]
+            self._signs[wanted[0]] = places, self._eights[places + 1]
+        places, starts = self._signs[wanted[0]]
+        start = wanted[1:9]
+        if len(start) < 8:
+            starts = starts & (256 ** len(start) - 1)
+        places = places[starts == int.from_bytes(start, "little")]
+        # Names often share their start, as `.elementor-1x4b` and `.elementor-9k2a` do.
+        if len(places) > 20 and len(wanted) > 9:
+            places = places[places <= len(self._bytes) - len(wanted)]
+            places = places[self._eights[places + (len(wanted) - 8)] == int.from_bytes(wanted[-8:], "little")]
+        return [at for at in places.tolist() if self._bytes.startswith(wanted, at)]
+
+    @cached_property
+    def _eights(self) -> NDArray[np.uint64]:
+        """For each place in the sheet, the eight bytes from there on as one number."""
+        return np.ndarray(len(self._bytes) + 1, "<u8", self._bytes + bytes(8), strides=(1,))
 
     def variable(self, name: str) -> str:
         """The value of a custom property, if the sheet gives it only one."""
@@ -235,7 +247,11 @@ class Sheet:
 
     @cached_property
     def layers(self) -> dict[str, int]:
-        names = (name.strip() for names in _LAYERS.findall(self.css) for name in names.split(","))
+        names = (
+            name.strip()
+            for names in _LAYERS.findall(self._bytes)
+            for name in names.decode(errors="replace").split(",")
+        )
         return {name: rank for rank, name in enumerate(dict.fromkeys(names))}
 
     def preludes(self, brace: int) -> list[str]:
@@ -247,10 +263,10 @@ class Sheet:
         return found[::-1]
 
     def _prelude(self, brace: int) -> str:
-        css = self.css
+        css = self._folded
         start = css.rfind("{", 0, brace) + 1
         start = css.rfind("}", start, brace) + 1 or start
-        return css[css.rfind(";", start, brace) + 1 or start : brace].strip()
+        return self._bytes[css.rfind(";", start, brace) + 1 or start : brace].decode(errors="replace").strip()
 
     def _around(self, position: int) -> int:
         """The opening brace of the block that holds `position`, or -1."""
@@ -270,10 +286,9 @@ class Sheet:
         return braces.data, b"\0" + depths.clip(max=255).astype(np.uint8).tobytes()
 
 
-def _closed(css: str, media: str | None) -> str:
+def _closed(source: bytes, media: str | None) -> bytes:
     """One sheet, made such that no fault in it reaches into the next."""
-    css = with_true_braces(css)
-    if "<" in css:
-        css = css.replace("<!--", " ").replace("-->", " ")
-    css += "}" * (css.count("{") - css.count("}")) + ";"
-    return f"@media {_BRACE.sub('', media)}{{{css}}}" if media and media != "all" else css
+    css = with_true_braces(source.decode("latin-1")).encode("latin-1") + b";"
+    if b"<" in css:
+        css = css.replace(b"<!--", b" ").replace(b"-->", b" ")
+    return b"@media %b{%b}" % (_BRACE.sub("", media).encode(), css) if media and media != "all" else css

@@ -164,6 +164,11 @@ def text_of(element: Element) -> str:
     return etree.tostring(element, method="text", encoding="unicode", with_tail=False)
 
 
+def bytes_of(element: Element) -> bytes:
+    """Its text in UTF-8, as the parser holds it."""
+    return etree.tostring(element, method="text", encoding="utf-8", with_tail=False)
+
+
 def has_text(element: Element) -> bool:
     """Whether there is text in it, or so many elements that there probably is."""
     return any(
