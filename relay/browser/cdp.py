@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
 
-import msgspec
 import trio
 from msgspec import Raw, Struct, json
 
@@ -64,6 +63,12 @@ def decode(data: Raw | bytes, kind: type[T]) -> T:
         raise CommandFailed from None
 
 
+def result_of(reply: bytes, kind: type[T]) -> T:
+    if len(reply) > MAX_DECODED_BYTES:
+        raise CommandFailed
+    return decode(decode(reply, _Message).result, kind)
+
+
 class Connection:
     def __init__(self, stream: trio.abc.Stream) -> None:
         self.listeners: dict[str, Listener] = {}
@@ -72,20 +77,29 @@ class Connection:
         self._stream = stream
         self._serials = itertools.count(1)
         self._waiting: dict[int, trio.MemorySendChannel[bytes | UpstreamError]] = {}
+        self._unwanted: dict[int, Callable[[bytes], None]] = {}
+        self._serving = trio.CancelScope()
         self._outbox, self._outgoing = trio.open_memory_channel[Iterable[bytes]](math.inf)
 
     async def serve(self) -> None:
         """Until Chromium closes its end."""
         try:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._write)
-                with suppress(trio.BrokenResourceError):
-                    await self._read()
-                nursery.cancel_scope.cancel()
+            with self._serving:
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(self._write)
+                    with suppress(trio.BrokenResourceError):
+                        await self._read()
+                    nursery.cancel_scope.cancel()
         finally:
             self.lost.set()
             for serial in list(self._waiting):
                 self._answer(serial, BrowserLost())
+            await trio.aclose_forcefully(self._stream)
+
+    def abandon(self) -> None:
+        """Closing the line has the warden kill Chromium."""
+        self.lost.set()
+        self._serving.cancel()
 
     def post(self, session: str, method: str, **params: object) -> int:
         """Sends a command and waits for nothing, so that a cancelled call can use it."""
@@ -94,10 +108,16 @@ class Connection:
         return serial
 
     async def call(self, session: str, method: str, kind: type[T], **params: object) -> T:
-        reply = await self.call_raw(session, method, **params)
-        if len(reply) > MAX_DECODED_BYTES:
-            raise CommandFailed
-        return decode(decode(reply, _Message).result, kind)
+        return result_of(await self.call_raw(session, method, **params), kind)
+
+    async def call_or_undo(self, method: str, undo: Callable[[bytes], None]) -> bytes:
+        """For a command that makes something. If the call is cancelled, `undo` is given the reply."""
+        serial = self.post("", method)
+        try:
+            return await self._reply_to(serial)
+        except trio.Cancelled:
+            self._unwanted[serial] = undo
+            raise
 
     async def call_raw(self, session: str, method: str, **params: object) -> bytes:
         """The whole reply, which may be an error."""
@@ -132,6 +152,8 @@ class Connection:
     def _answer(self, serial: int, reply: bytes | UpstreamError) -> None:
         if waiting := self._waiting.pop(serial, None):
             waiting.send_nowait(reply)
+        elif (undo := self._unwanted.pop(serial, None)) and isinstance(reply, bytes):
+            undo(reply)
 
     async def _write(self) -> None:
         with suppress(trio.BrokenResourceError):
@@ -170,7 +192,7 @@ class Connection:
 
 def _encode(serial: int, session: str, method: str, params: dict[str, Any]) -> bytes:
     to = {"sessionId": session} if session else {}
-    return msgspec.json.encode({"id": serial, **to, "method": method, "params": params})
+    return json.encode({"id": serial, **to, "method": method, "params": params})
 
 
 def _too_large() -> UpstreamError:

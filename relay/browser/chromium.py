@@ -49,8 +49,13 @@ _FLAGS = (
     "--disable-breakpad",
     "--mute-audio",
     "--hide-scrollbars",
-    f"--js-flags=--max-old-space-size={MAX_SCRIPT_HEAP_MB}",
+    "--disable-software-rasterizer",
+    "--num-raster-threads=1",
+    # A page runs too briefly to repay optimizing, and those compilers are where most exploits begin.
+    "--js-flags=--disable-optimizing-compilers --single-threaded-gc "
+    f"--max-old-space-size={MAX_SCRIPT_HEAP_MB}",
     # Each saves a process. The network service has no sandbox to lose, and here no network.
+    "--no-unsandboxed-zygote",
     "--enable-features=NetworkServiceInProcess2",
     "--disable-features=SpareRendererForSitePerProcess,BackForwardCache,RenderDocument",
 )

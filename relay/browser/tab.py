@@ -14,7 +14,7 @@ import trio
 from msgspec import Raw, Struct, json
 
 from relay.browser import traffic as requests
-from relay.browser.cdp import OVERSIZED_REQUEST, BrowserLost, CommandFailed, Connection, decode
+from relay.browser.cdp import OVERSIZED_REQUEST, BrowserLost, CommandFailed, Connection, decode, result_of
 from relay.browser.traffic import Paused, Traffic
 from relay.errors import BadValue, RelayError, UpstreamError, first_of
 from relay.extract.rendered.jobs import STYLES, TEXT_VIEWPORT, FrameSnapshot
@@ -27,6 +27,7 @@ _FIRST_MILLISECONDS, _LATER_MILLISECONDS = 5000, 1000
 _MAX_ROUNDS = 4
 _SELECTOR_PAUSE_SECONDS = 0.25
 _FRAME_SECONDS = 3
+_HUNG_SECONDS = 15
 _MAX_TARGETS = 60
 
 # These run in a world of their own, where the page's scripts cannot change what they call.
@@ -74,25 +75,32 @@ class _Frame(Struct):
 
 @asynccontextmanager
 async def open_tab(connection: Connection, traffic: Traffic) -> AsyncIterator["Tab"]:
-    # Shielded, since a context whose name we never learn could not be closed.
-    with trio.move_on_after(10, shield=True) as scope:
-        context = (await connection.call("", "Target.createBrowserContext", _Said)).browser_context_id
+    def dispose(created: bytes) -> None:
+        """This ends even an endless script."""
+        with suppress(CommandFailed):
+            context = result_of(created, _Said).browser_context_id
+            connection.post("", "Target.disposeBrowserContext", browserContextId=context)
+
+    with trio.move_on_after(_HUNG_SECONDS) as scope:
+        created = await connection.call_or_undo("Target.createBrowserContext", dispose)
     if scope.cancelled_caught:
+        connection.abandon()
         raise BrowserLost
-    tab = None
     try:
         async with trio.open_nursery() as nursery:
             tab = Tab(connection, traffic, nursery)
-            await tab.create(context)
-            yield tab
+            try:
+                await tab.create(result_of(created, _Said).browser_context_id)
+                yield tab
+            finally:
+                # Before the nursery closes, since an event may start a task in it.
+                for session in tab.sessions:
+                    connection.listeners.pop(session, None)
             nursery.cancel_scope.cancel()
     except* RelayError as errors:
         raise first_of(errors) from None
     finally:
-        for session in tab.sessions if tab else ():
-            del connection.listeners[session]
-        # This ends even an endless script.
-        connection.post("", "Target.disposeBrowserContext", browserContextId=context)
+        dispose(created)
 
 
 class Tab:
@@ -101,7 +109,7 @@ class Tab:
         self._connection = connection
         self._traffic = traffic
         self._nursery = nursery
-        self._page = ""
+        self._page = self._main_frame = ""
         self._frames: dict[str, _Frame] = {}
         nursery.start_soon(_fail_after, connection.lost, BrowserLost())
 
@@ -122,7 +130,7 @@ class Tab:
             height=window[1],
         )
         attached = await call("", "Target.attachToTarget", _Said, targetId=target.target_id, flatten=True)
-        self._page = attached.session_id
+        self._page, self._main_frame = attached.session_id, target.target_id
         self._adopt(self._page, _Frame(target.target_id, ""))
         post(self._page, "Page.enable")
         post(
@@ -207,7 +215,13 @@ class Tab:
         """Zero if it gives no number, as when the frame has just gone elsewhere."""
         call, frame = self._connection.call, self._frames.get(session)
         with suppress(CommandFailed):
-            world = await call(session, "Page.createIsolatedWorld", _Said, frameId=frame and frame.frame_id)
+            world = await call(
+                session,
+                "Page.createIsolatedWorld",
+                _Said,
+                frameId=frame and frame.frame_id,
+                worldName="relay",
+            )
             context = world.execution_context_id
             said = await call(session, "Runtime.evaluate", _Said, expression=script, contextId=context)
             if isinstance(value := said.result.get("value"), int):
@@ -270,7 +284,7 @@ class Tab:
             self._nursery.start_soon(_fail_after, None, UpstreamError("crashed", crash))
 
     def _paused(self, session: str, paused: Paused) -> None:
-        is_page = paused.resource_type == "Document" and paused.frame_id == self._frames[self._page].frame_id
+        is_page = paused.resource_type == "Document" and paused.frame_id == self._main_frame
         if self._traffic.wants(paused) or is_page:
             self._nursery.start_soon(self._answer, session, paused, is_page)
         else:

@@ -5,6 +5,7 @@ caps. `send` then applies the caller's policy and the address check, as to any o
 """
 
 import base64
+import math
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Literal, NamedTuple
@@ -93,8 +94,8 @@ class Traffic:
         self.failed = 0
         self._send = send
         self._record = record
-        self._went_to: list[Url] = []
-        self._frames = self._bytes = 0
+        self._page_hosts: set[str] = set()
+        self._navigations = self._frames = self._bytes = 0
         self._at_once = trio.Semaphore(AT_ONCE)
 
     def wants(self, paused: Paused) -> bool:
@@ -116,20 +117,14 @@ class Traffic:
                 await _fulfil(connection, session, paused, 204, allowing, b"")
                 return
             request = self._admit(role, url, paused.request)
+            is_data = paused.resource_type in ("XHR", "Fetch", "Media")
             async with self._at_once:
                 # Now, since the call may end before the answer comes.
                 self._record(method, url, outcome)
-                is_data = paused.resource_type in ("XHR", "Fetch", "Media")
-                with trio.move_on_after(DATA_SECONDS if is_data else float("inf")):
+                with trio.move_on_after(DATA_SECONDS if is_data else math.inf):
                     async with self._send(request) as got:
                         outcome = str(got.status)
-                        self._bytes += len(got.body)
-                        if self._bytes > MAX_BYTES:
-                            raise _OverCap(f"{MAX_BYTES:,} bytes")
-                        # Apps probe for optional files, so a 404 is no loss.
-                        self.failed += got.status >= 400 and got.status != 404
-                        if is_data or role == "frame":
-                            self.shown[url] = None
+                        self._count(request, got, is_data)
                         await _fulfil(connection, session, paused, got.status, _headers(got), got.body)
                     return
             raise UpstreamError("timeout", "No answer came in time.")
@@ -163,12 +158,14 @@ class Traffic:
         return replace(url, credentials=self.url.credentials if url.origin == self.url.origin else None)
 
     def _admit(self, role: Role, url: Url, request: _Request) -> PageRequest:
-        page, method = self._went_to[-1] if self._went_to else self.url, request.method
-        if method not in ("GET", "HEAD") and not (method == "POST" and same_site(url.host, page.host)):
+        method = request.method
+        # A page goes on running for a while after it has sent the tab elsewhere, so every one counts.
+        may_post = method == "POST" and all(same_site(url.host, host) for host in self._page_hosts)
+        if not (may_post or method in ("GET", "HEAD")):
             raise Refused("method", "The page tried to send data to another site, so it was not read.")
         if role == "page":
-            self._went_to.append(url)
-            if len(self._went_to) > MAX_NAVIGATIONS:
+            self._navigations += 1
+            if self._navigations > MAX_NAVIGATIONS:
                 raise UpstreamError("redirects", f"The page moved on over {MAX_NAVIGATIONS} times.")
         elif role == "frame":
             self._frames += 1
@@ -183,6 +180,17 @@ class Traffic:
         except ValueError:
             raise BadArgument("protocol", "The browser sent a broken request.") from None
         return PageRequest(role, method, url, headers, body if method == "POST" else None, self._limit)
+
+    def _count(self, request: PageRequest, got: Download, is_data: bool) -> None:
+        self._bytes += len(got.body)
+        if self._bytes > MAX_BYTES:
+            raise _OverCap(f"{MAX_BYTES:,} bytes")
+        # Apps probe for optional files, so a 404 is no loss.
+        self.failed += got.status >= 400 and got.status != 404
+        if request.role == "page" and got.status < 300:
+            self._page_hosts.add(request.url.host)
+        if request.role == "frame" or is_data:
+            self.shown[request.url] = None
 
     def _limit(self, content_type: str, head: bytes) -> Limit:
         room = max(0, min(MAX_REQUEST_BYTES, MAX_BYTES - self._bytes))

@@ -121,12 +121,23 @@ class Access:
     async def authorize_subresource(self, grant: Grant, url: Url) -> None:
         """Besides `authorize_hop`, for what a page itself asks for: across origins, both must be public."""
         page, caller = grant.request.url, grant.request.caller
-        if url.origin != page.origin:
+        upgraded = (page.scheme, page.port, url.scheme, url.host, url.port) == (
+            "http",
+            80,
+            "https",
+            page.host,
+            443,
+        )
+        if url.origin != page.origin and not upgraded:
             self._check_lists(grant.request, url)
             if grant.login or not (
                 await self._is_public(page, caller) and await self._is_public(url, caller)
             ):
-                raise Refused("blocked_address", "Only a public page may load from another public origin.")
+                raise Refused(
+                    "blocked_address",
+                    "In the browser, only a public page may go to another origin, and only to a public one. "
+                    f"This one went to {url.host}.",
+                )
 
     async def authorize_third_party(self, grant: Grant, *, archive: bool) -> None:
         """Raises unless an outside service may be asked for the page. An archive does not visit the site."""

@@ -66,6 +66,7 @@ class Attempt:
         self._failed: list[str] = []
         self._site_answered = False
         self._standby: Source | None = None
+        self._unfinished: FetchedPage | None = None
         self._last_resort: FetchedPage | None = None
 
     async def by_shortcut(self, sources: Sequence[Source]) -> FetchedPage | None:
@@ -88,13 +89,17 @@ class Attempt:
             share: float | None = _SHARE if waiting else _LAST_SHARE
             if source.name == DIRECT and not (waiting or self._reasons):
                 share = None  # It is the only source, so its own error says all.
-            if page := await self._try(source, share):
+            page = await self._try(source, share)
+            # The site's own text will do, rather than tell an outside service of the URL.
+            if (own := self._unfinished) and source.stands_by:
+                lost_text = page and page.shortfalls and len(page.document.text) < len(own.document.text)
+                self._failed += [source.name] if lost_text else []
+                return page if page and not lost_text else self._with_failures(own)
+            if page:
                 return page
             if self._standby and isinstance(self._reasons.get(source.name), NeedsScripts):
                 waiting.insert(0, self._standby)
                 self._standby = None
-            if self._last_resort and self._last_resort.document.unfinished and source.stands_by:
-                break  # The site's own text will do, rather than tell an outside service of the URL.
             if not _browser_could_help(self._reasons.get(DIRECT)):
                 waiting = [each for each in waiting if not each.runs_scripts]
             if not waiting and not self._site_answered:
@@ -118,7 +123,7 @@ class Attempt:
         except NotAsked as error:
             self._reasons[name] = error
         except RelayError as error:
-            if _is_final(error, source):
+            if _is_final(error, source) and not self._unfinished:
                 tried("refused", error.code)
                 raise
             self._reasons[name] = error
@@ -154,7 +159,7 @@ class Attempt:
         has_content = page.image or document.scanned_pages or document.text.strip()
         if (has_content or is_file) and not document.wall:
             if direct and document.unfinished and self._standby:
-                self._last_resort = page
+                self._unfinished = page
                 raise NeedsScripts("script", "The page is unfinished until its JavaScript runs.")
             return
         # If nothing better comes: a wall for whoever named the part to return, and mere links for a crawl.

@@ -13,6 +13,7 @@ from relay.errors import UpstreamError
 from relay.evidence.fence import REPLY_BYTES, fitting
 from relay.evidence.notices import Notice, OwnWords, Say, those_that_apply
 from relay.evidence.rows import Visit
+from relay.policy.urls import without_anchor
 from relay.read.page import FetchedPage
 from relay.research.answering import Answerer, AnswerSource, Excerpt, Reading, head
 from relay.research.summary import Summariser, Summary
@@ -174,7 +175,7 @@ class _Findings:
             parts.append(self._part("Passed over", "\n".join(lines)))
         if self._rest.content:
             parts.append(self._part("From the search, not read", self._rest.content))
-        passed_over = {miss.result.url.partition("#")[0]: miss.error for miss in misses}
+        passed_over = {without_anchor(miss.result.url): miss.error for miss in misses}
         visits = [Visit(url=url, error=error) for url, error in passed_over.items()]
         for excerpt in excerpts:
             ranges = [(passage.start, passage.stop) for passage in excerpt.passages]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from relay.caller import Caller
 from relay.evidence.fence import clipped, fitting
 from relay.evidence.notices import Notice, Say, those_that_apply
+from relay.policy.urls import without_anchor
 from relay.search.local import NAME as LOCAL_ENGINE
 from relay.search.results import Answer, Found, Infobox, Query, SearchResult, TimeRange, describe
 from relay.search.searcher import Searcher
@@ -116,7 +117,7 @@ def listing(
     seen += (answer.url for answer in shown.answers if answer.url)
     seen += (url for box in shown.infoboxes for _, url in box.links)
     notices = _notices(query, found, cut)
-    seen = [url.partition("#")[0] for url in seen]
+    seen = list(map(without_anchor, seen))
     return ToolReply(content=content, notices=notices, seen=seen, cache_age=found.cache_age, data=shown)
 
 

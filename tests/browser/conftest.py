@@ -19,6 +19,7 @@ LONG_WAITS = (
     "relay.browser.render.SELECTOR_SECONDS",
     "relay.browser.traffic.DATA_SECONDS",
     "relay.browser.tab._FRAME_SECONDS",
+    "relay.browser.tab._HUNG_SECONDS",
 )
 
 

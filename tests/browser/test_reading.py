@@ -75,6 +75,19 @@ async def test_the_sites_own_text_is_kept_if_the_browser_fails(origin, chromium)
         assert "relay doctor" in (await relay.read(origin.page("/shell", app("")))).content
 
 
+async def test_a_browser_that_gets_less_than_the_site_sent_does_not_replace_it(browsing, origin):
+    page = "<main><h1>Tides</h1><p>Ask the office.</p><div id=more></div></main><script>%s</script>"
+    scripts = [
+        "location = 'http://login.example/'",
+        "fetch('//cdn.example/'); document.body.innerText = 'Oops'",
+    ]
+    async with browsing(origin) as relay:
+        for at, script in enumerate(scripts):
+            answer = await relay.read(origin.page(f"/{at}", page % script))
+            assert "Ask the office." in answer.content
+            assert answer.says(Say.SOURCES_FAILED)
+
+
 async def test_each_route_is_a_page_of_its_own(browsing, origin):
     links = "<a href=#/a>A</a> <a href=#!b>B</a> <a href=#top>Top</a>"
     url = origin.page("/", app(f"show(`<p>This is the page for ${{location.hash || 'home'}}.</p>{links}`)"))

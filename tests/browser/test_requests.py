@@ -8,6 +8,7 @@ from relay.read.access import Forbidden
 from tests.access.conftest import ALICE
 from tests.browser.support import app
 from tests.support.origin import Origin
+from tests.support.process import wait_until
 
 OPEN = {"Access-Control-Allow-Origin": "*"}
 
@@ -62,6 +63,29 @@ async def test_post_goes_only_to_the_pages_own_site(browsing, web):
         ]
     assert other.requests == []
     assert len({each.headers["User-Agent"] for each in site.requests}) == 1
+
+
+async def test_a_page_cannot_post_to_the_site_that_it_is_leaving_for(browsing, web):
+    site, other = web.site(), web.site("other.example")
+
+    def answer_after_the_try(exchange):
+        wait_until(lambda: site.hits("/tried"))
+        exchange.send("<p>High water is at noon.</p>")
+
+    other.route("/", answer_after_the_try)
+    script = f"""location = '{other.url}/';
+        await tried('/pause'); await tried('{other.url}/q', {{method: 'POST', body: 'x'}}); tried('/tried')"""
+    site.route("/pause", lambda exchange: wait_until(lambda: other.hits("/")) and exchange.send(""))
+    async with browsing() as relay:
+        assert "noon" in (await relay.read(site.page("/", app(script)))).content
+    assert not other.hits("/q")
+
+
+async def test_odd_headers_fail_at_most_their_own_request(browsing, origin):
+    origin.page("/q", "ok", headers={"X-Odd": "caf\xe9 \x01"})
+    page = results(*(f"tried('/q', {{headers: {{a: '{value}'}}}})" for value in ("\\xe9", "a\\x0bb")))
+    async with browsing(origin) as relay:
+        assert "Got: ok," in (await relay.read(origin.page("/", page))).content
 
 
 async def test_policy_applies_to_every_request_and_robots_txt_to_pages(browsing, web, policy):

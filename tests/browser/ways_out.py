@@ -56,9 +56,14 @@ _SET_FLAGS, _UP = 0x8914, 1
 _ROUNDS = 8
 
 
-async def main(program, jailed):
+def bring_loopback_up():
+    assert socket.if_nameindex() == [(1, "lo")], "run this under `unshare --net`"
     with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+
+
+async def main(program, jailed):
+    bring_loopback_up()
     chromium._FLAGS += UNMASKED
     if not jailed:
         chromium._BOOT = chromium._BOOT.replace("from relay", _NO_JAIL + "from relay")

@@ -10,6 +10,7 @@ TEXT_VIEWPORT = (1280, 10_000)
 STYLES = (
     "display",
     "visibility",
+    "content-visibility",
     "opacity",
     "filter",
     "font-size",

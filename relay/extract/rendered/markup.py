@@ -6,7 +6,7 @@ accordions, exactly as it does for a page that was read without a browser.
 """
 
 import re
-from functools import cache
+from functools import lru_cache
 from html import escape
 
 from lxml import etree
@@ -94,7 +94,7 @@ def _tag(node: Node, outer: str) -> str:
     return _RENAMED.get(node.tag) or (node.tag if _NAME.fullmatch(node.tag) else "span")
 
 
-@cache
+@lru_cache(4096)
 def _nests(outer: str, inner: str) -> bool:
     """Scripts build trees that HTML cannot spell. A `div` would end a hidden `p` around it, and so show."""
     if outer in ("html", "head", "body"):

@@ -6,7 +6,7 @@ background. Each piece of text is then judged alone, since a child can undo what
 
 import math
 import re
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from relay.extract.rendered.jobs import TEXT_VIEWPORT
@@ -71,6 +71,8 @@ def _inside(node: Node, style: Style, outer: _Around) -> _Around:
         clip = absolute_clip if style.position == "absolute" else _EVERYWHERE
         scrolls &= clip is not _EVERYWHERE
     if _is_clipped_away(style.clip if style.position in ("absolute", "fixed") else "", style.clip_path):
+        opacity = 0
+    if style.content_visibility == "hidden":
         opacity = 0
     if style.display != "inline" and node.tag not in ("html", "body", "#document"):
         across, down = style.overflow_x != "visible", style.overflow_y != "visible"
@@ -196,7 +198,7 @@ def _over(top: Colour, under: Colour) -> Colour:
     return red, green, blue, under[3]
 
 
-@cache
+@lru_cache(4096)
 def _colour(text: str) -> Colour | None:
     """None for a colour in another space than sRGB, unless it is clear, white or black."""
     numbers = [float(each) for each in _NUMBER.findall(text.partition("(")[2].replace("display-p3", ""))]
@@ -213,17 +215,17 @@ def _colour(text: str) -> Colour | None:
     return (first / scale, first / scale, first / scale, alpha) if is_grey else None
 
 
-@cache
+@lru_cache(4096)
 def _pixels(length: str) -> float:
     return float(found[0]) if (found := _NUMBER.match(length)) else 0
 
 
-@cache
+@lru_cache(4096)
 def _opacity(opacity: str, filters: str) -> float:
     return math.prod(map(_pixels, [opacity, *_FILTERED.findall(filters)]))
 
 
-@cache
+@lru_cache(4096)
 def _is_clipped_away(clip: str, path: str) -> bool:
     if len(edges := [float(each) for each in _NUMBER.findall(clip)]) == 4:
         top, right, bottom, left = edges

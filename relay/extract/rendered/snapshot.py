@@ -16,6 +16,7 @@ Box = tuple[float, float, float, float]
 class Style(NamedTuple):
     display: str
     visibility: str
+    content_visibility: str
     opacity: str
     filter: str
     font_size: str
