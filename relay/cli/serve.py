@@ -1,6 +1,5 @@
 """`relay`: serve MCP."""
 
-import importlib
 import os
 import sys
 from argparse import Namespace
@@ -13,6 +12,7 @@ from relay.events import Emit
 from relay.events.calls import SettingWarning
 from relay.sandbox import lockdown
 from relay.server.backend import Backend
+from relay.server.startup import import_protocol
 from relay.settings import load, misspelt
 from relay.settings.describe import banner
 from relay.telemetry.log import Log
@@ -26,7 +26,7 @@ To search or read from this terminal, see `relay --help`."""
 def serve(options: Namespace, environ: Mapping[str, str]) -> int:
     settings = load(environ)
     # Load the SDK before the fork server starts, so that on a small machine the two do not compete for CPU.
-    importlib.import_module("relay.server.protocol")
+    import_protocol()
     sinks: list[Emit] = [Log(settings.log, sys.stderr)]
     metrics = None
     if settings.http.enabled:

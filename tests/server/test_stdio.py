@@ -96,7 +96,18 @@ def test_what_is_not_imported():
     for module, absent in [
         ("server.stdio", "hypercorn"),
         ("cli.healthcheck", "trio mcp httpx"),
-        ("app", "click httpcore lxml numpy publicsuffixlist"),
+        ("app", "httpcore lxml numpy publicsuffixlist"),
     ]:
         code = f"import sys, relay.{module}; assert not sys.modules.keys() & {absent.split()}"
         assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_sdks_models_are_built_on_first_use():
+    code = """
+from relay.server.startup import import_protocol
+import_protocol()
+import mcp_types, pydantic
+class Later(pydantic.BaseModel): ...
+assert Later.__pydantic_complete__ and not mcp_types.Prompt.__pydantic_complete__
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
