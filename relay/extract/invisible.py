@@ -11,6 +11,7 @@ _INVISIBLE = (
 )
 # Spelt with a star, the pattern starts with a plain set, for which `re` scans several times faster.
 _RUN = re.compile(f"{_INVISIBLE}{_INVISIBLE}*")
+_PLAIN = b"\t\n\r" + bytes(range(0x20, 0x7F))
 # Colours, cursor moves, titles and links of ECMA-48, of which a terminal shows no part.
 _TERMINAL_CODE = re.compile(
     r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[()][0-9A-B])"
@@ -45,6 +46,10 @@ def _is_spelling(before: str, run: str, after: str) -> bool:
 def strip_invisible(text: str) -> tuple[str, int]:
     """`text` without its invisible characters, and how many there were."""
     if text.isascii() and text.isprintable():
+        return text, 0
+    # Most text is nearly all plain ASCII, which is quicker to delete than to search.
+    rest = text.encode(errors="replace").translate(None, _PLAIN).decode()
+    if not _RUN.search(rest):
         return text, 0
 
     def replace(match: re.Match[str]) -> str:

@@ -12,13 +12,14 @@ MAX_SPANNED_COLUMNS = 100
 # A spanning cell is repeated so that each row reads by itself, unless it is longer than this.
 MAX_REPEATED_CHARS = 200
 
+# Each branch starts with its sign, so that `re` skips quickly over all other characters.
 _SYNTAX = re.compile(
     r"""\\(?=[!-/:-@\[-`{-~])
-    | (?<!\w)<(?=/?[A-Za-z][^<>]{0,200}>|!--)
+    | <(?<!\w<)(?=/?[A-Za-z][^<>]{0,200}>|!--)
     | \](?=\()
     | &(?=\#?\w{1,30};)
-    | (?<!\*)\*(?=\*{0,2}[^\s*](?:[^*]{0,200}[^\s*])?\*)
-    | (?<!\w)_(?=_{0,2}[^\s_](?:[^_]{0,200}[^\s_])?_{1,3}(?!\w))
+    | \*(?<!\*\*)(?=\*{0,2}[^\s*](?:[^*]{0,200}[^\s*])?\*)
+    | _(?<!\w_)(?=_{0,2}[^\s_](?:[^_]{0,200}[^\s_])?_{1,3}(?!\w))
     | `(?=[^`]{0,200}`)
     | ~(?=~\S)""",
     re.VERBOSE,
@@ -39,9 +40,9 @@ def escape(text: str) -> str:
 
 def paragraph(inline: str) -> str:
     """Keep lines from opening a heading, a quote, a bullet or a fence. Numbered lines mean what they say."""
-    if "\n" in inline or not inline[:1].isalnum():
+    if "\n" in inline:
         return _LINE_SYNTAX.sub(r"\\", inline)
-    return inline
+    return inline if inline[:1].isalnum() or not _LINE_SYNTAX.match(inline) else "\\" + inline
 
 
 def heading(level: int, inline: str) -> str:
@@ -182,10 +183,10 @@ class Writer:
                 gap = "\n"
             elif shared:
                 gap = "\n" + "".join(each.indent for each in shared).rstrip() + "\n"
-            first = "".join(each.indent if each.opened else each.marker for each in chain)
-            block = first + block[: self.room + 1].replace(
-                "\n", "\n" + "".join(each.indent for each in chain)
-            )
+            block = block[: self.room + 1]
+            if "\n" in block:
+                block = block.replace("\n", "\n" + "".join([each.indent for each in chain]))
+            block = "".join([each.indent if each.opened else each.marker for each in chain]) + block
             for each in fresh:
                 each.opened = True
         self._last = chain

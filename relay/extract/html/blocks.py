@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container
+from operator import itemgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -47,6 +48,7 @@ _READ = frozenset({"class", "id", "role", "style", "aria-label", "title", "name"
 
 Mark = tuple[int, str, Element | None]
 """Before which piece it stands, a tag (empty to close the innermost open one), and the element."""
+_tag_of = itemgetter(1)
 
 
 class Suspects(Struct):
@@ -162,7 +164,7 @@ def cut_blocks(
         text = "".join(pieces).strip()
         if "  " in text or not text.isprintable():
             text = " ".join(text.split())
-        if text or (in_pre and pieces) or (marks and any(mark[1] == "img" for mark in marks)):
+        if text or (in_pre and pieces) or (marks and "img" in map(_tag_of, marks)):
             if link is not None:
                 link_chars += len("".join(pieces[link_from:]).strip())
             blocks.append(Block(node, text, link_chars and min(link_chars, len(text)), pieces, marks, seen))
@@ -194,7 +196,7 @@ def cut_blocks(
         if role != _SKIP and (role != _SVG or link is None or element in special):
             classes = identifier = purpose = label = ""
             # Listing the attributes costs no more than asking for one of them.
-            for name in element.keys():  # noqa: SIM118
+            for name in (names := element.keys()):
                 if name not in read:
                     continue
                 if values and name in values and any(map(element.get(name, "").__contains__, values[name])):
@@ -285,7 +287,7 @@ def cut_blocks(
                     open_marks.append((0, tag, element))
                     marks.append((len(pieces), tag, element))
                     if tag == "a":
-                        if link is None and element.get(b"href") is not None:
+                        if link is None and "href" in names:
                             link, link_from = element, len(pieces)
                     elif tag == "code":
                         in_code += 1

@@ -48,15 +48,18 @@ def large_menus(index: Index) -> set[Element]:
 
 
 def _is_large_menu(element: Element) -> bool:
-    links = len(list(element.iter("a")))
     return (
-        links > _MENU_LINKS
+        _has_more_links(element, _MENU_LINKS)
         and all(
             each.tag == "p" and len(each.text or "") <= _PARAGRAPH_CHARS
             for each in element.iter(*_CONTENT_TAGS)
         )
-        and len(bytes_of(element).translate(None, b" \t\r\n")) < _BYTES_PER_LINK * links
+        and _has_more_links(element, len(bytes_of(element).translate(None, b" \t\r\n")) // _BYTES_PER_LINK)
     )
+
+
+def _has_more_links(element: Element, than: int) -> bool:
+    return next(islice(element.iter("a"), than, None), None) is not None
 
 
 def unmarked(page: Page) -> list[bool]:

@@ -17,6 +17,8 @@ from relay.extract.markdown import Cell, Container, Writer
 
 _LANGUAGE = re.compile(r"(?:\b(?:language|lang|highlight(?:-source)?)-|brush:\s*)([\w+#]{1,20})")
 _ROMAN = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+# The commonest elements, which stand wherever their context does.
+_PLAIN = ("p", "div")
 _FACT_CHARS = 120
 # A post's own headings rank below the one that names its author, so that no post can pass for another's.
 _POST_LEVEL = 2
@@ -159,7 +161,9 @@ class Layout:
 
     def _place(self, node: Node) -> _Place:
         places = self._places
-        if node not in places:
+        if node.tag in _PLAIN and node not in places and node.context in places:
+            places[node] = places[node.context]
+        elif node not in places:
             unplaced = [node]
             while (outer := unplaced[-1].context) not in places and outer is not None:
                 unplaced.append(outer)

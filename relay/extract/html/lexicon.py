@@ -1,5 +1,7 @@
 """What the model is told rather than left to learn: kinds of element, and kinds of word."""
 
+from functools import cache
+
 from relay.extract.html.words import key
 
 KINDS = {
@@ -75,9 +77,11 @@ def bits(groups: dict[str, str]) -> dict[int, int]:
     return {key(word): 1 << bit for bit, words in enumerate(groups.values()) for word in words.split()}
 
 
+@cache
 def mask(*kinds: str) -> int:
     return sum(1 << list(KINDS).index(kind) for kind in kinds)
 
 
+@cache
 def cue_mask(*cues: str) -> int:
     return sum(1 << list(CUES).index(cue) for cue in cues)

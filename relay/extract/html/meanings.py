@@ -105,7 +105,7 @@ class Meanings:
         return self._of_text(element, look, in_table)
 
     def _of_text(self, element: Element, look: Look, in_table: bool) -> Treatment | None:
-        if address := _unmasked(element.get(b"data-cfemail", "")):
+        if (masked := element.get(b"data-cfemail")) and (address := _unmasked(masked)):
             return Treatment(text=address, replaces=True)
         classes = element.get(b"class", "")
         is_hinted = has_hint(classes)
@@ -113,7 +113,7 @@ class Meanings:
             return Treatment(text=f" {self._signs.read(element, in_table)} ", replaces=True)
         label = element.get(b"aria-label") or element.get(b"title") or ""
         if (element.tag == "li" and signs.marks_item(classes)) or (
-            signs.answer(label) and not has_text(element)
+            label and signs.answer(label) and not has_text(element)
         ):
             icon = (
                 self._signs.read(element, in_table)

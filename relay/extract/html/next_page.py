@@ -23,7 +23,9 @@ _SAYS_NEXT = re.compile(
     rf"\W*(?:(?:page|p[aá]gina) )?(?:(?:{_WORDS})\b|下一?[页頁]|次へ|次のページ|다음)|(?:older|[›>→»])$"
 )
 # The numbers of the first pages stand side by side, or each in an item of its own.
-_HAS_SIGN = re.compile(r"[›>→»]|(?<!\S)\d{1,4}(?: \d|$)|(?:next|weiter|suivante?|siguiente)\W*$")
+_HAS_NUMBER = re.compile(r"\d(?<!\S\d)\d{0,3}(?: \d|$)")
+# Each branch starts with a plain character, so that `re` skips quickly over all others.
+_HAS_SIGN = re.compile(r"›|>|→|»|next\W*$|weiter\W*$|s(?:uivante?|iguiente)\W*$")
 _PAGE_NUMBER = re.compile(
     r"(?:[?&;](?:[\w\[\]%-]{0,30}page\w{0,10}|p|pg|pn|seite|pagina)=|(?<!comment)[/_,-](?:page|seite|p)[/_-]?)"
     r"(\d{1,4})(?![\w-])|/(\d{1,3})/?(?=$|\?)",
@@ -63,7 +65,7 @@ def _candidates(index: Index, page: Page) -> Iterator[tuple[Element, str]]:
     for block in page.blocks:
         if not block.link_chars or len(block.text) > _MAX_PAGER_CHARS:
             continue
-        if _SAYS_NEXT.match(text := block.text.lower()) or _HAS_SIGN.search(text):
+        if _SAYS_NEXT.match(text := block.text.lower()) or _HAS_SIGN.search(text) or _HAS_NUMBER.search(text):
             for link in (link for _, tag, link in block.marks if tag == "a" and link is not None):
                 if (count := count + 1) > _MAX_LINKS:
                     return

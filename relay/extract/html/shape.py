@@ -105,13 +105,18 @@ def _code_points(text: str) -> Array:
     return np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
 
 
+def _count_in_texts(places: Array, ends: Array) -> Array:
+    """How many of `places` lie in each text."""
+    counts = places.searchsorted(ends)
+    counts[1:] -= counts[:-1].copy()
+    return counts
+
+
 def _characters(codes: Array, ends: Array) -> tuple[Array, Array, Array]:
     """For each text, its count of each class of character, its last class, and whether it has a date."""
     classes = _CLASSES.take(codes, mode="clip")
     special = classes.nonzero()[0]
-    counts = special.searchsorted(ends)
-    counts[1:] -= counts[:-1].copy()
-    owners = np.arange(len(ends)).repeat(counts)
+    owners = np.arange(len(ends)).repeat(_count_in_texts(special, ends))
     found = classes[special]
     cells = found.astype(np.intp) * len(ends) + owners
     table = np.bincount(cells, minlength=(RIGHTS + 1) * len(ends)).reshape(-1, len(ends))
@@ -137,8 +142,7 @@ def _shared_with_title(codes: Array, ends: Array, title: str, is_wide: bool) -> 
     length = 2 if is_wide else 4
     in_title = np.zeros(0x10000, bool)
     in_title[_fragments(_code_points(title + "\0\0\0"), length)] = True
-    before = in_title.take(_fragments(codes, length)).nonzero()[0].searchsorted(ends)
-    return np.diff(before, prepend=0)
+    return _count_in_texts(in_title.take(_fragments(codes, length)).nonzero()[0], ends)
 
 
 def _markup(node: Node, blocks: list[Block]) -> tuple[str, str, str, str]:

@@ -33,6 +33,7 @@ _TINY_CHARS = 2000
 
 # Lower case, and a question mark for each byte beyond ASCII.
 _FOLDED = bytes(range(128)).lower() + b"?" * 128
+_OPENED = np.array([(code == ord("{")) - (code == ord("}")) for code in range(256)])
 _ANY = re.compile(":")
 _BRACE = re.compile("[{}]")
 _REST_OF_SUBJECT = re.compile(r"(?![\w\\-])[^\s,{};>+~]{0,200}+\s*+(?=[,{])[^{};]{0,5000}+\{")
@@ -277,13 +278,13 @@ class Sheet:
 
     @cached_property
     def _structure(self) -> tuple[memoryview, bytes]:
-        """Where each brace stands, and how many blocks are open before it."""
+        """Where each brace stands, among a few other signs, and how many blocks are open before it."""
         codes = np.frombuffer(self._bytes, np.uint8)
-        braces = ((codes == ord("{")) | (codes == ord("}"))).nonzero()[0]
-        depths = np.where(codes[braces] == ord("{"), 1, -1).cumsum()
+        braces = (codes >= ord("{")).nonzero()[0]
+        depths = _OPENED.take(codes[braces]).cumsum()
         # A stray closing brace closes nothing.
-        depths -= np.minimum.accumulate(depths.clip(max=0))
-        return braces.data, b"\0" + depths.clip(max=255).astype(np.uint8).tobytes()
+        depths -= np.minimum.accumulate(np.minimum(depths, 0))
+        return braces.data, b"\0" + np.minimum(depths, 255).astype(np.uint8).tobytes()
 
 
 def _closed(source: bytes, media: str | None) -> bytes:

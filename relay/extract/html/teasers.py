@@ -26,8 +26,10 @@ def settle_links(judged: Judged, keep: Array, is_written: Array, chances: Array)
     unlinked = shape.size * (1 - shape.linked)
     is_link = (shape.linked > 0.5) & (unlinked < _LABEL_CHARS) & (shape.tag != s.CELL) & (shape.tag != s.CODE)
     worded = shape.size.nonzero()[0]
-    edges = np.diff(is_link[worded], prepend=False, append=False).nonzero()[0]
-    matters = np.append(0, (keep | is_written)[worded].cumsum()).tolist()
+    padded = np.zeros(len(worded) + 2, bool)
+    padded[1:-1] = is_link[worded]
+    edges = (padded[1:] != padded[:-1]).nonzero()[0]
+    matters = [0, *(keep | is_written)[worded].cumsum().tolist()]
     site = (urlsplit(judged.url).hostname or "").removeprefix("www.")
     for first, stop in edges.reshape(-1, 2).tolist():
         if not first or matters[first] == matters[stop]:

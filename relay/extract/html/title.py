@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from relay.extract.html import shape as s
 from relay.extract.html.blocks import Block
 from relay.extract.html.judged import Judged, links_in
@@ -19,9 +21,9 @@ def find_title(judged: Judged) -> int | None:
     is_h1 = shape.tag == s.H1
     fit = (
         is_declared * (0.8 + 0.5 * judged.is_heading)
-        + is_h1 * (0.9 - 0.3 * shape.linked + shape.on_topic.clip(0, 0.3))
+        + is_h1 * (0.9 - 0.3 * shape.linked + np.minimum(shape.on_topic, 0.3))
         + 0.6 * content
-        - 2 * ((mass - content * shape.size) / (mass[-1] + 1) - 0.1).clip(0)
+        - 2 * np.maximum((mass - content * shape.size) / (mass[-1] + 1) - 0.1, 0)
     )
     fit *= (is_declared | is_h1) & (shape.size > 1) & (shape.size < _MAX_CHARS) & (shape.tag != s.CODE)
     for number in (-fit).argsort(kind="stable")[:3].tolist():
