@@ -16,7 +16,7 @@ from relay.extract.html.inline import absolute
 from relay.extract.jobs import Extract
 from relay.extract.office.archive import Element, name_of
 from relay.extract.office.embedded import html_block
-from relay.extract.office.flow import Block, Flow
+from relay.extract.office.flow import Flow, FlowBlock
 
 _NUMBER = re.compile(r"&#(?:([0-9]{1,12})|x([0-9a-fA-F]{1,12}));")
 _REFERENCE = re.compile(
@@ -98,21 +98,21 @@ def _demote(match: re.Match[str]) -> str:
     return "#" * min(len(match[2]) + 2, 6) + " " if match[2] else match[0]
 
 
-def _blocks(entries: list[Element], base: str, flow: Flow) -> Iterator[Block]:
-    yield Block(markdown.escape(flow.document.metadata.title), 1)
+def _blocks(entries: list[Element], base: str, flow: Flow) -> Iterator[FlowBlock]:
+    yield FlowBlock(markdown.escape(flow.document.metadata.title), 1)
     for entry in entries:
         fields = _fields(entry)
         links = (
             each for each in entry.iterchildren("{*}link") if each.get("rel", "alternate") == "alternate"
         )
         url = absolute(base, next((each.get("href") or each.text or "" for each in links), ""))
-        yield Block(flow.link(markdown.escape(_line(fields, "title")) or "Untitled", url), 2)
+        yield FlowBlock(flow.link(markdown.escape(_line(fields, "title")) or "Untitled", url), 2)
         facts = [markdown.escape(each) for each in (_date(fields), _line(fields, "creator", "author"))]
         if flow.options.links:
             facts += (
                 flow.link("Attachment", each.get("url", "")) for each in entry.iterchildren("enclosure")
             )
-        yield Block(" · ".join(filter(None, facts)))
+        yield FlowBlock(" · ".join(filter(None, facts)))
         names = ("encoded", "content", "description", "summary")
         body = next(
             (fields[name] for name in names if name in fields and fields[name].get("url") is None), None
@@ -126,7 +126,7 @@ def _blocks(entries: list[Element], base: str, flow: Flow) -> Iterator[Block]:
                 each.tag = name if _HTML_NAME.fullmatch(name := name_of(each)) else "span"
             text = etree.tostring(body, method="html", encoding="unicode", with_tail=False)
         elif body.get("type") == "text" or not _MARKUP.search(text):
-            yield Block("\n".join(filter(None, map(str.strip, markdown.escape(text).split("\n")))))
+            yield FlowBlock("\n".join(filter(None, map(str.strip, markdown.escape(text).split("\n")))))
             continue
         block = html_block(text.encode(), "text/html; charset=utf-8", url or base, flow)
-        yield Block(_HEADING_OR_CODE.sub(_demote, block.inline), ready=True)
+        yield FlowBlock(_HEADING_OR_CODE.sub(_demote, block.inline), ready=True)

@@ -37,7 +37,7 @@ class PrepareScan(Job[Scan], frozen=True, kw_only=True):
         return len(self.body)
 
 
-class Reading(Struct, frozen=True):
+class OcrReading(Struct, frozen=True):
     text: str
     """Markdown."""
     sure: int
@@ -45,8 +45,8 @@ class Reading(Struct, frozen=True):
     unsure: int
 
 
-class LayOutWords(Job[Reading], frozen=True, kw_only=True):
-    result = Reading
+class LayOutWords(Job[OcrReading], frozen=True, kw_only=True):
+    result = OcrReading
     hocr: bytes
     dpi: int = 0
     """Zero if unknown."""

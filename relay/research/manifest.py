@@ -32,7 +32,7 @@ class ManifestEntry(Struct):
     snippet: str
 
 
-class Manifest(Struct):
+class CrawlManifest(Struct):
     entries: list[ManifestEntry]
     report: CrawlReport
     from_cache: bool = False
@@ -50,7 +50,7 @@ class Manifests:
         self._pool = pool
         self._emit = emit
 
-    async def of(self, plan: CrawlPlan, query: str, caller: Caller) -> Manifest:
+    async def of(self, plan: CrawlPlan, query: str, caller: Caller) -> CrawlManifest:
         entries: list[ManifestEntry] = []
         texts: list[str] = []
         ages: list[int | None] = []
@@ -68,7 +68,7 @@ class Manifests:
 
         # Under other rules or with another login, the same plan finds other pages.
         key = digest(plan, self._reader.policy_digest(ReadRequest(plan.start, plan.options, caller)))
-        known = await self._cache.get("crawl", key, caller, Manifest)
+        known = await self._cache.get("crawl", key, caller, CrawlManifest)
         for entry in known.entries if known else ():
             # The old list is good only if each of its pages is still cached, and still allowed.
             with suppress(Refused):
@@ -76,11 +76,11 @@ class Manifests:
                     await take(page)
         if known and len(entries) == len(known.entries):
             self._emit(CacheLookup("crawl", "hit"), caller)
-            manifest = Manifest(entries, known.report, from_cache=True)
+            manifest = CrawlManifest(entries, known.report, from_cache=True)
         else:
             self._emit(CacheLookup("crawl", "miss"), caller)
             del entries[:], texts[:], ages[:]
-            manifest = Manifest(entries, report := await self._crawler.crawl(plan, caller, take))
+            manifest = CrawlManifest(entries, report := await self._crawler.crawl(plan, caller, take))
             if entries and plan.keep_seconds and not (private or _worth_retrying(report)):
                 await self._cache.put("crawl", key, caller, manifest, plan.keep_seconds)
         manifest.cache_age = max((age for age in ages if age is not None), default=None)
@@ -89,7 +89,7 @@ class Manifests:
                 await self._rank(manifest, texts, query, caller)
         return manifest
 
-    async def _rank(self, manifest: Manifest, texts: list[str], query: str, caller: Caller) -> None:
+    async def _rank(self, manifest: CrawlManifest, texts: list[str], query: str, caller: Caller) -> None:
         pages = [(entry.title, text) for entry, text in zip(manifest.entries, texts, strict=True)]
         matches = await self._pool.run(
             RankPages(pages=pages, query=query, snippet_chars=SNIPPET_CHARS), caller

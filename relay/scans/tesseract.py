@@ -6,7 +6,7 @@ from pathlib import Path
 
 from relay.caller import Caller
 from relay.errors import Unavailable, Unreadable
-from relay.extract.picture_jobs import LayOutWords, PrepareScan, Reading, Scan
+from relay.extract.picture_jobs import LayOutWords, OcrReading, PrepareScan, Scan
 from relay.sandbox import lockdown
 from relay.sandbox.pool import Pool
 from relay.sandbox.wire import Program
@@ -53,9 +53,9 @@ class Tesseract:
         return ""
 
     async def read_page(self, pdf: bytes, number: int, caller: Caller) -> str:
-        async def read(turns: int) -> Reading:
+        async def read(turns: int) -> OcrReading:
             scan = await self._pool.run(PrepareScan(body=pdf, page=number, turns=turns), caller)
-            return await self._read(scan, caller) if scan.image else Reading("", 0, 0)
+            return await self._read(scan, caller) if scan.image else OcrReading("", 0, 0)
 
         best = await read(0)
         for turns in _OTHER_TURNS:
@@ -77,7 +77,7 @@ class Tesseract:
             raise OcrUnusable("tesseract misread a test page. Reinstall it, or set EXTRACT_OCR=off.")
         return f"{' '.join(version.split()[:2])} read a test page in the sandbox, in {self._languages}"
 
-    async def _read(self, scan: Scan, caller: Caller, *options: str) -> Reading:
+    async def _read(self, scan: Scan, caller: Caller, *options: str) -> OcrReading:
         self._languages = self._languages or await self._find_languages(caller)
         options += ("--dpi", str(scan.dpi)) if scan.dpi else ()
         program = self._program("stdin", "stdout", "-l", self._languages, *options, *_HOCR)
@@ -127,6 +127,6 @@ class Tesseract:
         return Program((str(path), *arguments), environment, tuple(files))
 
 
-def _unless_nonsense(reading: Reading) -> str:
+def _unless_nonsense(reading: OcrReading) -> str:
     """What comes of a photograph, handwriting or another script must not pass for text."""
     return reading.text if 2 * reading.sure >= reading.unsure else ""

@@ -31,7 +31,7 @@ class Interest(Struct, frozen=True, kw_only=True):
     """None if it looks at all the rest, as a query does."""
 
 
-class Part(NamedTuple):
+class TranscriptPart(NamedTuple):
     page: int
     start: int
     text: str
@@ -54,7 +54,7 @@ class Transcript(Struct):
     def placed(self) -> set[int]:
         return self.in_place.union(self.at_end)
 
-    def parts(self, document: Document) -> list[Part]:
+    def parts(self, document: Document) -> list[TranscriptPart]:
         """One for each page in order, empty if the text lacks it, and then those at the end."""
         count, own = document.metadata.page_count, _own_texts(document.text)
         last = max([*own, *document.scanned_pages])
@@ -64,7 +64,7 @@ class Transcript(Struct):
         ]
         parts, start = [], 0
         for page, text in texts + [(page, self._read(page, count, "")) for page in self.at_end]:
-            parts.append(Part(page, start, text))
+            parts.append(TranscriptPart(page, start, text))
             start += len(text)
         return parts
 
@@ -108,7 +108,7 @@ def _own_texts(text: str) -> dict[int, str]:
     return {page: text[start:stop].rstrip("\n") + "\n\n" for page, start, stop in page_spans(text)}
 
 
-def _wanted(parts: list[Part], interest: Interest) -> Iterator[tuple[Part, int]]:
+def _wanted(parts: list[TranscriptPart], interest: Interest) -> Iterator[tuple[TranscriptPart, int]]:
     """With how much of each lies past the start."""
     for part in parts:
         if not interest.pages or part.page in interest.pages:

@@ -11,7 +11,7 @@ from relay.evidence.fence import fitting
 from relay.evidence.notices import Notice, Say, those_that_apply
 from relay.policy.urls import Url, parse_url
 from relay.research.frontier import CrawlPlan
-from relay.research.manifest import Manifest, ManifestEntry, Manifests
+from relay.research.manifest import CrawlManifest, ManifestEntry, Manifests
 from relay.settings.crawl import MAX_PAGES, CrawlSettings
 from relay.tools.arguments import UrlArguments
 from relay.tools.pages import ago
@@ -100,7 +100,7 @@ def _block(number: int, entry: ManifestEntry, chars: int | None) -> str:
     return f"{number}. {title}\nURL: {entry.url}" + (f"\nSnippet: {snippet}" if snippet else "")
 
 
-def _notices(manifest: Manifest, plan: CrawlPlan, query: str) -> list[Notice]:
+def _notices(manifest: CrawlManifest, plan: CrawlPlan, query: str) -> list[Notice]:
     report, matching = manifest.report, manifest.matching
     notices = those_that_apply(
         {

@@ -4,7 +4,7 @@ import pytest
 
 from relay.extract.page_markers import MARKER
 from relay.extract.pdf.layout import lay_out
-from relay.extract.pdf.model import Page, Span
+from relay.extract.pdf.model import PageContent, Span
 from tests.extract.pdf_pages import MORE, PROSE, bold, cells, grid, lines, picture, rule, text_of
 from tests.extract.support import pdf, read, shown
 
@@ -105,7 +105,10 @@ def test_bare_words_with_their_boxes_can_be_laid_out():
                 words.append(Span(x, 100 + 14 * row, x + 6 * len(word), 112 + 14 * row, word, 12))
                 x += 6 * len(word) + 3
     random.Random(1).shuffle(words)
-    assert [block.text for block in lay_out(Page(width=612, height=792, spans=words))] == [FIRST, SECOND]
+    assert [block.text for block in lay_out(PageContent(width=612, height=792, spans=words))] == [
+        FIRST,
+        SECOND,
+    ]
 
 
 def test_vertical_verse_in_two_tiers_is_no_table(corpus):

@@ -155,7 +155,7 @@ class Eraser:
             calls.add(seq)
         return calls, expired
 
-    def _lines(self, seq: int) -> Iterator[rotated.Found]:
+    def _lines(self, seq: int) -> Iterator[rotated.FoundLine]:
         chain = self._progress.chain
         for path in self._files(chain, seq):
             with suppress(FileNotFoundError):

@@ -34,7 +34,7 @@ class Original(Struct, frozen=True, omit_defaults=True):
 
 
 @dataclass(eq=False)
-class Body:
+class GzippedBody:
     """A download's body, as gzip, on its way to the archive."""
 
     file: IO[bytes]
@@ -54,7 +54,7 @@ class Kept:
     images: Sequence[tuple[str, bytes]] = ()
     """The media type and the bytes of each."""
     downloads: Sequence[Original] = ()
-    bodies: Mapping[str, Body] = field(default_factory=dict)
+    bodies: Mapping[str, GzippedBody] = field(default_factory=dict)
     """By hash. A download that has none here was in the archive already."""
 
     def parts(self) -> Iterator[tuple[str, bytes]]:

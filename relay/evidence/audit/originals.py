@@ -16,7 +16,7 @@ from relay.caller import Caller
 from relay.events import utc_now
 from relay.evidence.audit.archive import Archive, archive_path
 from relay.evidence.audit.disk import write_all
-from relay.evidence.audit.kept import GZIP, Body, Original
+from relay.evidence.audit.kept import GZIP, GzippedBody, Original
 from relay.evidence.audit.record import sha256
 from relay.net.guarded import Download
 from relay.policy.credentials import without_credentials
@@ -35,16 +35,16 @@ class Originals:
     def __init__(self, settings: EvidenceSettings) -> None:
         log = settings.audit_file if settings.audit_content == "originals" else None
         self._archive = Archive(archive_path(log)) if log else None
-        self._calls: dict[str, tuple[dict[object, Original], dict[str, Body]]] = {}
-        self._waiting: WeakValueDictionary[str, Body] = WeakValueDictionary()
-        self._left_behind: deque[Body] = deque(maxlen=16)
+        self._calls: dict[str, tuple[dict[object, Original], dict[str, GzippedBody]]] = {}
+        self._waiting: WeakValueDictionary[str, GzippedBody] = WeakValueDictionary()
+        self._left_behind: deque[GzippedBody] = deque(maxlen=16)
         """Downloads whose own call was cancelled, while another call still waits for the same page."""
 
     def begin(self, request_id: str) -> None:
         if self._archive:
             self._calls[request_id] = {}, {}
 
-    def take(self, request_id: str) -> tuple[list[Original], dict[str, Body]]:
+    def take(self, request_id: str) -> tuple[list[Original], dict[str, GzippedBody]]:
         downloads, bodies = self._calls.pop(request_id, ({}, {}))
         return list(downloads.values()), bodies
 
@@ -95,14 +95,14 @@ class Originals:
         return self._archive is not None
 
 
-def set_aside(data: bytes, archive: Archive) -> tuple[str, Body]:
+def set_aside(data: bytes, archive: Archive) -> tuple[str, GzippedBody]:
     packed = zlib.compress(data, 1, GZIP)
     if len(packed) <= _IN_MEMORY_BYTES:
-        return sha256(data), Body(io.BytesIO(packed))
+        return sha256(data), GzippedBody(io.BytesIO(packed))
     try:
-        body = Body(tempfile.TemporaryFile(dir=archive.folder, buffering=0))  # noqa: SIM115
+        body = GzippedBody(tempfile.TemporaryFile(dir=archive.folder, buffering=0))  # noqa: SIM115
         write_all(body.file.fileno(), packed)
     except OSError:
         # The disk's fault is no fault of the site. It fails the call when the record is written.
-        body = Body(io.BytesIO(packed))
+        body = GzippedBody(io.BytesIO(packed))
     return sha256(data), body

@@ -24,7 +24,7 @@ _START = re.compile(rb'\{"v":[12],"seq":([0-9]{1,18}),"time":"([^"]*)"(?:,"chain
 _LINES_PER_SYNC = 20_000
 
 
-class Found(NamedTuple):
+class FoundLine(NamedTuple):
     seq: int
     time: str
     chain: str
@@ -43,7 +43,7 @@ def reaching(paths: list[Path], chain: str, seq: int) -> list[Path]:
     return [path for number, _, path in sorted(firsts) if number >= start]
 
 
-def scan(path: Path, seq: int) -> Iterator[Found]:
+def scan(path: Path, seq: int) -> Iterator[FoundLine]:
     """The lines from about number `seq` on, with nothing checked."""
     with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
         yield from _scan(file, seq)
@@ -116,22 +116,22 @@ def _rewrite(path: Path, file: io.BufferedIOBase, chain: str, calls: Numbers) ->
     return seen
 
 
-def _chosen(found: Found, chain: str, calls: Numbers, seen: Numbers) -> SealedLine | None:
+def _chosen(found: FoundLine, chain: str, calls: Numbers, seen: Numbers) -> SealedLine | None:
     if found.chain != chain or found.seq not in calls or not (whole := unseal(found.line)):
         return None
     seen.add(found.seq)
     return whole
 
 
-def _found(raw: bytes, offset: int) -> Found | None:
+def _found(raw: bytes, offset: int) -> FoundLine | None:
     skipped = 3 if raw.startswith(b"\xef\xbb\xbf") else 0
     if not (start := _START.match(raw, skipped)):
         return None
     time, chain = start[2].decode(errors="replace"), (start[3] or b"").decode()
-    return Found(int(start[1]), time, chain, offset + skipped, raw[skipped:].rstrip())
+    return FoundLine(int(start[1]), time, chain, offset + skipped, raw[skipped:].rstrip())
 
 
-def _scan(file: io.BufferedIOBase, seq: int) -> Iterator[Found]:
+def _scan(file: io.BufferedIOBase, seq: int) -> Iterator[FoundLine]:
     offset = 0 if isinstance(file, gzip.GzipFile) or not seq else _bisect(file, seq)
     file.seek(offset)
     for raw in iter(lambda: file.readline(MAX_LINE_BYTES), b""):

@@ -6,12 +6,12 @@ from relay.document import Document
 from relay.errors import Unreadable
 from relay.extract.jobs import Extract
 from relay.extract.office import ole
-from relay.extract.office.archive import DAMAGE, MIB, Archive, password, read_properties
+from relay.extract.office.archive import DAMAGE, MIB, ZipArchive, password, read_properties
 from relay.extract.office.doc import BinaryWord
 from relay.extract.office.docx import Word
 from relay.extract.office.drawings import Part
 from relay.extract.office.epub import read_epub
-from relay.extract.office.flow import Block, Flow, InnerFile
+from relay.extract.office.flow import Flow, FlowBlock, InnerFile
 from relay.extract.office.odf import OpenText
 from relay.extract.office.odf_figures import read_figure
 from relay.extract.office.odf_sheets import OpenSheets
@@ -42,18 +42,18 @@ def read_office(job: Extract) -> Document:
     return document
 
 
-def _read_file(source: InnerFile, flow: Flow) -> Iterator[Block]:
+def _read_file(source: InnerFile, flow: Flow) -> Iterator[FlowBlock]:
     if isinstance(source, bytes):
         if source.startswith(ole.MAGIC):
             source = ole.open_compound(source, flow.shared.budget)
         elif source.startswith(b"PK"):
-            source = Archive(source, flow.shared.budget)
+            source = ZipArchive(source, flow.shared.budget)
         elif b"{\\rtf" in source[:2048]:
             yield from RichText(source, flow).read()
     if isinstance(source, ole.Storage):
         flow.document.metadata = ole.read_summary(source)
         yield from _compound(source, flow)
-    elif isinstance(source, Archive):
+    elif isinstance(source, ZipArchive):
         yield from _package(source, flow)
         flow.document.cut = flow.document.cut or source.cut
 
@@ -64,7 +64,7 @@ def _unsupported(what: str) -> Unreadable:
     )
 
 
-def _compound(storage: ole.Storage, flow: Flow) -> Iterator[Block]:
+def _compound(storage: ole.Storage, flow: Flow) -> Iterator[FlowBlock]:
     if "encryptedpackage" in storage or "encryptedsummary" in storage:
         raise password()
     if "worddocument" in storage:
@@ -78,7 +78,7 @@ def _compound(storage: ole.Storage, flow: Flow) -> Iterator[Block]:
     raise _unsupported("a Microsoft compound file other than a Word, Excel or PowerPoint document")
 
 
-def _open_document(archive: Archive, flow: Flow) -> Iterator[Block]:
+def _open_document(archive: ZipArchive, flow: Flow) -> Iterator[FlowBlock]:
     if archive.xml("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
         raise password()
     root = archive.xml("content.xml", MAX_OPEN_DOCUMENT_BYTES)
@@ -90,7 +90,7 @@ def _open_document(archive: Archive, flow: Flow) -> Iterator[Block]:
     return (OpenText if root.find("{*}body/*/{*}page") is None else OpenSlides)(archive, root, flow).read()
 
 
-def _package(archive: Archive, flow: Flow) -> Iterator[Block]:
+def _package(archive: ZipArchive, flow: Flow) -> Iterator[FlowBlock]:
     if "META-INF/container.xml" in archive:
         return read_epub(archive, flow)
     if "mimetype" in archive and "encrypted-package" in archive:

@@ -68,7 +68,7 @@ def _refuse_entities(data: bytes) -> bytes:
     return data
 
 
-class Budget:
+class InflationBudget:
     """The bytes that a document may still inflate to, with all that is embedded in it."""
 
     def __init__(self) -> None:
@@ -80,8 +80,8 @@ class Budget:
             raise _too_large(f"inflates to more than {MAX_INFLATED_BYTES // MIB} MiB")
 
 
-class Archive:
-    def __init__(self, body: bytes, budget: Budget) -> None:
+class ZipArchive:
+    def __init__(self, body: bytes, budget: InflationBudget) -> None:
         if body.count(b"PK\x01\x02") > MAX_PARTS:
             raise _too_large(f"is a ZIP archive of more than {MAX_PARTS:,} files")
         self._zip = zipfile.ZipFile(io.BytesIO(body))
@@ -92,7 +92,7 @@ class Archive:
     def __contains__(self, name: str) -> bool:
         return name.lower() in self._parts
 
-    def folder(self, name: str) -> "Archive":
+    def folder(self, name: str) -> "ZipArchive":
         """The parts below `name` as an archive of their own, which is how OpenDocument embeds a document."""
         inner, prefix = copy.copy(self), name.lower() + "/"
         inner._parts = {

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 
 from relay.extract.office.binary import paired, u16, u32, units
-from relay.extract.office.workbook import Content, Font, rich
+from relay.extract.office.workbook import CellFont, Content, rich
 
 BEGIN, END, CONTINUE, FORMAT, LABEL, NUMBER = 0x809, 0x0A, 0x3C, 0x41E, 0x204, 0x203
 _HEADER = struct.Struct("<HH")
@@ -80,7 +80,7 @@ class Strings:
             flags = None
         return text
 
-    def shared(self, fonts: dict[int, Font]) -> Iterator[Content]:
+    def shared(self, fonts: dict[int, CellFont]) -> Iterator[Content]:
         """The workbook's table of strings."""
         while True:
             try:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from relay.extract.markdown import Cell
 from relay.extract.office.archive import TRUE, Element, attributes, name_of
-from relay.extract.office.flow import Block, count, table, unread
+from relay.extract.office.flow import FlowBlock, count, table, unread
 from relay.extract.office.number_formats import formatter
 from relay.extract.office.sheets import value
 
@@ -28,13 +28,13 @@ class Series(Struct):
     """Of bubbles."""
 
 
-def chart_caption(title: str, labels: list[str]) -> Block:
+def chart_caption(title: str, labels: list[str]) -> FlowBlock:
     """`labels` are its other texts, such as the titles of its axes."""
     others = "; ".join(dict.fromkeys(filter(None, labels)))
-    return Block(f"Chart{': ' if title else ''}{title}" + (f" (labels: {others})" if others else ""))
+    return FlowBlock(f"Chart{': ' if title else ''}{title}" + (f" (labels: {others})" if others else ""))
 
 
-def chart(title: str, labels: list[str], series: list[Series]) -> list[Block]:
+def chart(title: str, labels: list[str], series: list[Series]) -> list[FlowBlock]:
     """Series that share their categories share a table."""
     blocks = [chart_caption(title, labels)]
     for categories, group in groupby(enumerate(series, 1), lambda each: each[1].categories):
@@ -46,7 +46,7 @@ def chart(title: str, labels: list[str], series: list[Series]) -> list[Block]:
         # Empty cells must not multiply past what the file holds.
         if len(places) * len(columns) > 10 * sum(len(points) for _, points in columns) + 1000:
             blocks += (
-                Block(
+                FlowBlock(
                     f"{name}: "
                     + "; ".join(f"{categories.get(at, at + 1)}: {text}" for at, text in points.items())
                 )
@@ -58,11 +58,11 @@ def chart(title: str, labels: list[str], series: list[Series]) -> list[Block]:
     return blocks if len(blocks) > 1 else [*blocks, no_data()]
 
 
-def no_data() -> Block:
+def no_data() -> FlowBlock:
     return unread("the chart's data", "which the file does not hold")
 
 
-def read_chart(root: Element, lookup: Lookup | None) -> list[Block]:
+def read_chart(root: Element, lookup: Lookup | None) -> list[FlowBlock]:
     """A chart keeps a copy of its data. If a program left that out, `lookup` finds it in the workbook."""
     from_1904 = any(each.get("val", "1") in TRUE for each in root.iterfind("{*}date1904"))
 

@@ -26,9 +26,9 @@ from relay.extract.office.doc_shapes import (
     shape_fill,
 )
 from relay.extract.office.flow import (
-    Block,
     EdgedCell,
     Flow,
+    FlowBlock,
     Run,
     Style,
     comment_by,
@@ -79,7 +79,7 @@ class BinaryWord:
         self._objects = storage.folder("objectpool")
         self._shapes = Shapes(file)
         self._fields: list[_Field] = []
-        self._beside: list[Block] = []
+        self._beside: list[FlowBlock] = []
         self._notes: dict[int, tuple[int, int, str]] = {}
         authors = _authors(file.structure(_AUTHORS))
         for story, (marks, size, texts) in _NOTES.items():
@@ -101,7 +101,7 @@ class BinaryWord:
             reached = max(reached, spans[-1][1])
         return spans
 
-    def read(self) -> Iterator[Block]:
+    def read(self) -> Iterator[FlowBlock]:
         file = self._file
         yield from self._blocks(*file.story("body"))
         if file.is_old:
@@ -123,7 +123,7 @@ class BinaryWord:
             yield _Paragraph(start, stop, self._file.paragraph(min(stop, end - 1)))
             start = stop + 1
 
-    def _blocks(self, start: int, end: int, fill: Colour = CLEAR) -> Iterator[Block]:
+    def _blocks(self, start: int, end: int, fill: Colour = CLEAR) -> Iterator[FlowBlock]:
         """A row's cells are described only by the mark that ends it, so their paragraphs wait until then."""
         rows: list[list[EdgedCell]] = []
         cells: list[list[_Paragraph]] = [[]]
@@ -148,7 +148,7 @@ class BinaryWord:
         yield from self._table(rows, cells)
         self._fields = outer
 
-    def _table(self, rows: list[list[EdgedCell]], unended: list[list[_Paragraph]]) -> Iterator[Block]:
+    def _table(self, rows: list[list[EdgedCell]], unended: list[list[_Paragraph]]) -> Iterator[FlowBlock]:
         if rows:
             yield edged_table(rows)
         for each in (one for cell in unended for one in cell):
@@ -176,7 +176,7 @@ class BinaryWord:
             text = "\n".join(filter(None, lines))
             yield EdgedCell(text, edge, flags & 3 == 2 and not text, flags >> 5 & 3 == 1 and not text)
 
-    def _paragraph(self, paragraph: _Paragraph, fill: Colour, emphasis: bool) -> list[Block]:
+    def _paragraph(self, paragraph: _Paragraph, fill: Colour, emphasis: bool) -> list[FlowBlock]:
         found = paragraph.properties
         level = (min(number(found, codes.OUTLINE_LEVEL, 9), 9) + 1) % 10
         outer, self._beside = self._beside, []
@@ -185,7 +185,7 @@ class BinaryWord:
         text = self._flow.inline(runs, emphasis=emphasis and not level)
         key = number(found, _LIST)
         if not key or key not in self._file.lists or (not text and paragraph.end > paragraph.start):
-            return [Block(text, level), *beside]
+            return [FlowBlock(text, level), *beside]
         return [
             self._file.lists.item(key, text, min(number(found, _LIST_DEPTH), MAX_LEVELS - 1), level),
             *beside,
@@ -285,7 +285,9 @@ class BinaryWord:
                 under = UNKNOWN if len(shapes) > 1 else self._shapes.paper_of_box(at)
                 blocks = list(self._blocks(*span, topmost(shape_fill(shape), under)))
                 self._beside += blocks
-            elif blocks := shape.diagram(self._flow) or [Block(value(shape.word_art))] * bool(shape.word_art):
+            elif blocks := shape.diagram(self._flow) or [FlowBlock(value(shape.word_art))] * bool(
+                shape.word_art
+            ):
                 self._beside += blocks
             elif (mark == _PICTURE or shape.is_picture) and not any(
                 each.is_object for each in self._fields[-1:]

@@ -14,7 +14,7 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 
 from relay.errors import Unreadable
-from relay.extract.office.archive import Budget, password
+from relay.extract.office.archive import InflationBudget, password
 from relay.extract.office.binary import CHARSET_PAGES, codec, u16, u32, units, utf16
 from relay.extract.office.numbering import Level, Lists
 from relay.extract.office.ole import Storage
@@ -47,7 +47,7 @@ def number(found: Properties, code: int, default: int = 0) -> int:
 
 
 class WordFile:
-    def __init__(self, storage: Storage, budget: Budget) -> None:
+    def __init__(self, storage: Storage, budget: InflationBudget) -> None:
         self._main = main = storage.read("worddocument")
         flags = u16(main, 10)
         if flags & 0x100:
@@ -90,7 +90,7 @@ class WordFile:
             if (at := u32(entry, 2)) < len(self._main) - 2:
                 yield self.decode(self._main[at + 2 : at + 2 + u16(self._main, at)])
 
-    def _read_pieces(self, budget: Budget, flags: int) -> str:
+    def _read_pieces(self, budget: InflationBudget, flags: int) -> str:
         data, at, added = self.structure(_PIECES), 0, []
         while data[at : at + 1] == b"\x01":
             added.append(data[at + 3 : at + 3 + u16(data, at + 1)])

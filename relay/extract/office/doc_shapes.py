@@ -7,7 +7,7 @@ from contextlib import suppress
 from relay.extract.office.binary import u16, u32, utf16
 from relay.extract.office.doc_file import INK_NUMBER, Properties, WordFile, number
 from relay.extract.office.legibility import BLACK, CLEAR, UNKNOWN, WHITE, Colour, is_off_page, rgb
-from relay.extract.office.officeart import GROUP, NOTHING, SHAPE, Record, Shape, all_shapes, records
+from relay.extract.office.officeart import GROUP, NOTHING, SHAPE, ArtShape, Record, all_shapes, records
 from relay.extract.office.symbols import tick
 
 NEAR_CHARACTERS = 4000
@@ -62,7 +62,7 @@ def cell_shading(row: Properties, cell: int) -> Colour:
     return UNKNOWN if own == CLEAR and any(each in row for each in _OTHER_SHADING) else own
 
 
-def shape_fill(shape: Shape) -> Colour:
+def shape_fill(shape: ArtShape) -> Colour:
     return shape.fill(lambda given: UNKNOWN if given >> 24 else rgb(given.to_bytes(3, "little")))
 
 
@@ -80,7 +80,7 @@ class Shapes:
         self._every = sorted(self._anchors)
         self._behind = [at for at in self._every if _is_behind(u16(self._anchors[at], 20))]
         self._background = UNKNOWN if file.is_old or (self._behind and self._behind[-1] >= margins) else WHITE
-        self._groups: dict[int, list[Shape]] = {}
+        self._groups: dict[int, list[ArtShape]] = {}
         data = memoryview(file.structure(_DRAWINGS))
         with suppress(struct.error):
             # After the part that all drawings share, each has a byte in front.
@@ -95,13 +95,13 @@ class Shapes:
 
     def _read_drawing(self, drawing: Record) -> None:
         for member in drawing.child(GROUP).children(GROUP, SHAPE):
-            if shapes := [Shape(member)] if member.kind == SHAPE else list(all_shapes(member.data)):
+            if shapes := [ArtShape(member)] if member.kind == SHAPE else list(all_shapes(member.data)):
                 self._groups[shapes[0].key] = shapes
-        for shape in map(Shape, drawing.children(SHAPE)):
+        for shape in map(ArtShape, drawing.children(SHAPE)):
             if shape.flags & _IS_BACKGROUND and shape_fill(shape) not in (CLEAR, WHITE):
                 self._background = UNKNOWN
 
-    def anchored(self, at: int) -> tuple[list[Shape], bool]:
+    def anchored(self, at: int) -> tuple[list[ArtShape], bool]:
         """The shape at this character, or those of its group, and whether they are hidden or off the page."""
         if at not in self._anchors:
             return [], False
@@ -137,13 +137,13 @@ class Shapes:
         return UNKNOWN if others or has_pictures else self._background
 
 
-def inline_shape(data: bytes, at: int) -> Shape:
+def inline_shape(data: bytes, at: int) -> ArtShape:
     """A picture in the line has a header of 68 bytes, perhaps a file's name, and then a shape."""
     with suppress(struct.error, IndexError):
         start = at + 68 + (1 + data[at + 68] if u16(data, at + 6) == 0x66 else 0)
         if (record := next(records(memoryview(data)[start:]), NOTHING)).kind == SHAPE:
-            return Shape(record)
-    return Shape(NOTHING)
+            return ArtShape(record)
+    return ArtShape(NOTHING)
 
 
 def form_answer(data: bytes, at: int) -> str:

@@ -11,13 +11,13 @@ from relay.extract.markdown import Cell
 from relay.extract.office.archive import Element, attributes, chosen, name_of, stream
 from relay.extract.office.docx_inserts import read_inserted
 from relay.extract.office.docx_pages import VML_SHAPES, Pages
-from relay.extract.office.docx_styles import OFF, Properties, Styles, properties
+from relay.extract.office.docx_styles import OFF, DocxStyles, Properties, properties
 from relay.extract.office.drawings import Part
 from relay.extract.office.equations import tex
 from relay.extract.office.flow import (
     PLAIN,
     READY,
-    Block,
+    FlowBlock,
     Run,
     Style,
     comment_by,
@@ -75,16 +75,16 @@ class _Place(Struct, frozen=True):
 class Word:
     def __init__(self, document: Part) -> None:
         self._document, self._flow = document, document.flow
-        self._styles = Styles(document)
+        self._styles = DocxStyles(document)
         self._data = document.archive.head(document.name)
         self._pages = Pages(document, self._data)
         self._place = _Place(document)
         self._notes: dict[str, tuple[Part, dict[str | None, Element]]] = {}
         # For each open field: the pieces of its instruction, then its target once its result begins.
         self._fields: list[list[str] | str] = []
-        self._boxes: list[Block] = []
+        self._boxes: list[FlowBlock] = []
 
-    def read(self) -> Iterator[Block]:
+    def read(self) -> Iterator[FlowBlock]:
         for index, element in enumerate(stream(self._data, *_BLOCKS)):
             self._place = _Place(self._document, index)
             yield from self._blocks([element])
@@ -99,7 +99,7 @@ class Word:
         yield
         self._place = outer
 
-    def _blocks(self, elements: Iterable[Element], *, emphasis: bool = True) -> Iterator[Block]:
+    def _blocks(self, elements: Iterable[Element], *, emphasis: bool = True) -> Iterator[FlowBlock]:
         for element in elements:
             name = name_of(element)
             if name == "tbl":
@@ -112,7 +112,7 @@ class Word:
                 boxes, self._boxes = self._boxes, outer
                 yield from chain([block], boxes)
 
-    def _paragraph(self, element: Element, emphasis: bool) -> Block:
+    def _paragraph(self, element: Element, emphasis: bool) -> FlowBlock:
         settings = element[0] if len(element) and name_of(element[0]) == "pPr" else None
         own = properties(settings)
         style = self._styles.style(own.get("pStyle", self._styles.usual))
@@ -130,7 +130,7 @@ class Word:
         key = found.get("numId", "0")
         is_deleted = not text and element.find("{*}pPr/{*}rPr/{*}del") is not None
         if key == "0" or is_deleted or key not in self._styles.lists:
-            return Block(text, level)
+            return FlowBlock(text, level)
         return self._styles.lists.item(key, text, count(found.get("ilvl"), 0, MAX_LEVELS - 1), level)
 
     def _runs(self, element: Element, inherited: Properties, url: str, runs: list[Run]) -> None:
@@ -276,7 +276,7 @@ class Word:
             blocks, comment_by(attributes(note).get("author")) if kind == "comments" else ""
         )
 
-    def _table(self, element: Element) -> Block:
+    def _table(self, element: Element) -> FlowBlock:
         whole = properties(element.find("{*}tblPr"))
         styled = UNKNOWN if "fillsCells" in self._styles.style(whole.get("tblStyle", "")) else CLEAR
         rows: list[list[Cell]] = []

@@ -13,20 +13,20 @@ from relay.errors import Unreadable
 from relay.extract.office.archive import DAMAGE
 from relay.extract.office.drawings import Part
 from relay.extract.office.embedded import html_block
-from relay.extract.office.flow import Block, unread
+from relay.extract.office.flow import FlowBlock, unread
 from relay.extract.office.objects import read_inside
 from relay.extract.office.sheets import value
 
 
-def read_inserted(part: Part) -> Block:
+def read_inserted(part: Part) -> FlowBlock:
     with suppress(Unreadable, *DAMAGE):
         data, name = part.archive.read(part.name), part.name.lower()
         if data.startswith((b"PK", b"{\\rtf")):
             if text := read_inside(data, part.flow, headings=True):
-                return Block(text, ready=True)
+                return FlowBlock(text, ready=True)
         elif name.endswith(".txt"):
             if best := charset_normalizer.from_bytes(data).best():
-                return Block(value(str(best)))
+                return FlowBlock(value(str(best)))
         elif name.endswith((".mht", ".mhtml")) or data[:100].lstrip().lower().startswith(b"mime-version"):
             # Left to itself the parser would import this class, which a locked-down worker cannot do.
             parser: BytesParser[Message] = BytesParser(Message)

@@ -48,7 +48,7 @@ def properties(element: Element | None) -> Properties:
     return found
 
 
-class Styles:
+class DocxStyles:
     def __init__(self, document: Part) -> None:
         self._document = document
         root = document.one_of("styles").root

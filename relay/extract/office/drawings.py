@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from relay.errors import Unreadable
-from relay.extract.office.archive import DAMAGE, Archive, Element, Relations, attributes, name_of
+from relay.extract.office.archive import DAMAGE, Element, Relations, ZipArchive, attributes, name_of
 from relay.extract.office.charts import Lookup, read_chart
 from relay.extract.office.equations import tex
-from relay.extract.office.flow import Block, Flow, count, unread
+from relay.extract.office.flow import Flow, FlowBlock, count, unread
 from relay.extract.office.legibility import BLACK, CLEAR, UNKNOWN, WHITE, Colour, colour, lightened
 from relay.extract.office.numbering import MAX_LEVELS
 from relay.extract.office.objects import read_object
@@ -78,7 +78,7 @@ class Theme:
 class Part:
     """A part of a package, with the parts that it refers to."""
 
-    def __init__(self, archive: Archive, name: str, flow: Flow) -> None:
+    def __init__(self, archive: ZipArchive, name: str, flow: Flow) -> None:
         self.archive, self.name, self.flow = archive, name, flow
 
     @cached_property
@@ -103,7 +103,7 @@ class Part:
         """An empty part if there is none."""
         return next(iter(self.all_of(*kinds)), Part(self.archive, "", self.flow))
 
-    def embedded(self, element: Element) -> list[Block]:
+    def embedded(self, element: Element) -> list[FlowBlock]:
         """The object that `element` refers to."""
         found = attributes(element)
         name = self.target(found.get("id"))
@@ -112,7 +112,7 @@ class Part:
             return [unread("an object linked from another file", kind)]
         return read_object(lambda: self.archive.read(name), kind, self.flow)
 
-    def graphic(self, element: Element, lookup: Lookup | None = None) -> list[Block] | None:
+    def graphic(self, element: Element, lookup: Lookup | None = None) -> list[FlowBlock] | None:
         """The chart or diagram that `element` refers to, or None if it is something else."""
         name, found = name_of(element), attributes(element)
         if name not in ("chart", "relIds"):
@@ -123,7 +123,7 @@ class Part:
                 return read_diagram(part.root)
             if part.name in self.archive:
                 notes = part.one_of("chartUserShapes").root.iterfind(".//{*}txBody/{*}p")
-                return [*read_chart(part.root, lookup), *(Block(plain_text(each)) for each in notes)]
+                return [*read_chart(part.root, lookup), *(FlowBlock(plain_text(each)) for each in notes)]
         except (Unreadable, *DAMAGE):
             pass
         return [
@@ -146,7 +146,7 @@ def plain_text(element: Element) -> str:
     return value(" ".join("".join(pieces(element)).split()))
 
 
-def read_diagram(model: Element) -> list[Block]:
+def read_diagram(model: Element) -> list[FlowBlock]:
     """SmartArt as a list, nested as its boxes depend on each other."""
     points: dict[str, Element] = {}
     for each in model.iterfind("{*}ptLst//{*}pt"):
@@ -164,6 +164,6 @@ def read_diagram(model: Element) -> list[Block]:
         key, depth = waiting.pop()
         if (point := points.pop(key, None)) is not None:
             if text := plain_text(point):
-                blocks.append(Block(text, marker="- ", depth=min(depth, MAX_LEVELS)))
+                blocks.append(FlowBlock(text, marker="- ", depth=min(depth, MAX_LEVELS)))
             waiting += ((child, depth + bool(text)) for child in reversed(children.get(key, ())))
-    return [Block("Diagram:"), *blocks] if blocks else [unread("a diagram without text")]
+    return [FlowBlock("Diagram:"), *blocks] if blocks else [unread("a diagram without text")]

@@ -7,7 +7,7 @@ from msgspec import Struct
 from relay.extract.office.archive import TRUE, Element, attributes, chosen, name_of
 from relay.extract.office.drawings import Part, Theme
 from relay.extract.office.equations import tex
-from relay.extract.office.flow import PLAIN, READY, Block, Run, Style, count
+from relay.extract.office.flow import PLAIN, READY, FlowBlock, Run, Style, count
 from relay.extract.office.legibility import CLEAR, UNKNOWN, Colour, blends, is_tiny
 from relay.extract.office.numbering import Level, automatic_level, item, next_label
 from relay.extract.office.symbols import spelled, spelled_where_private
@@ -15,7 +15,7 @@ from relay.extract.office.symbols import spelled, spelled_where_private
 _BULLETS = ("buNone", "buChar", "buBlip", "buAutoNum")
 
 
-class Setting(Struct):
+class DrawnTextSetting(Struct):
     """Where a text stands."""
 
     part: Part
@@ -29,7 +29,9 @@ class Setting(Struct):
     """What the shape's own style says, which counts before the inherited ones."""
 
 
-def paragraphs(body: Element | None, setting: Setting, *, emphasis: bool = True) -> Iterator[Block]:
+def paragraphs(
+    body: Element | None, setting: DrawnTextSetting, *, emphasis: bool = True
+) -> Iterator[FlowBlock]:
     if body is None:
         return
     lists = [body.find("{*}lstStyle"), *setting.styles]
@@ -56,10 +58,10 @@ def paragraphs(body: Element | None, setting: Setting, *, emphasis: bool = True)
             counts.pop(depth, None)
         levels[depth] = level
         label = next_label(levels, counts, depth)
-        yield Block(text) if bullet is None or name_of(bullet) == "buNone" else item(text, label, depth)
+        yield FlowBlock(text) if bullet is None or name_of(bullet) == "buNone" else item(text, label, depth)
 
 
-def _runs(parent: Element, defaults: list[Element | None], setting: Setting) -> Iterator[Run]:
+def _runs(parent: Element, defaults: list[Element | None], setting: DrawnTextSetting) -> Iterator[Run]:
     flow = setting.part.flow
     for element in parent:
         name = name_of(element)
@@ -87,7 +89,7 @@ def _runs(parent: Element, defaults: list[Element | None], setting: Setting) -> 
             yield text, Style(own.get("b") in TRUE, own.get("i") in TRUE, struck, script, url)
 
 
-def _is_unseen(chain: list[Element | None], setting: Setting) -> bool:
+def _is_unseen(chain: list[Element | None], setting: DrawnTextSetting) -> bool:
     """`chain` is the run's properties, the shape's, and then the inherited ones."""
     present = [each for each in chain if each is not None]
     size = next((size for each in present if (size := each.get("sz"))), None)

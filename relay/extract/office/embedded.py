@@ -2,10 +2,10 @@
 
 from relay.extract.html import read_html
 from relay.extract.jobs import Extract, Options
-from relay.extract.office.flow import Block, Flow
+from relay.extract.office.flow import Flow, FlowBlock
 
 
-def html_block(body: bytes, content_type: str, base: str, flow: Flow) -> Block:
+def html_block(body: bytes, content_type: str, base: str, flow: Flow) -> FlowBlock:
     options = Options(
         max_chars=max(flow.writer.room, 1),
         links=flow.options.links,
@@ -14,4 +14,4 @@ def html_block(body: bytes, content_type: str, base: str, flow: Flow) -> Block:
     )
     page = read_html(Extract(body=body, content_type=content_type, url=base, options=options))
     flow.document.hidden_removed += page.hidden_removed
-    return Block(page.text, ready=True)
+    return FlowBlock(page.text, ready=True)

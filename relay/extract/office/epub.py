@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 
 from relay.errors import Unreadable
-from relay.extract.office.archive import Archive, read_properties, resolve
+from relay.extract.office.archive import ZipArchive, read_properties, resolve
 from relay.extract.office.embedded import html_block
-from relay.extract.office.flow import Block, Flow
+from relay.extract.office.flow import Flow, FlowBlock
 
 # To an HTML parser, <title/> opens an element that takes in the rest of the chapter.
 _SELF_CLOSED = re.compile(rb"<(title|script|style|textarea|iframe)\b[^<>]{0,1000}/>")
 _DECLARES = re.compile(rb"\xff\xfe|\xfe\xff|<\?xml[^>]*encoding")
 
 
-def read_epub(archive: Archive, flow: Flow) -> Iterator[Block]:
+def read_epub(archive: ZipArchive, flow: Flow) -> Iterator[FlowBlock]:
     part = archive.xml("META-INF/container.xml").findall(".//{*}rootfile")[0].get("full-path", "")
     package = archive.xml(part)
     flow.document.metadata = read_properties(package)
@@ -26,7 +26,7 @@ def read_epub(archive: Archive, flow: Flow) -> Iterator[Block]:
         if name in locked:
             raise Unreadable("password", "The book is locked by DRM. Look for an unprotected copy.")
         if name not in archive:
-            yield Block("[A chapter is missing from the file.]")
+            yield FlowBlock("[A chapter is missing from the file.]")
             continue
         body = _SELF_CLOSED.sub(b"", archive.read(name))
         yield html_block(body, "text/html" if _DECLARES.match(body) else "text/html; charset=utf-8", "", flow)

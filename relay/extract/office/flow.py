@@ -11,7 +11,7 @@ from relay.document import Document, Metadata
 from relay.extract import markdown
 from relay.extract.html.inline import absolute
 from relay.extract.jobs import Extract
-from relay.extract.office.archive import Archive, Budget
+from relay.extract.office.archive import InflationBudget, ZipArchive
 from relay.extract.office.binary import paired
 from relay.extract.office.ole import Storage
 
@@ -37,7 +37,7 @@ READY = Style(ready=True)
 Run = tuple[str, Style]
 
 
-class Block(Struct):
+class FlowBlock(Struct):
     inline: str = ""
     level: int = 0
     """Above zero for a heading."""
@@ -52,15 +52,15 @@ class Block(Struct):
 class Shared(Struct):
     """What a document has in common with the files inside it, so that they add nothing to its limits."""
 
-    budget: Budget
+    budget: InflationBudget
     room: int
     """The characters that embedded files may still give."""
     objects: int = 0
-    notes: list[Block] = []
+    notes: list[FlowBlock] = []
 
 
-InnerFile = bytes | Storage | Archive
-FileReader = Callable[[InnerFile, "Flow"], Iterator[Block]]
+InnerFile = bytes | Storage | ZipArchive
+FileReader = Callable[[InnerFile, "Flow"], Iterator[FlowBlock]]
 
 
 class Flow:
@@ -72,10 +72,10 @@ class Flow:
         self.options = job.options
         self.document = Document(kind="office", metadata=Metadata())
         self.writer = markdown.Writer(job.options.max_chars)
-        self.shared = Shared(Budget(), job.options.max_chars)
+        self.shared = Shared(InflationBudget(), job.options.max_chars)
         self.depth = 0
         """How many files this one is inside."""
-        self.appendix: list[Block] = []
+        self.appendix: list[FlowBlock] = []
         self._margins: dict[str, str] = {}
         self._hiding = False
 
@@ -108,19 +108,19 @@ class Flow:
         self.document.pictures_unread += 1
         return image(description)
 
-    def margin(self, name: str, blocks: Iterable[Block]) -> None:
+    def margin(self, name: str, blocks: Iterable[FlowBlock]) -> None:
         """Keep for the end, once, a text that repeats on pages or slides. A bare page number is dropped."""
         text = flatten(blocks)
         if any(map(str.isalpha, text)):
             self._margins.setdefault(text, name)
 
-    def note(self, blocks: Iterable[Block], lead: str = "") -> Run:
+    def note(self, blocks: Iterable[FlowBlock], lead: str = "") -> Run:
         """Keep a footnote or comment for the end, and give the mark that refers to it."""
         text = lead + " ".join(flatten(blocks).split())
         if not text:
             return "", READY
         mark = f"[^{len(self.shared.notes) + 1}]"
-        self.shared.notes.append(Block(f"{mark}: {text}"))
+        self.shared.notes.append(FlowBlock(f"{mark}: {text}"))
         return mark, READY
 
     def link(self, label: str, url: str) -> str:
@@ -141,15 +141,15 @@ class Flow:
         lines = (" ".join(line.split()) for line in _BREAKS.sub("\n", "".join(parts)).split("\n"))
         return "\n".join(filter(None, lines))
 
-    def write(self, blocks: Iterable[Block]) -> Document:
+    def write(self, blocks: Iterable[FlowBlock]) -> Document:
         self._add(blocks)
-        self._add(Block(f"{name}: {text}") for text, name in self._margins.items())
+        self._add(FlowBlock(f"{name}: {text}") for text, name in self._margins.items())
         self._add(() if self.depth else self.shared.notes)
         self._add(self.appendix)
         self.document.text = self.writer.text()
         return self.document
 
-    def _add(self, blocks: Iterable[Block]) -> None:
+    def _add(self, blocks: Iterable[FlowBlock]) -> None:
         items: list[tuple[int, markdown.Container]] = []
         for block in blocks:
             if block.rows:
@@ -189,7 +189,7 @@ def _styled(runs: list[Run], index: int, emphasis: bool) -> str:
     return text.replace(core, marked, 1)
 
 
-def flatten(blocks: Iterable[Block]) -> str:
+def flatten(blocks: Iterable[FlowBlock]) -> str:
     """Blocks as the content of one cell."""
 
     def lines() -> Iterator[str]:
@@ -200,7 +200,7 @@ def flatten(blocks: Iterable[Block]) -> str:
     return "\n".join(filter(None, lines()))
 
 
-def table(rows: list[list[markdown.Cell]]) -> Block:
+def table(rows: list[list[markdown.Cell]]) -> FlowBlock:
     """Few authors mark a header, so the first row is one, with those that its cells reach into."""
     first = rows[0] if rows else []
     grouped = any(cell.columns > 1 for cell in first)
@@ -208,7 +208,7 @@ def table(rows: list[list[markdown.Cell]]) -> Block:
         for cell in row:
             cell.header = True
     # The writer takes no header from a table's last row.
-    return Block(rows=[*rows, []] if len(rows) == 1 else rows)
+    return FlowBlock(rows=[*rows, []] if len(rows) == 1 else rows)
 
 
 class EdgedCell(Struct):
@@ -220,7 +220,7 @@ class EdgedCell(Struct):
     joins_above: bool = False
 
 
-def edged_table(source: list[list[EdgedCell]]) -> Block:
+def edged_table(source: list[list[EdgedCell]]) -> FlowBlock:
     """A cell spans the columns up to its right edge."""
     edges = {
         edge: index for index, edge in enumerate(sorted({each.edge for row in source for each in row}), 1)
@@ -254,10 +254,10 @@ def image(description: str | None) -> Run:
     return f" [Image: {markdown.escape(text)}] " if text else "", READY
 
 
-def unread(what: str, name: str = "") -> Block:
+def unread(what: str, name: str = "") -> FlowBlock:
     """Stands where the document has something that we cannot read."""
     name = markdown.escape(" ".join(name.split())[:200])
-    return Block(f"[Not read: {what}{', ' if name else ''}{name}]")
+    return FlowBlock(f"[Not read: {what}{', ' if name else ''}{name}]")
 
 
 def field_url(instruction: str) -> str:

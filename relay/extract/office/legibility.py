@@ -79,27 +79,27 @@ def is_off_page(start: float, size: float, page: float, origin: float) -> bool:
     return start > page or origin + start + size < 0
 
 
-class Box(NamedTuple):
+class ShapeBox(NamedTuple):
     left: float
     top: float
     right: float
     bottom: float
 
-    def overlaps(self, other: "Box") -> bool:
+    def overlaps(self, other: "ShapeBox") -> bool:
         across = self.left <= other.right and other.left <= self.right
         return across and self.top <= other.bottom and other.top <= self.bottom
 
-    def holds(self, other: "Box") -> bool:
+    def holds(self, other: "ShapeBox") -> bool:
         across = self.left <= other.left and other.right <= self.right
         return across and self.top <= other.top and other.bottom <= self.bottom
 
-    def turned(self) -> "Box":
+    def turned(self) -> "ShapeBox":
         """All that it could cover when rotated about its middle."""
         x, y = (self.left + self.right) / 2, (self.top + self.bottom) / 2
         reach = abs(complex(self.right - x, self.bottom - y))
-        return Box(x - reach, y - reach, x + reach, y + reach)
+        return ShapeBox(x - reach, y - reach, x + reach, y + reach)
 
-    def moved(self, inner: "Box | None", outer: "Box | None") -> "Box | None":
+    def moved(self, inner: "ShapeBox | None", outer: "ShapeBox | None") -> "ShapeBox | None":
         """From a group's own coordinates, in which it measures `inner`, to those in which it is `outer`."""
         if not inner or not outer or inner.left == inner.right or inner.top == inner.bottom:
             return None
@@ -107,30 +107,30 @@ class Box(NamedTuple):
         down = (outer.bottom - outer.top) / (inner.bottom - inner.top)
         left, right = (outer.left + (x - inner.left) * across for x in (self.left, self.right))
         top, bottom = (outer.top + (y - inner.top) * down for y in (self.top, self.bottom))
-        return Box(left, top, right, bottom)
+        return ShapeBox(left, top, right, bottom)
 
 
 class Canvas:
     """A slide, on which shapes are painted back to front. A shape whose box is None could be anywhere."""
 
-    def __init__(self, page: Box | None, background: Colour) -> None:
+    def __init__(self, page: ShapeBox | None, background: Colour) -> None:
         self._page, self._background = page, background
-        self._painted: list[tuple[Box | None, Colour, bool]] = []
+        self._painted: list[tuple[ShapeBox | None, Colour, bool]] = []
 
-    def copy(self, page: Box | None, background: Colour) -> "Canvas":
+    def copy(self, page: ShapeBox | None, background: Colour) -> "Canvas":
         """A master's shapes, on a slide that may have a background of its own."""
         canvas = Canvas(page, background)
         canvas._painted = self._painted[: MAX_SHAPES + 1]
         return canvas
 
-    def paint(self, box: Box | None, fill: Colour, *, fills_box: bool = False) -> None:
+    def paint(self, box: ShapeBox | None, fill: Colour, *, fills_box: bool = False) -> None:
         if fill != CLEAR:
             self._painted.append((box, fill, fills_box))
 
-    def is_off(self, box: Box | None) -> bool:
+    def is_off(self, box: ShapeBox | None) -> bool:
         return bool(box and self._page and not self._page.overlaps(box))
 
-    def under(self, box: Box | None) -> Colour:
+    def under(self, box: ShapeBox | None) -> Colour:
         """The colour that all of `box` has so far, if it has just one."""
         if len(self._painted) > MAX_SHAPES:
             return UNKNOWN

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from relay.extract.markdown import escape
-from relay.extract.office.flow import Block
+from relay.extract.office.flow import FlowBlock
 
 MAX_LEVELS = 10
 _ROMAN = {"M": 1000, "CM": 900, "D": 500, "CD": 400, "C": 100, "XC": 90, "L": 50, "XL": 40}
@@ -49,12 +49,12 @@ def next_label(levels: dict[int, Level], counts: dict[int, int], depth: int) -> 
     return " ".join(_PLACE.sub(spell, level.template[:100]).split())
 
 
-def item(inline: str, label: str, depth: int, level: int = 0) -> Block:
+def item(inline: str, label: str, depth: int, level: int = 0) -> FlowBlock:
     """A list item, or a heading if it has a `level`."""
     if _MARKDOWN_NUMBER.fullmatch(label) and not level:
-        return Block(inline, marker=label + " ", depth=depth)
+        return FlowBlock(inline, marker=label + " ", depth=depth)
     text = f"{escape(label)} {inline}" if label and inline else inline
-    return Block(text, level, "" if level else "- ", depth)
+    return FlowBlock(text, level, "" if level else "- ", depth)
 
 
 def automatic_level(scheme: str, depth: int, start: int) -> Level:
@@ -87,7 +87,7 @@ class Lists:
         own |= {depth: replace(own[depth], start=start) for depth, start in starts.items() if depth in own}
         self._lists[key], self._restarts[key] = (own, counts), list(starts)
 
-    def item(self, key: object, inline: str, depth: int, level: int) -> Block:
+    def item(self, key: object, inline: str, depth: int, level: int) -> FlowBlock:
         levels, counts = self._lists[key]
         for restarted in self._restarts.pop(key, ()):
             counts.pop(restarted, None)

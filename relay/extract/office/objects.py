@@ -15,7 +15,7 @@ from relay.errors import Unreadable
 from relay.extract.office import ole
 from relay.extract.office.archive import DAMAGE
 from relay.extract.office.binary import u32, utf16
-from relay.extract.office.flow import Block, Flow, InnerFile, unread
+from relay.extract.office.flow import Flow, FlowBlock, InnerFile, unread
 
 MAX_OBJECTS = 200
 MAX_DEPTH = 3
@@ -25,7 +25,7 @@ _EQUATION = ("equation", "mathtype")
 Loader = Callable[[], InnerFile | None]
 
 
-def read_object(load: Loader, name: str, flow: Flow) -> list[Block]:
+def read_object(load: Loader, name: str, flow: Flow) -> list[FlowBlock]:
     """`name` is what the document calls its kind, such as Excel.Sheet.12."""
     flow.shared.objects += 1
     number, text = flow.shared.objects, ""
@@ -40,11 +40,11 @@ def read_object(load: Loader, name: str, flow: Flow) -> list[Block]:
     if not text:
         is_equation = any(word in name.lower() for word in _EQUATION)
         return [unread("an equation") if is_equation else unread("an embedded object", name)]
-    blocks = [Block(text, ready=True)]
+    blocks = [FlowBlock(text, ready=True)]
     if len(text) <= MAX_CHARS_IN_PLACE:
-        return [Block("[Embedded object:]"), *blocks, Block("[End of the embedded object]")]
-    flow.appendix += Block(f"Embedded object {number}", 2), *blocks
-    return [Block(f"[Embedded object {number} is at the end of the document]")]
+        return [FlowBlock("[Embedded object:]"), *blocks, FlowBlock("[End of the embedded object]")]
+    flow.appendix += FlowBlock(f"Embedded object {number}", 2), *blocks
+    return [FlowBlock(f"[Embedded object {number} is at the end of the document]")]
 
 
 def read_inside(source: InnerFile, flow: Flow, *, headings: bool) -> str:

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from relay.errors import Unreadable
 from relay.extract.markdown import Cell
-from relay.extract.office.archive import DAMAGE, Archive, Element, attributes, name_of, resolve
+from relay.extract.office.archive import DAMAGE, Element, ZipArchive, attributes, name_of, resolve
 from relay.extract.office.flow import (
     PLAIN,
     READY,
-    Block,
     Flow,
+    FlowBlock,
     Run,
     Style,
     comment_by,
@@ -44,7 +44,7 @@ from relay.extract.office.numbering import MAX_LEVELS, item, next_label
 from relay.extract.office.objects import read_object
 from relay.extract.office.odf_figures import read_figure, rows_of, typed_value
 from relay.extract.office.odf_forms import control_answer, field_answer
-from relay.extract.office.odf_styles import Properties, Styles, box, fill
+from relay.extract.office.odf_styles import OdfStyles, Properties, box, fill
 from relay.extract.office.sheets import value
 from relay.extract.office.symbols import spelled_where_private, tick
 
@@ -61,7 +61,7 @@ _MARGINS = {
 }
 
 
-class Look(Struct, frozen=True):
+class OdfLook(Struct, frozen=True):
     """What a text inherits from the elements around it."""
 
     ink: Colour = UNKNOWN
@@ -70,7 +70,7 @@ class Look(Struct, frozen=True):
     stands_out: bool = False
     """It has an outline, a shadow or a relief."""
 
-    def within(self, found: Properties, own_fill: Colour = CLEAR) -> "Look":
+    def within(self, found: Properties, own_fill: Colour = CLEAR) -> "OdfLook":
         if not found and own_fill == CLEAR:
             return self
         size = found.get("font-size", "")
@@ -83,7 +83,7 @@ class Look(Struct, frozen=True):
             found.get(each, "none") not in ("none", "false")
             for each in ("text-outline", "text-shadow", "font-relief")
         )
-        return Look(
+        return OdfLook(
             colour(found["color"]) if "color" in found else self.ink,
             scaled,
             topmost(CLEAR if highlight == "transparent" else colour(highlight), own_fill, self.paper),
@@ -92,29 +92,29 @@ class Look(Struct, frozen=True):
 
 
 class OpenText:
-    def __init__(self, archive: Archive, root: Element, flow: Flow) -> None:
+    def __init__(self, archive: ZipArchive, root: Element, flow: Flow) -> None:
         self.flow, self.root, self._archive = flow, root, archive
-        self.styles = Styles(archive.xml("styles.xml"), root)
-        self.look = Look()
-        self.beside: list[Block] = []
+        self.styles = OdfStyles(archive.xml("styles.xml"), root)
+        self.look = OdfLook()
+        self.beside: list[FlowBlock] = []
         """What a paragraph or a cell anchors, to be written after it."""
         self._counts: dict[str, dict[int, int]] = {}
 
-    def read(self) -> Iterator[Block]:
+    def read(self) -> Iterator[FlowBlock]:
         yield from self.blocks(self.root.iterfind("{*}body/{*}text"))
         for master in self.styles.masters.values():
             for each in master:
                 if name_of(each) in _MARGINS and attributes(each).get("display") != "false":
-                    with self.looking(Look(paper=UNKNOWN)):
+                    with self.looking(OdfLook(paper=UNKNOWN)):
                         self.flow.margin(_MARGINS[name_of(each)], self.blocks(each))
 
     @contextmanager
-    def looking(self, look: Look) -> Iterator[None]:
+    def looking(self, look: OdfLook) -> Iterator[None]:
         outer, self.look = self.look, look
         yield
         self.look = outer
 
-    def blocks(self, elements: Iterable[Element]) -> Iterator[Block]:
+    def blocks(self, elements: Iterable[Element]) -> Iterator[FlowBlock]:
         for element in elements:
             name = name_of(element)
             if name in ("p", "h"):
@@ -126,11 +126,11 @@ class OpenText:
             elif name in SHAPES:
                 yield from self.shape(element)
             elif name == "control":
-                yield Block(value(self._answer(element)))
+                yield FlowBlock(value(self._answer(element)))
             elif name == "deletion":
                 if not self.flow.omits(True):
                     text = flatten(self.blocks(element.iterfind("{*}p")))
-                    yield Block(text and f"Deleted: {text}")
+                    yield FlowBlock(text and f"Deleted: {text}")
             elif name == "section":
                 if not self.flow.omits(attributes(element).get("display") == "none"):
                     with self.looking(self.look.within({}, fill(self.styles.of(element)))):
@@ -202,7 +202,7 @@ class OpenText:
     def under(self, shape: Element) -> Colour:
         return CLEAR if self.look.paper == CLEAR else UNKNOWN
 
-    def shape(self, element: Element) -> list[Block]:
+    def shape(self, element: Element) -> list[FlowBlock]:
         found, own = self.styles.of(element), attributes(element)
         is_hidden = own.get("display") == "none" or self.is_off(element)
         if is_hidden and self.flow.omits(any(map(str.strip, element.itertext()))):
@@ -219,13 +219,13 @@ class OpenText:
         # In Fontwork, the fill is that of the letters.
         if kind == "image" or attributes(element.find("{*}enhanced-geometry")).get("text-path") == "true":
             paper = UNKNOWN
-        with self.looking(Look().within(found, paper)):
+        with self.looking(OdfLook().within(found, paper)):
             blocks = list(self.blocks(element))
         if kind == "image" and element.find("{*}table") is None:
-            return [Block(self.flow.inline([self.flow.picture(description)])), *blocks]
-        return [*blocks, Block(self.flow.inline([image(element.findtext("{*}desc"))]))]
+            return [FlowBlock(self.flow.inline([self.flow.picture(description)])), *blocks]
+        return [*blocks, FlowBlock(self.flow.inline([image(element.findtext("{*}desc"))]))]
 
-    def _object(self, element: Element) -> list[Block]:
+    def _object(self, element: Element) -> list[FlowBlock]:
         name = resolve("", attributes(element).get("href", ""))
         if name_of(element) not in ("object", "object-ole"):
             return [unread("a film, a sound or another page", name)]
@@ -246,7 +246,7 @@ class OpenText:
 
     # Text
 
-    def _paragraph(self, element: Element) -> list[Block]:
+    def _paragraph(self, element: Element) -> list[FlowBlock]:
         level = (
             count(attributes(element).get("outline-level"), 1, MAX_LEVELS) if name_of(element) == "h" else 0
         )
@@ -259,9 +259,9 @@ class OpenText:
                 self.styles.lists["#outline"], self._counts.setdefault("#outline", {}), level - 1
             )
             return [item(text, label, 0, level), *beside]
-        return [Block(text, level), *beside]
+        return [FlowBlock(text, level), *beside]
 
-    def is_unseen(self, look: Look, element: Element) -> bool:
+    def is_unseen(self, look: OdfLook, element: Element) -> bool:
         if is_tiny(look.size):
             return True
         if not look.ink or look.stands_out:
@@ -270,7 +270,7 @@ class OpenText:
             return blends(look.ink, self._page_paper(element))
         return blends(look.ink, look.paper)
 
-    def _runs(self, element: Element, style: Style, look: Look) -> Iterator[Run]:
+    def _runs(self, element: Element, style: Style, look: OdfLook) -> Iterator[Run]:
         if found := self.styles.of(element):
             if self.flow.omits(found.get("display") == "none"):
                 return
@@ -295,7 +295,7 @@ class OpenText:
             if name in _SPACES:
                 yield _SPACES[name], style
             elif name == "note":
-                with self.looking(Look()):
+                with self.looking(OdfLook()):
                     yield self.flow.note(self.blocks(child.iterfind("{*}note-body")))
             elif name == "annotation":
                 yield self.comment(child)
@@ -321,10 +321,10 @@ class OpenText:
             yield run(child.tail)
 
     def comment(self, element: Element) -> Run:
-        with self.looking(Look(paper=UNKNOWN)):
+        with self.looking(OdfLook(paper=UNKNOWN)):
             return self.flow.note(self.blocks(element), comment_by(element.findtext("{*}creator")))
 
-    def _list(self, element: Element, name: str, depth: int) -> Iterator[Block]:
+    def _list(self, element: Element, name: str, depth: int) -> Iterator[FlowBlock]:
         found = attributes(element)
         name = found.get("style-name", name)
         if not depth and found.get("continue-numbering") != "true" and "continue-list" not in found:
@@ -350,7 +350,7 @@ class OpenText:
                     )
                 yield from blocks
 
-    def _table(self, element: Element) -> Block:
+    def _table(self, element: Element) -> FlowBlock:
         # On a slide, a template or a row can fill the cells.
         is_templated = name_of(element.getparent()) == "frame"  # type: ignore[arg-type]
         whole = UNKNOWN if is_templated else fill(self.styles.of(element))

@@ -8,7 +8,7 @@ from relay.extract.html.formulas import tex
 from relay.extract.markdown import Cell
 from relay.extract.office.archive import Element, attributes, name_of
 from relay.extract.office.charts import chart_caption, no_data
-from relay.extract.office.flow import Block, table
+from relay.extract.office.flow import FlowBlock, table
 from relay.extract.office.sheets import number, value
 
 _ROW_GROUPS = ("table-header-rows", "table-rows", "table-row-group")
@@ -36,12 +36,12 @@ def typed_value(found: dict[str, str]) -> str:
     return ""
 
 
-def read_figure(root: Element) -> list[Block] | None:
+def read_figure(root: Element) -> list[FlowBlock] | None:
     """None if the document is neither a chart nor a formula."""
     if name_of(root) == "math":
         for each in root.iter():
             each.tag = name_of(each)
-        return [Block(f"${tex(root)}$")]
+        return [FlowBlock(f"${tex(root)}$")]
     chart = root.find("{*}body/{*}chart/{*}chart")
     if chart is None:
         return None

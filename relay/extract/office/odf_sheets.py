@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from relay.extract.markdown import Cell
 from relay.extract.office.archive import Element, attributes, name_of
-from relay.extract.office.flow import MAX_SPAN, Block, count
+from relay.extract.office.flow import MAX_SPAN, FlowBlock, count
 from relay.extract.office.legibility import UNKNOWN, WHITE, Colour, topmost
-from relay.extract.office.odf import Look, OpenText
+from relay.extract.office.odf import OdfLook, OpenText
 from relay.extract.office.odf_figures import rows_of
 from relay.extract.office.odf_styles import fill
 from relay.extract.office.sheets import Row, sheet, sheet_heading
@@ -21,7 +21,7 @@ def _is_hidden(line: dict[str, str]) -> bool:
 
 
 class OpenSheets(OpenText):
-    def read(self) -> Iterator[Block]:
+    def read(self) -> Iterator[FlowBlock]:
         for each in self.root.iterfind("{*}body/{*}spreadsheet/{*}table"):
             yield sheet_heading(
                 attributes(each).get("name", ""), self.styles.of(each).get("display") == "false"
@@ -63,7 +63,9 @@ class OpenSheets(OpenText):
                     usual = line.get("default-cell-style-name") or "".join(styles[column : column + 1])
                     found = self.styles.named(own.get("style-name", usual))
                     is_restyled = is_conditional or "conditional" in found
-                    self.look = Look().within(found, UNKNOWN if is_restyled else topmost(fill(found), WHITE))
+                    self.look = OdfLook().within(
+                        found, UNKNOWN if is_restyled else topmost(fill(found), WHITE)
+                    )
                     if (cell := self.cell(each, each.iterfind("{*}p"))).inline:
                         cells.update({place: replace(cell) for place in range(column, column + times)})
                 column += times

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from relay.extract.office.archive import Element, attributes, name_of
-from relay.extract.office.flow import PLAIN, Block, comment_by, flatten
-from relay.extract.office.legibility import CLEAR, UNKNOWN, WHITE, Box, Canvas, Colour, points, topmost
+from relay.extract.office.flow import PLAIN, FlowBlock, comment_by, flatten
+from relay.extract.office.legibility import CLEAR, UNKNOWN, WHITE, Canvas, Colour, ShapeBox, points, topmost
 from relay.extract.office.odf import OpenText
 from relay.extract.office.odf_styles import box, fill
 from relay.extract.office.slides import Placed, in_reading_order, slide
@@ -13,7 +13,7 @@ _MARGINS = ("footer", "header", "date-time", "page-number")
 
 
 class OpenSlides(OpenText):
-    def read(self) -> Iterator[Block]:
+    def read(self) -> Iterator[FlowBlock]:
         backdrops: dict[Element | None, Canvas] = {}
         for number, page in enumerate(self.root.iterfind("{*}body/*/{*}page"), 1):
             found = self.styles.of(page)
@@ -21,7 +21,7 @@ class OpenSlides(OpenText):
             width, height = (
                 points(self.styles.layout(master).get(name)) for name in ("page-width", "page-height")
             )
-            size = Box(0, 0, width, height) if width and height else None
+            size = ShapeBox(0, 0, width, height) if width and height else None
             paper = topmost(fill(found), CLEAR if master is None else fill(self.styles.of(master)), WHITE)
             if master not in backdrops:
                 self._canvas = backdrops[master] = Canvas(size, paper)
@@ -47,16 +47,16 @@ class OpenSlides(OpenText):
             )
             yield from slide(number, found.get("visibility") == "hidden", title, blocks, self.blocks(notes))
         for each in self.root.iterfind("{*}body/*/{*}footer-decl"):
-            self.flow.margin("Slide footer", [Block(self.flow.inline([(each.text or "", PLAIN)]))])
+            self.flow.margin("Slide footer", [FlowBlock(self.flow.inline([(each.text or "", PLAIN)]))])
 
-    def _page(self, page: Element) -> tuple[str, list[Block]]:
+    def _page(self, page: Element) -> tuple[str, list[FlowBlock]]:
         title = ""
         shapes = []
         for each in page:
             role = attributes(each).get("class")
             if name_of(each) == "annotation":
                 shapes.append(
-                    Placed([Block(comment_by(each.findtext("{*}creator")) + flatten(self.blocks(each)))])
+                    Placed([FlowBlock(comment_by(each.findtext("{*}creator")) + flatten(self.blocks(each)))])
                 )
             elif role == "title" and not title:
                 title = " ".join(block.inline for block in self.blocks([each]))
@@ -74,7 +74,7 @@ class OpenSlides(OpenText):
     def under(self, shape: Element) -> Colour:
         return self._canvas.under(box(shape))
 
-    def shape(self, element: Element) -> list[Block]:
+    def shape(self, element: Element) -> list[FlowBlock]:
         blocks = super().shape(element)
         name, found = name_of(element), self.styles.of(element)
         own = fill(found, CLEAR if name == "frame" else UNKNOWN)

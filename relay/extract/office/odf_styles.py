@@ -2,7 +2,7 @@
 
 from relay.extract.office.archive import Element, attributes, name_of
 from relay.extract.office.flow import count
-from relay.extract.office.legibility import CLEAR, UNKNOWN, Box, Colour, colour, points
+from relay.extract.office.legibility import CLEAR, UNKNOWN, Colour, ShapeBox, colour, points
 from relay.extract.office.numbering import MAX_LEVELS, Level
 
 Properties = dict[str, str]
@@ -47,15 +47,15 @@ def fill(found: Properties, default: Colour = CLEAR) -> Colour:
     return colour(given) if given != "transparent" else CLEAR if kind else default
 
 
-def box(element: Element) -> Box | None:
+def box(element: Element) -> ShapeBox | None:
     found = attributes(element)
     x, y, width, height = (points(found.get(name)) for name in ("x", "y", "width", "height"))
     if x is None or y is None or width is None or height is None or "transform" in found:
         return None
-    return Box(x, y, x + width, y + height)
+    return ShapeBox(x, y, x + width, y + height)
 
 
-class Styles:
+class OdfStyles:
     def __init__(self, shared: Element, content: Element) -> None:
         self._own: dict[str, Properties] = {}
         self._resolved: dict[str, Properties] = {}

@@ -9,10 +9,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from relay.errors import Unreadable
-from relay.extract.office.archive import DAMAGE, Archive
+from relay.extract.office.archive import DAMAGE, ZipArchive
 from relay.extract.office.binary import utf16
 from relay.extract.office.drawings import read_diagram
-from relay.extract.office.flow import Block, Flow
+from relay.extract.office.flow import Flow, FlowBlock
 from relay.extract.office.legibility import CLEAR, UNKNOWN, WHITE, Colour
 
 GROUP, SHAPE = 0xF003, 0xF004
@@ -50,7 +50,7 @@ def records(data: memoryview) -> Iterator[Record]:
         yield Record(kind, marks >> 4, data[at - size : at])
 
 
-class Shape:
+class ArtShape:
     def __init__(self, record: Record) -> None:
         self.parts = {each.kind: each for each in record.children()}
         identity = self.parts.get(_IDENTITY, NOTHING)
@@ -101,19 +101,19 @@ class Shape:
             return UNKNOWN
         return colour_of(self.numbers[_FILL_COLOUR]) if _FILL_COLOUR in self.numbers else WHITE
 
-    def diagram(self, flow: Flow) -> list[Block]:
+    def diagram(self, flow: Flow) -> list[FlowBlock]:
         """Office 2007 and later save SmartArt as a picture, with its data in a small package."""
         package = bytes(self._long.get(_NEWER_FORM, b""))
         if b"drs/diagrams/data1.xml" in package:
             with suppress(Unreadable, *DAMAGE):
-                return read_diagram(Archive(package, flow.shared.budget).xml("drs/diagrams/data1.xml"))
+                return read_diagram(ZipArchive(package, flow.shared.budget).xml("drs/diagrams/data1.xml"))
         return []
 
 
-def all_shapes(data: memoryview) -> Iterator[Shape]:
+def all_shapes(data: memoryview) -> Iterator[ArtShape]:
     """Those of a drawing and its groups, back to front."""
     for record in records(data):
         if record.kind == SHAPE:
-            yield Shape(record)
+            yield ArtShape(record)
         elif record.kind in (0xF002, GROUP):
             yield from all_shapes(record.data)

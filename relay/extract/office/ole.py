@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 
 from relay.document import Metadata
-from relay.extract.office.archive import Budget
+from relay.extract.office.archive import InflationBudget
 from relay.extract.office.binary import codec, u16, u32
 
 MAGIC = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
@@ -33,7 +33,7 @@ def _chain(table: Sequence[int], at: int) -> Iterator[int]:
 
 
 class _File:
-    def __init__(self, body: bytes, budget: Budget) -> None:
+    def __init__(self, body: bytes, budget: InflationBudget) -> None:
         self._body, self._budget = memoryview(body), budget
         self._size = 4096 if body[30] == 12 else 512
         most = len(body) // self._size
@@ -90,7 +90,7 @@ class Storage:
         return Storage(self._file, self._entries[name][0]) if name in self else None
 
 
-def open_compound(body: bytes, budget: Budget) -> Storage:
+def open_compound(body: bytes, budget: InflationBudget) -> Storage:
     return Storage(_File(body, budget), 0)
 
 

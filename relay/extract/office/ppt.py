@@ -17,17 +17,17 @@ from relay.errors import Unreadable
 from relay.extract.markdown import Cell
 from relay.extract.office.archive import MAX_TREE_BYTES, password
 from relay.extract.office.binary import u16, u32, utf16
-from relay.extract.office.flow import Block, Flow, comment_by, flatten, table, unread
-from relay.extract.office.legibility import CLEAR, UNKNOWN, Box, Canvas, Colour, rgb, topmost
+from relay.extract.office.flow import Flow, FlowBlock, comment_by, flatten, table, unread
+from relay.extract.office.legibility import CLEAR, UNKNOWN, Canvas, Colour, ShapeBox, rgb, topmost
 from relay.extract.office.objects import read_object
-from relay.extract.office.officeart import GROUP, NOTHING, SHAPE, Record, Shape, all_shapes, records
+from relay.extract.office.officeart import GROUP, NOTHING, SHAPE, ArtShape, Record, all_shapes, records
 from relay.extract.office.ole import Storage
 from relay.extract.office.ppt_text import (
     MASTER_STYLE,
     TEXT_BEGINS,
     TITLES,
+    PptTextSetting,
     Properties,
-    Setting,
     Text,
     master_levels,
     numberings,
@@ -63,7 +63,7 @@ _MARGIN_PLACEHOLDERS = (7, 8, 9, 10)
 # A centred title is a title, and a subtitle or half a body is a body, where they say nothing else.
 _BASE_KINDS = {5: 1, 6: 0, 7: 1, 8: 1}
 
-Placer = Callable[[Box], Box | None]
+Placer = Callable[[ShapeBox], ShapeBox | None]
 
 
 class _Page(Struct):
@@ -93,12 +93,12 @@ def _tagged(record: Record) -> Iterator[Record]:
         yield from tag.child(_TAGS + 3).children()
 
 
-def _anchor(shape: Shape) -> Box | None:
+def _anchor(shape: ArtShape) -> ShapeBox | None:
     if (inner := shape.parts.get(_CHILD_ANCHOR)) and len(inner.data) == 16:
-        box = Box(*struct.unpack("<4i", inner.data))
+        box = ShapeBox(*struct.unpack("<4i", inner.data))
     elif (outer := shape.parts.get(_ANCHOR)) and len(outer.data) in (8, 16):
         top, left, right, bottom = struct.unpack("<4h" if len(outer.data) == 8 else "<4i", outer.data)
-        box = Box(left, top, right, bottom)
+        box = ShapeBox(left, top, right, bottom)
     else:
         return None
     return box.turned() if shape.numbers.get(_ROTATION) else box
@@ -113,7 +113,7 @@ class BinaryPresentation:
         if document.kind != _DOCUMENT:
             raise EOFError
         self._document = document
-        self._size = Box(0, 0, *struct.unpack_from("<ii", document.child(_PAGE_SIZE).data))
+        self._size = ShapeBox(0, 0, *struct.unpack_from("<ii", document.child(_PAGE_SIZE).data))
         fonts = document.child(_ENVIRONMENT, _FONTS).children(0xFB7)
         self.fonts = {each.instance: utf16(each.data[:64]).partition("\0")[0] for each in fonts}
         self.links: dict[int, str] = {}
@@ -182,7 +182,7 @@ class BinaryPresentation:
                 page.texts[-1].append(each)
         return pages
 
-    def read(self) -> Iterator[Block]:
+    def read(self) -> Iterator[FlowBlock]:
         backdrops: dict[tuple[int, bytes], Canvas] = {}
         for number, page in enumerate(self._slides.values(), 1):
             master_key, notes_key, follows = page.facts()
@@ -207,7 +207,7 @@ class BinaryPresentation:
             moves = any(b"p\0p\0t\0_\0x" in bytes(each.data) for each in page.record.children(_TAGS))
             blocks = list(painter.shapes(backdrops[key].copy(None if moves else self._size, paper)))
             comments = (_strings(each) for each in _tagged(page.record) if each.kind == _COMMENT)
-            blocks += (Block(comment_by(each.get(0)) + value(each.get(1, ""))) for each in comments)
+            blocks += (FlowBlock(comment_by(each.get(0)) + value(each.get(1, ""))) for each in comments)
             self._margins(page.record)
             notes = _Painter(self, self._notes.pop(notes_key, _Page()), _Page(), b"").shapes(
                 Canvas(None, UNKNOWN)
@@ -218,9 +218,9 @@ class BinaryPresentation:
 
     def _margins(self, record: Record) -> None:
         for each in record.children(_MARGINS):
-            self.flow.margin("Slide footer", (Block(value(text)) for text in _strings(each).values()))
+            self.flow.margin("Slide footer", (FlowBlock(value(text)) for text in _strings(each).values()))
 
-    def embedded(self, key: int) -> list[Block]:
+    def embedded(self, key: int) -> list[FlowBlock]:
         if key not in self._objects:
             return [unread("a film, a sound, a form control or a linked object")]
         entry = self._objects[key]
@@ -256,20 +256,22 @@ class _Painter:
         return rgb(channels.to_bytes(3, "little")) if marks in (0, 2, 4) else UNKNOWN
 
     def background(self, page: _Page) -> Colour:
-        shapes = (Shape(each) for each in page.drawing().children(SHAPE))
+        shapes = (ArtShape(each) for each in page.drawing().children(SHAPE))
         return topmost(*(each.fill(self._colour) for each in shapes if each.flags & _IS_BACKGROUND), UNKNOWN)
 
-    def shapes(self, canvas: Canvas, *, is_master: bool = False) -> Iterator[Block]:
+    def shapes(self, canvas: Canvas, *, is_master: bool = False) -> Iterator[FlowBlock]:
         self._canvas, self._is_master = canvas, is_master
         members = list(self._page.drawing().child(GROUP).children(GROUP, SHAPE))[1:]
         yield from in_reading_order(self._member(each, lambda box: box, False) for each in members)
         # The outline can have a text that no shape shows.
         for each in () if is_master else self._listed.values():
-            yield from self._unless_title(Text(each), Setting(self._flow, self._show.fonts, self._show.links))
+            yield from self._unless_title(
+                Text(each), PptTextSetting(self._flow, self._show.fonts, self._show.links)
+            )
 
     def _member(self, record: Record, place: Placer, hidden: bool) -> Placed:
         """A group's first shape stands for the group."""
-        shape = Shape(record.child(SHAPE) if record.kind == GROUP else record)
+        shape = ArtShape(record.child(SHAPE) if record.kind == GROUP else record)
         blocks = (
             self._group(record, shape, place, hidden)
             if record.kind == GROUP
@@ -279,7 +281,7 @@ class _Painter:
             list(blocks), _anchor(shape), bool(shape.parts.get(_CLIENT, NOTHING).child(_PLACEHOLDER).data)
         )
 
-    def _shape(self, shape: Shape, place: Placer, hidden: bool) -> Iterator[Block]:
+    def _shape(self, shape: ArtShape, place: Placer, hidden: bool) -> Iterator[FlowBlock]:
         client = shape.parts.get(_CLIENT, NOTHING)
         placeholder = bytes(client.child(_PLACEHOLDER).data[4:5])
         if shape.flags & _IS_DELETED or (self._is_master and placeholder):
@@ -301,21 +303,21 @@ class _Painter:
         ):
             return
         if shape.word_art:
-            yield Block(value(shape.word_art))
+            yield FlowBlock(value(shape.word_art))
         elif not self._is_master:
             found = self._show.embedded(u32(used)) if used else shape.diagram(self._flow)
             yield from found or [
-                Block(self._flow.inline([self._flow.picture("" if is_off else shape.description)]))
+                FlowBlock(self._flow.inline([self._flow.picture("" if is_off else shape.description)]))
             ]
 
-    def _fill(self, shape: Shape, is_placeholder: bool) -> Colour:
+    def _fill(self, shape: ArtShape, is_placeholder: bool) -> Colour:
         """A placeholder takes from its master's what it does not say itself."""
         if not is_placeholder or shape.says_if_filled:
             return shape.fill(self._colour)
         parent = self._show.master_shapes.get(shape.numbers.get(_MASTER_SHAPE, 0))
         return CLEAR if parent and parent.fill(self._colour) == CLEAR else UNKNOWN
 
-    def _text(self, shape: Shape, paper: Colour, is_off: bool) -> tuple[Text, Setting]:
+    def _text(self, shape: ArtShape, paper: Colour, is_off: bool) -> tuple[Text, PptTextSetting]:
         held = list(shape.parts.get(_TEXT_BOX, NOTHING).children())
         if held and held[0].kind == _LISTED_TEXT:
             held = self._listed.pop(u32(held[0].data), [])
@@ -327,19 +329,19 @@ class _Painter:
         newer = (each.data for each in _tagged(shape.parts.get(_CLIENT, NOTHING)) if each.kind == _NUMBERING)
         numbering = numberings(next(newer, NOTHING.data))
         show = self._show
-        return text, Setting(
+        return text, PptTextSetting(
             self._flow, show.fonts, show.links, self._colour, paper, is_off, inherited or own, numbering
         )
 
-    def _unless_title(self, text: Text, setting: Setting) -> Iterator[Block]:
+    def _unless_title(self, text: Text, setting: PptTextSetting) -> Iterator[FlowBlock]:
         if text.kind in TITLES and not self.title:
             self.title = " ".join(each.inline for each in text.blocks(setting, emphasis=False))
         else:
             yield from text.blocks(setting)
 
-    def _group(self, record: Record, group: Shape, place: Placer, hidden: bool) -> Iterator[Block]:
+    def _group(self, record: Record, group: ArtShape, place: Placer, hidden: bool) -> Iterator[FlowBlock]:
         space = group.parts.get(_GROUP_SPACE, NOTHING).data
-        inner, outer = Box(*struct.unpack("<4i", space)) if len(space) == 16 else None, _anchor(group)
+        inner, outer = ShapeBox(*struct.unpack("<4i", space)) if len(space) == 16 else None, _anchor(group)
         # Flags 0x40 and 0x80 mirror it.
         is_plain = not group.numbers.get(_ROTATION) and not group.flags & 0xC0
         box = outer and place(outer)
@@ -349,13 +351,13 @@ class _Painter:
             self._canvas.paint(box, UNKNOWN)
             return
 
-        def place_member(own: Box) -> Box | None:
+        def place_member(own: ShapeBox) -> ShapeBox | None:
             return (moved := own.moved(inner, outer)) and place(moved) if is_plain else None
 
         members = list(record.children(GROUP, SHAPE))[1:]
         yield from in_reading_order(self._member(each, place_member, hidden) for each in members)
 
-    def _table(self, record: Record, where: Box | None, hidden: bool) -> Block | None:
+    def _table(self, record: Record, where: ShapeBox | None, hidden: bool) -> FlowBlock | None:
         shapes = [(_anchor(each), each) for each in list(all_shapes(record.data))[1:]]
         # The rest are its rules.
         cells = [
@@ -368,7 +370,7 @@ class _Painter:
             return None
         is_off = hidden or self._canvas.is_off(where)
         if self._flow.omits(is_off):
-            return Block()
+            return FlowBlock()
         under = self._canvas.under(where)
         rows: list[list[Cell]] = [[] for _ in tops]
         for box, shape in sorted(cells, key=lambda each: (each[0].top, each[0].left)):

@@ -10,7 +10,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from relay.extract.office.binary import u16, u32, units
-from relay.extract.office.flow import Block, Flow, Run, Style
+from relay.extract.office.flow import Flow, FlowBlock, Run, Style
 from relay.extract.office.legibility import UNKNOWN, Colour, blends, is_tiny
 from relay.extract.office.numbering import Level, automatic_level, item, next_label
 from relay.extract.office.officeart import Record
@@ -82,7 +82,7 @@ def numberings(data: memoryview) -> list[Properties]:
     return found
 
 
-class Setting(Struct):
+class PptTextSetting(Struct):
     """Where a text stands."""
 
     flow: Flow
@@ -139,7 +139,7 @@ class Text:
                 spans.append((start, found))
                 start += length
 
-    def blocks(self, setting: Setting, *, emphasis: bool = True) -> Iterator[Block]:
+    def blocks(self, setting: PptTextSetting, *, emphasis: bool = True) -> Iterator[FlowBlock]:
         edges = {at for spans in (self._runs, self._links) for at, _ in spans}
         cuts = sorted(edges | self._fields | {at + 1 for at in self._fields})
         levels: dict[int, Level] = {}
@@ -167,9 +167,9 @@ class Text:
                 counts.pop(depth, None)
             levels[depth] = level
             label = next_label(levels, counts, depth)
-            yield item(text, label, depth) if has_bullet else Block(text)
+            yield item(text, label, depth) if has_bullet else FlowBlock(text)
 
-    def _run(self, start: int, end: int, inherited: Properties, setting: Setting) -> Run:
+    def _run(self, start: int, end: int, inherited: Properties, setting: PptTextSetting) -> Run:
         own, link = _at(self._runs, start), _at(self._links, start)
         found = inherited | own
         text = "" if start in self._fields and self._text[start:end] == "*" else self._text[start:end]

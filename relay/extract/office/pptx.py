@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator
 from relay.extract.markdown import Cell
 from relay.extract.office.archive import TRUE, Element, attributes, chosen, name_of
 from relay.extract.office.drawings import Part, Theme, plain_text
-from relay.extract.office.drawn_text import Setting, paragraphs
-from relay.extract.office.flow import Block, comment_by, count, flatten, image, table, unread
-from relay.extract.office.legibility import CLEAR, UNKNOWN, WHITE, Box, Canvas, Colour, topmost
+from relay.extract.office.drawn_text import DrawnTextSetting, paragraphs
+from relay.extract.office.flow import FlowBlock, comment_by, count, flatten, image, table, unread
+from relay.extract.office.legibility import CLEAR, UNKNOWN, WHITE, Canvas, Colour, ShapeBox, topmost
 from relay.extract.office.sheets import value
 from relay.extract.office.slides import Placed, in_reading_order, slide
 
-Placer = Callable[[Box], Box | None]
+Placer = Callable[[ShapeBox], ShapeBox | None]
 """From a shape's coordinates to the slide's."""
 
 _TITLES = ("title", "ctrTitle")
@@ -26,7 +26,7 @@ _BAND_WIDTH = 76_200
 """Six points. A line as thick as this can be what a text stands on."""
 
 
-def _box(transform: Element | None, corner: str = "off", extent: str = "ext") -> Box | None:
+def _box(transform: Element | None, corner: str = "off", extent: str = "ext") -> ShapeBox | None:
     if transform is None:
         return None
     found = attributes(transform.find("{*}" + corner)) | attributes(transform.find("{*}" + extent))
@@ -34,7 +34,7 @@ def _box(transform: Element | None, corner: str = "off", extent: str = "ext") ->
         x, y, width, height = (float(found[name]) for name in ("x", "y", "cx", "cy"))
     except (KeyError, ValueError):
         return None
-    box = Box(x, y, x + width, y + height)
+    box = ShapeBox(x, y, x + width, y + height)
     return box.turned() if transform.get("rot", "0") != "0" and corner == "off" else box
 
 
@@ -67,13 +67,13 @@ class Presentation:
         self._part, self._flow = part, part.flow
         size = attributes(part.root.find("{*}sldSz"))
         width, height = (count(size.get(name), 0, 1 << 40) for name in ("cx", "cy"))
-        self._page = Box(0, 0, width, height) if width and height else None
+        self._page = ShapeBox(0, 0, width, height) if width and height else None
         self._templates: dict[str, _Template] = {}
         self._backdrops: dict[tuple[object, ...], tuple[Theme, Canvas]] = {}
         lists = part.all_of("commentAuthors", "authors")
         self._authors = {each.get("id"): each.get("name") for one in lists for each in one.root}
 
-    def read(self) -> Iterator[Block]:
+    def read(self) -> Iterator[FlowBlock]:
         for number, entry in enumerate(self._part.root.iterfind("{*}sldIdLst/{*}sldId"), 1):
             key = next((text for name, text in entry.items() if str(name).endswith("}id")), "")
             part = self._part.part(key)
@@ -114,18 +114,20 @@ class Presentation:
         canvas = backdrop.copy(None if moves else self._page, _background(roots, theme))
         return _Painter(part, theme, canvas, [layout, master])
 
-    def _notes(self, part: Part) -> Iterator[Block]:
+    def _notes(self, part: Part) -> Iterator[FlowBlock]:
         notes = part.one_of("notesSlide")
         for shape in notes.root.iter("{*}sp"):
             if (_placeholder(shape) or ("",))[0] not in _MARGINS:
-                yield from paragraphs(shape.find("{*}txBody"), Setting(notes, Theme(notes.root), UNKNOWN))
+                yield from paragraphs(
+                    shape.find("{*}txBody"), DrawnTextSetting(notes, Theme(notes.root), UNKNOWN)
+                )
 
-    def _comments(self, part: Part) -> Iterator[Block]:
+    def _comments(self, part: Part) -> Iterator[FlowBlock]:
         for one in part.all_of("comments"):
             for comment in one.root.iter("{*}cm", "{*}reply"):
                 body = comment.find("{*}txBody")
                 text = value(comment.findtext("{*}text", "")) if body is None else plain_text(body)
-                yield Block(comment_by(self._authors.get(comment.get("authorId"))) + text)
+                yield FlowBlock(comment_by(self._authors.get(comment.get("authorId"))) + text)
 
 
 def _background(roots: tuple[Element, ...], theme: Theme) -> Colour:
@@ -148,7 +150,7 @@ class _Painter:
         self._theme, self._canvas, self._templates = theme, canvas, templates
         self.title = ""
 
-    def shapes(self, *, placeholders: bool = True) -> Iterator[Block]:
+    def shapes(self, *, placeholders: bool = True) -> Iterator[FlowBlock]:
         shapes = self._part.root.iterfind("{*}cSld/{*}spTree/*")
         wanted = (each for each in shapes if placeholders or not _placeholder(each))
         yield from in_reading_order(self._shape(each, lambda box: box, False) for each in wanted)
@@ -190,10 +192,12 @@ class _Painter:
         elif name == "pic":
             blocks = list(self._picture(shape, described, is_off))
         else:
-            setting = Setting(self._part, self._theme, topmost(fill, self._canvas.under(box)), is_off)
+            setting = DrawnTextSetting(
+                self._part, self._theme, topmost(fill, self._canvas.under(box)), is_off
+            )
             blocks = list(self._text(shape, parents, family, setting))
             if not blocks and not is_off and not family and self._templates:
-                blocks.append(Block(self._flow.inline([image(described.get("descr"))])))
+                blocks.append(FlowBlock(self._flow.inline([image(described.get("descr"))])))
         if count(attributes(shape.find("{*}spPr/{*}ln")).get("w"), 0, _BAND_WIDTH) == _BAND_WIDTH:
             fill = UNKNOWN
         is_upright = attributes(transform).get("rot", "0") == "0"
@@ -207,21 +211,23 @@ class _Painter:
         # It is neither rotated nor mirrored.
         is_plain = all(each in _OFF for each in attributes(transform).values())
 
-        def place_member(box: Box) -> Box | None:
+        def place_member(box: ShapeBox) -> ShapeBox | None:
             return (moved := box.moved(inner, outer)) and place(moved) if is_plain else None
 
         return Placed(in_reading_order(self._shape(each, place_member, hidden) for each in group), outer)
 
-    def _picture(self, shape: Element, described: dict[str, str], is_off: bool) -> Iterator[Block]:
+    def _picture(self, shape: Element, described: dict[str, str], is_off: bool) -> Iterator[FlowBlock]:
         if (
             shape.find("*/{*}nvPr/{*}videoFile") is not None
             or shape.find("*/{*}nvPr/{*}audioFile") is not None
         ):
             yield unread("a film or a sound", described.get("name", ""))
         elif self._templates and not self._flow.omits(is_off and bool(described.get("descr"))):
-            yield Block(self._flow.inline([self._flow.picture(described.get("descr"))]))
+            yield FlowBlock(self._flow.inline([self._flow.picture(described.get("descr"))]))
 
-    def _text(self, shape: Element, parents: list[Element], family: str, setting: Setting) -> Iterator[Block]:
+    def _text(
+        self, shape: Element, parents: list[Element], family: str, setting: DrawnTextSetting
+    ) -> Iterator[FlowBlock]:
         styles = [each.find("{*}txBody/{*}lstStyle") for each in parents]
         if family in ("title", "body"):
             styles.append(self._templates[1].part.root.find(f"{{*}}txStyles/{{*}}{family}Style"))
@@ -240,7 +246,7 @@ class _Painter:
                 blocks[0].inline = self._flow.link(blocks[0].inline, url)
             yield from blocks
 
-    def _frame(self, shape: Element, box: Box | None, is_off: bool) -> Iterator[Block]:
+    def _frame(self, shape: Element, box: ShapeBox | None, is_off: bool) -> Iterator[FlowBlock]:
         if self._flow.omits(is_off):
             return
         for content in shape.iterfind("{*}graphic/{*}graphicData/*"):
@@ -253,7 +259,7 @@ class _Painter:
             else:
                 yield unread("a graphic", attributes(shape.find("*/{*}cNvPr")).get("name", ""))
 
-    def _table(self, element: Element, paper: Colour) -> Block:
+    def _table(self, element: Element, paper: Colour) -> FlowBlock:
         # A table's style can fill any cell that does not say otherwise.
         is_styled = element.find("{*}tblPr/*") is not None
         rows: list[list[Cell]] = []
@@ -263,7 +269,7 @@ class _Painter:
                 if each.get("hMerge") not in TRUE and each.get("vMerge") not in TRUE:
                     fill = self._theme.fill(each.find("{*}tcPr"))
                     under = topmost(CLEAR if fill is None else fill, UNKNOWN if is_styled else paper)
-                    setting = Setting(self._part, self._theme, under)
+                    setting = DrawnTextSetting(self._part, self._theme, under)
                     text = flatten(paragraphs(each.find("{*}txBody"), setting, emphasis=bool(rows)))
                     cells.append(Cell(text, False, count(each.get("gridSpan")), count(each.get("rowSpan"))))
             rows.append(cells)

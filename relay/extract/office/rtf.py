@@ -14,9 +14,9 @@ from relay.extract.office.binary import CHARSET_PAGES, codec, paired, u32
 from relay.extract.office.flow import (
     PLAIN,
     READY,
-    Block,
     EdgedCell,
     Flow,
+    FlowBlock,
     Run,
     Style,
     comment_by,
@@ -27,7 +27,7 @@ from relay.extract.office.flow import (
 )
 from relay.extract.office.numbering import MAX_LEVELS, item
 from relay.extract.office.objects import attachment, read_object
-from relay.extract.office.rtf_looks import LOOK_WORDS, Look, Looks
+from relay.extract.office.rtf_looks import LOOK_WORDS, Looks, RtfLook
 from relay.extract.office.symbols import spelled, spelled_where_private, tick
 
 MAX_DEPTH = 1000
@@ -90,10 +90,10 @@ class _Story(Struct):
 
     name: str = ""
     runs: list[Run] = []
-    blocks: list[Block] = []
-    boxes: list[Block] = []
+    blocks: list[FlowBlock] = []
+    boxes: list[FlowBlock] = []
     label: str | None = None
-    cell: list[Block] = []
+    cell: list[FlowBlock] = []
     cells: list[str] = []
     edges: list[tuple[int, set[str]]] = []
     merges: set[str] = set()
@@ -106,7 +106,7 @@ class _Story(Struct):
 class _Group(Struct):
     story: _Story
     style: Style = PLAIN
-    look: Look = Look()
+    look: RtfLook = RtfLook()
     font: int = -1
     in_picture: bool = False
     in_object: bool = False
@@ -136,7 +136,7 @@ class RichText:
         self._answers: dict[str, int] = {}
         self._choices: list[str] = []
 
-    def read(self) -> Iterator[Block]:
+    def read(self) -> Iterator[FlowBlock]:
         main = self._group.story
         at = 0
         starred = opens = False
@@ -346,19 +346,19 @@ class RichText:
         story = group.story
         level = group.level or self._headings.get(group.paragraph_style, 0)
         text = self._flow.inline(story.runs, emphasis=not level)
-        block = Block(text, level) if story.label is None else item(text, story.label, group.depth, level)
+        block = FlowBlock(text, level) if story.label is None else item(text, story.label, group.depth, level)
         if story.rows and not group.in_table:
             story.blocks.append(edged_table(story.rows))
             story.rows = []
         (story.cell if group.in_table else story.blocks).extend([block, *story.boxes])
         story.runs, story.boxes, story.label = [], [], None
 
-    def _finish(self, group: _Group) -> list[Block]:
+    def _finish(self, group: _Group) -> list[FlowBlock]:
         self._paragraph(replace(group, in_table=False))
         return group.story.blocks
 
 
-def _object(digits: str, name: str, flow: Flow) -> list[Block]:
+def _object(digits: str, name: str, flow: Flow) -> list[FlowBlock]:
     """After a version and a kind come three names, and then the object's own data.
 
     Each begins with its length.

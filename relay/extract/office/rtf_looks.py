@@ -37,7 +37,7 @@ _BACKDROP = re.compile(rb"\\shpfblwtxt1|fBehindDocument\}\s*\{\\sv 1|\\trcbpat[1
 _PAPER_SIZE = re.compile(rb"\\(?:paper[wh]|pg[wh]sxn)(\d{1,6})")
 
 
-class Look(Struct, frozen=True):
+class RtfLook(Struct, frozen=True):
     """Colours are numbers in the file's table, where 0 is none, or -1 for a pattern."""
 
     ink: int = 0
@@ -65,7 +65,7 @@ class Looks:
             )
             self._channels = {}
 
-    def changed(self, look: Look, word: str, number: int | None) -> Look:
+    def changed(self, look: RtfLook, word: str, number: int | None) -> RtfLook:
         if word in _NUMBERS and getattr(look, _NUMBERS[word]) != -1 and number is not None:
             return replace(look, **{_NUMBERS[word]: max(number, 0)})
         if word in _PATTERNS and number:
@@ -73,7 +73,7 @@ class Looks:
         if word in _EFFECTS:
             return replace(look, stands_out=number != 0)
         if word == "plain":
-            return Look(paragraph_fill=look.paragraph_fill, table_depth=look.table_depth)
+            return RtfLook(paragraph_fill=look.paragraph_fill, table_depth=look.table_depth)
         if word == "pard":
             return replace(look, paragraph_fill=0, table_depth=0)
         if word in _CHANNELS:
@@ -95,7 +95,7 @@ class Looks:
     def _page_size(self) -> int:
         return max(map(int, _PAPER_SIZE.findall(self._body)), default=16840)
 
-    def is_unseen(self, look: Look, cell_fill: int, *, in_box: bool) -> bool:
+    def is_unseen(self, look: RtfLook, cell_fill: int, *, in_box: bool) -> bool:
         if look.half_points and is_tiny(look.half_points / 2):
             return True
         if in_box and len(self._sides) == len(_SIDES):

@@ -8,8 +8,8 @@ from lxml import etree
 from relay.extract.office.archive import TRUE, Element, attributes, chosen, name_of
 from relay.extract.office.charts import Lookup
 from relay.extract.office.drawings import Part, Theme
-from relay.extract.office.drawn_text import Setting, paragraphs
-from relay.extract.office.flow import Block, unread
+from relay.extract.office.drawn_text import DrawnTextSetting, paragraphs
+from relay.extract.office.flow import FlowBlock, unread
 from relay.extract.office.legibility import UNKNOWN, topmost
 from relay.extract.office.objects import read_object
 from relay.extract.office.sheets import value
@@ -17,7 +17,7 @@ from relay.extract.office.symbols import tick
 from relay.extract.office.workbook import place, remark
 
 
-def read_drawings(sheet: Part, theme: Theme, lookup: Lookup) -> Iterator[Block]:
+def read_drawings(sheet: Part, theme: Theme, lookup: Lookup) -> Iterator[FlowBlock]:
     for part in sheet.all_of("drawing"):
         yield from _shapes(part.root, part, theme, lookup)
     for part in sheet.all_of("oleObject", "package"):
@@ -30,9 +30,9 @@ def read_drawings(sheet: Part, theme: Theme, lookup: Lookup) -> Iterator[Block]:
         yield unread("the form controls of this sheet")
 
 
-def read_threads(sheet: Part, people: dict[str | None, str | None]) -> dict[tuple[int, int], list[Block]]:
+def read_threads(sheet: Part, people: dict[str | None, str | None]) -> dict[tuple[int, int], list[FlowBlock]]:
     """Comments with replies, by their cell. Each has a stand-in among the plain comments, for old Excels."""
-    threads: dict[tuple[int, int], list[Block]] = {}
+    threads: dict[tuple[int, int], list[FlowBlock]] = {}
     for each in sheet.one_of("threadedComment").root.iterfind("{*}threadedComment"):
         where = place(each.get("ref", ""))
         comment = remark(*where, people.get(each.get("personId")), each.findtext("{*}text", ""))
@@ -40,17 +40,19 @@ def read_threads(sheet: Part, people: dict[str | None, str | None]) -> dict[tupl
     return threads
 
 
-def _shapes(elements: Iterable[Element], part: Part, theme: Theme, lookup: Lookup) -> Iterator[Block]:
+def _shapes(elements: Iterable[Element], part: Part, theme: Theme, lookup: Lookup) -> Iterator[FlowBlock]:
     for element in elements:
         name = name_of(element)
         if name == "sp":
             # A form control has a hidden shape, which repeats its label.
             if element.find("*/*/{*}extLst/*/{*}compatExt") is None:
                 is_hidden = attributes(element.find("*/{*}cNvPr")).get("hidden") in TRUE
-                setting = Setting(part, theme, topmost(theme.shape_fill(element), UNKNOWN), is_hidden)
+                setting = DrawnTextSetting(
+                    part, theme, topmost(theme.shape_fill(element), UNKNOWN), is_hidden
+                )
                 yield from paragraphs(element.find("{*}txBody"), setting)
         elif name == "pic":
-            yield Block(
+            yield FlowBlock(
                 part.flow.inline([part.flow.picture(attributes(element.find("*/{*}cNvPr")).get("descr"))])
             )
         elif (blocks := part.graphic(element, lookup)) is not None:
@@ -61,9 +63,9 @@ def _shapes(elements: Iterable[Element], part: Part, theme: Theme, lookup: Looku
             )
 
 
-def _boxes(root: Element) -> Iterator[Block]:
+def _boxes(root: Element) -> Iterator[FlowBlock]:
     for shape in root.iter("{*}shape"):
         if attributes(data := shape.find("{*}ClientData")).get("ObjectType") in ("Checkbox", "Radio"):
             label = "".join(text for box in shape.iterfind("{*}textbox") for text in box.itertext())
             is_on = data is not None and data.findtext("{*}Checked", "0").strip() == "1"
-            yield Block(f"{tick(is_on)} {value(' '.join(label.split()))}".strip(), marker="- ")
+            yield FlowBlock(f"{tick(is_on)} {value(' '.join(label.split()))}".strip(), marker="- ")

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from relay.extract import markdown
 from relay.extract.markdown import Cell
-from relay.extract.office.flow import Block, Flow, table
+from relay.extract.office.flow import Flow, FlowBlock, table
 
 Row = tuple[int, dict[int, Cell]]
 """Its number, and its cells that hold something, by column."""
@@ -32,8 +32,8 @@ def number(figure: float) -> str:
     return str(int(figure)) if figure.is_integer() and abs(figure) < 1e17 else f"{figure:.15g}"
 
 
-def sheet_heading(name: str, hidden: bool) -> Block:
-    return Block(markdown.escape(name) + (" (hidden sheet)" if hidden else ""), 2)
+def sheet_heading(name: str, hidden: bool) -> FlowBlock:
+    return FlowBlock(markdown.escape(name) + (" (hidden sheet)" if hidden else ""), 2)
 
 
 def column_letters(column: int) -> str:
@@ -43,7 +43,7 @@ def column_letters(column: int) -> str:
 
 def sheet(
     rows: Iterable[Row], flow: Flow, hidden_rows: Container[int] = (), hidden_columns: Container[int] = ()
-) -> Iterator[Block]:
+) -> Iterator[FlowBlock]:
     """Empty rows and columns are left out, so a far-off cell costs no more than a near one."""
     kept: list[Row] = []
     room = flow.writer.room
@@ -64,7 +64,7 @@ def sheet(
         titles = 1
     for title in kept[:titles]:
         _mark_hidden([title], hidden_rows, hidden_columns)
-        yield from (Block(cell.inline) for cell in title[1].values())
+        yield from (FlowBlock(cell.inline) for cell in title[1].values())
     kept = kept[titles:]
     _mark_hidden(kept, hidden_rows, hidden_columns)
     columns = sorted({column for _, cells in kept for column in cells})
@@ -123,14 +123,14 @@ def _column_names(header: dict[int, Cell], columns: list[int]) -> dict[int, str]
     return names
 
 
-def _records(rows: list[Row], header: int, names: dict[int, str]) -> Iterator[Block]:
-    yield Block("Most cells are empty, so each row is a line that names its values' columns:")
+def _records(rows: list[Row], header: int, names: dict[int, str]) -> Iterator[FlowBlock]:
+    yield FlowBlock("Most cells are empty, so each row is a line that names its values' columns:")
     for row, cells in rows:
         pairs = (
             f"{names[column] if row > header else column_letters(column)}: {cell.inline.replace('|', _BAR)}"
             for column, cell in sorted(cells.items())
         )
-        yield Block(" | ".join(pairs).replace("\n", "<br>"), marker="- ")
+        yield FlowBlock(" | ".join(pairs).replace("\n", "<br>"), marker="- ")
 
 
 def _is_title(row: Row, below: Row) -> bool:

@@ -4,19 +4,19 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from relay.extract.office.flow import Block, flatten
-from relay.extract.office.legibility import Box
+from relay.extract.office.flow import FlowBlock, flatten
+from relay.extract.office.legibility import ShapeBox
 
 
 class Placed(Struct):
     """What a shape or a group says, and where."""
 
-    blocks: list[Block]
-    box: Box | None = None
+    blocks: list[FlowBlock]
+    box: ShapeBox | None = None
     is_placeholder: bool = False
 
 
-def in_reading_order(shapes: Iterable[Placed]) -> list[Block]:
+def in_reading_order(shapes: Iterable[Placed]) -> list[FlowBlock]:
     """From the top, and from the left where shapes are level.
 
     A file lists them back to front, which says little.
@@ -24,7 +24,7 @@ def in_reading_order(shapes: Iterable[Placed]) -> list[Block]:
     Placeholders keep their order among themselves, since a layout gives one column and then the other.
     """
     found = [each for each in shapes if any(block.inline or block.rows for block in each.blocks)]
-    lines: list[list[tuple[Box, Placed]]] = []
+    lines: list[list[tuple[ShapeBox, Placed]]] = []
     for box, shape in sorted(((each.box, each) for each in found if each.box), key=lambda each: each[0].top):
         first = lines[-1][0][0] if lines else box
         if not lines or box.top - first.top > min(first.bottom - first.top, box.bottom - box.top) / 3:
@@ -39,9 +39,9 @@ def in_reading_order(shapes: Iterable[Placed]) -> list[Block]:
 
 
 def slide(
-    number: int, hidden: bool, title: str, blocks: Iterable[Block], notes: Iterable[Block]
-) -> Iterator[Block]:
-    yield Block(f"Slide {number}{' (hidden slide)' * hidden}{': ' if title else ''}{title}", 2)
+    number: int, hidden: bool, title: str, blocks: Iterable[FlowBlock], notes: Iterable[FlowBlock]
+) -> Iterator[FlowBlock]:
+    yield FlowBlock(f"Slide {number}{' (hidden slide)' * hidden}{': ' if title else ''}{title}", 2)
     yield from blocks
     if text := flatten(notes):
-        yield Block(f"Speaker notes: {text}")
+        yield FlowBlock(f"Speaker notes: {text}")

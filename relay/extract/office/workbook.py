@@ -11,8 +11,8 @@ from msgspec import Struct
 from relay.extract.markdown import Cell
 from relay.extract.office.binary import f64, paired
 from relay.extract.office.charts import Points
-from relay.extract.office.flow import MAX_SPAN, Block, Flow, comment_by
-from relay.extract.office.legibility import BLACK, UNKNOWN, WHITE, Box, Colour, blends, is_tiny
+from relay.extract.office.flow import MAX_SPAN, Flow, FlowBlock, comment_by
+from relay.extract.office.legibility import BLACK, UNKNOWN, WHITE, Colour, ShapeBox, blends, is_tiny
 from relay.extract.office.number_formats import BUILT_IN, formatter
 from relay.extract.office.sheets import Row, column_letters, number, sheet, sheet_heading, value
 
@@ -23,21 +23,21 @@ MAX_CHARTED_CELLS = 500_000
 ERRORS = {0: "#NULL!", 7: "#DIV/0!", 15: "#VALUE!", 23: "#REF!", 29: "#NAME?", 36: "#NUM!", 42: "#N/A"}
 PALETTE = dict(enumerate((BLACK, WHITE, "FF0000", "00FF00", "0000FF", "FFFF00", "FF00FF", "00FFFF") * 2))
 """The first of the numbered colours, unless the workbook has its own."""
-EVERYWHERE = Box(0, 0, MAX_SPAN, 1 << 24)
+EVERYWHERE = ShapeBox(0, 0, MAX_SPAN, 1 << 24)
 _PLACE = re.compile(r"\$?([A-Z]{1,3})\$?(\d{1,7})")
 _REFERENCE = re.compile(r"(?:'((?:[^']|'')++)'|([^'!,()]++))!([$A-Z\d:]++)")
 _MARGIN_PART = re.compile("&[LCR]")
 _MARGIN_CODE = re.compile(r'&(?:(&)|"[^"]*"|K[\dA-Fa-f+-]{6}|\d+|.)')
 
 
-class Font(Struct, frozen=True):
+class CellFont(Struct, frozen=True):
     ink: Colour = UNKNOWN
     points: float | None = None
 
 
-class Look(Struct, frozen=True):
+class CellLook(Struct, frozen=True):
     show: Callable[[float], str] = number
-    font: Font = Font()
+    font: CellFont = CellFont()
     paper: Colour = UNKNOWN
     is_blanked: bool = False
     """Its number format shows nothing."""
@@ -45,15 +45,15 @@ class Look(Struct, frozen=True):
     """Its own font cannot be read."""
 
 
-USUAL = Look()
-Rich = list[tuple[str, Font | None]]
+USUAL = CellLook()
+Rich = list[tuple[str, CellFont | None]]
 """A text in several fonts. None is the cell's own."""
 Content = float | str | Rich
-StoredRow = tuple[int, list[tuple[int, Content, Look]]]
+StoredRow = tuple[int, list[tuple[int, Content, CellLook]]]
 """Rows and columns count from zero."""
 
 
-class Sheet(Struct):
+class Worksheet(Struct):
     rows: Iterable[StoredRow] = ()
     """May add to `hidden_rows` as it goes."""
     merged: dict[tuple[int, int], tuple[int, int]] = {}
@@ -61,9 +61,9 @@ class Sheet(Struct):
     links: dict[tuple[int, int], str] = {}
     hidden_rows: set[int] = set()
     hidden_columns: set[int] = set()
-    restyled: list[Box] = []
+    restyled: list[ShapeBox] = []
     """Where a table's style, a conditional format or a picture may change the colours."""
-    extras: Iterable[Block] = ()
+    extras: Iterable[FlowBlock] = ()
     """Comments, charts and shapes."""
 
     def hide_columns(self, first: int, last: int) -> None:
@@ -81,11 +81,11 @@ def place(reference: str) -> tuple[int, int]:
     return int(match[2]) - 1 if match else -1, column - 1
 
 
-def area(reference: str) -> Box:
+def area(reference: str) -> ShapeBox:
     """Of a range like A1:C9."""
     first, _, last = reference.partition(":")
     (top, left), (bottom, right) = place(first), place(last or first)
-    return Box(left, top, right, bottom)
+    return ShapeBox(left, top, right, bottom)
 
 
 def packed_number(bits: int) -> float:
@@ -96,16 +96,16 @@ def packed_number(bits: int) -> float:
     return figure / 100 if bits & 1 else figure
 
 
-def rich(text: str, changes: list[tuple[int, Font | None]]) -> Rich:
+def rich(text: str, changes: list[tuple[int, CellFont | None]]) -> Rich:
     """From the offsets at which the font changes."""
     changes = [(0, None), *sorted(changes, key=lambda each: each[0])]
     ends = [at for at, _ in changes[1:]] + [len(text)]
     return [(text[at:end], font) for (at, font), end in zip(changes, ends, strict=True) if at < end]
 
 
-def remark(row: int, column: int, author: str | None, text: str) -> Block:
+def remark(row: int, column: int, author: str | None, text: str) -> FlowBlock:
     where = f"{column_letters(max(column, 0))}{row + 1}"
-    return Block(f"{where}: {comment_by(author)}{value(' '.join(text.split()))}", marker="- ")
+    return FlowBlock(f"{where}: {comment_by(author)}{value(' '.join(text.split()))}", marker="- ")
 
 
 class Workbook(ABC):
@@ -120,16 +120,16 @@ class Workbook(ABC):
         self._chart_room = MAX_CHARTED_CELLS
 
     @abstractmethod
-    def open_sheet(self, index: int) -> Sheet: ...
+    def open_sheet(self, index: int) -> Worksheet: ...
 
-    def read(self) -> Iterator[Block]:
+    def read(self) -> Iterator[FlowBlock]:
         for index, (name, hidden) in enumerate(self.sheets):
             yield sheet_heading(name, hidden)
             source = self.open_sheet(index)
             yield from sheet(self._rows(source), self.flow, source.hidden_rows, source.hidden_columns)
             yield from source.extras
 
-    def look(self, format_key: int, font: Font, paper: Colour) -> Look:
+    def look(self, format_key: int, font: CellFont, paper: Colour) -> CellLook:
         code = self.codes.get(format_key, "")
         if format_key not in self._shows:
             self._shows[format_key] = formatter(code, self.from_1904)
@@ -137,20 +137,20 @@ class Workbook(ABC):
         is_suspect = is_blanked or is_tiny(font.points) or blends(font.ink, paper)
         # A format such as [Red]0 sets a colour of its own.
         if not is_blanked and re.search(r"\[[A-Za-z]{3}", code[:255]):
-            font = Font(UNKNOWN, font.points)
-        return Look(self._shows[format_key], font, paper, is_blanked, is_suspect)
+            font = CellFont(UNKNOWN, font.points)
+        return CellLook(self._shows[format_key], font, paper, is_blanked, is_suspect)
 
     def margin(self, name: str, text: str) -> None:
         """A printed header or footer, less its codes and any part that only numbers the page."""
         parts = (part for part in _MARGIN_PART.split(text) if "&P" not in part)
-        self.flow.margin(name, (Block(value(_MARGIN_CODE.sub(r"\1", part))) for part in parts))
+        self.flow.margin(name, (FlowBlock(value(_MARGIN_CODE.sub(r"\1", part))) for part in parts))
 
-    def _rows(self, source: Sheet) -> Iterator[Row]:
+    def _rows(self, source: Worksheet) -> Iterator[Row]:
         for row, stored in source.rows:
             cells = {}
             for column, content, look in stored:
                 if look.is_suspect or isinstance(content, list):
-                    content = self._seen(content, look, source, Box(column, row, column, row))
+                    content = self._seen(content, look, source, ShapeBox(column, row, column, row))
                 if text := _text(content, look):
                     if source.links and (url := source.links.get((row, column))):
                         text = self.flow.link(text, url)
@@ -159,10 +159,10 @@ class Workbook(ABC):
                         cell.rows, cell.columns = last[0] - row + 1, last[1] - column + 1
             yield row, cells
 
-    def _seen(self, content: Content, look: Look, source: Sheet, where: Box) -> Content:
+    def _seen(self, content: Content, look: CellLook, source: Worksheet, where: ShapeBox) -> Content:
         """What is left of a cell without the text that cannot be read."""
 
-        def is_unseen(font: Font) -> bool:
+        def is_unseen(font: CellFont) -> bool:
             if is_tiny(font.points):
                 return True
             return (look.is_blanked or blends(font.ink, look.paper)) and not (
@@ -185,7 +185,7 @@ class Workbook(ABC):
         )
         return self.values(found)
 
-    def values(self, areas: Iterable[tuple[int, Box]]) -> Points:
+    def values(self, areas: Iterable[tuple[int, ShapeBox]]) -> Points:
         """Of ranges, each with its sheet's index. One with several rows and columns has levels of names."""
         texts: list[str] = []
         for index, box in areas:
@@ -214,7 +214,7 @@ class Workbook(ABC):
         return self._charted[index]
 
 
-def _text(content: Content, look: Look) -> str:
+def _text(content: Content, look: CellLook) -> str:
     if isinstance(content, str):
         return value(content)
     if isinstance(content, list):

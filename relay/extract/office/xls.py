@@ -17,8 +17,8 @@ from relay.extract.office.archive import DAMAGE, password
 from relay.extract.office.biff import Strings, pieces, records, string
 from relay.extract.office.binary import codec, f64, paired, u16, u32, utf16
 from relay.extract.office.charts import Points
-from relay.extract.office.flow import Block, Flow, unread
-from relay.extract.office.legibility import UNKNOWN, WHITE, Box, rgb
+from relay.extract.office.flow import Flow, FlowBlock, unread
+from relay.extract.office.legibility import UNKNOWN, WHITE, ShapeBox, rgb
 from relay.extract.office.objects import read_object
 from relay.extract.office.officeart import all_shapes
 from relay.extract.office.ole import Storage
@@ -30,11 +30,11 @@ from relay.extract.office.workbook import (
     MAX_RANGES,
     PALETTE,
     USUAL,
+    CellFont,
+    CellLook,
     Content,
-    Font,
-    Look,
-    Sheet,
     Workbook,
+    Worksheet,
     packed_number,
     remark,
 )
@@ -63,7 +63,7 @@ _PICTURE_OBJECT, _TICKED_OBJECTS, _NOTE_OBJECT = 8, (11, 12), 25
 _URL_MARK = bytes.fromhex("e0c9ea79f9bace118c8200aa004ba90b")
 
 
-def read_xls(storage: Storage, flow: Flow) -> Iterator[Block]:
+def read_xls(storage: Storage, flow: Flow) -> Iterator[FlowBlock]:
     data = storage.read("workbook") or storage.read("book")
     return read_graph(data, flow) if u16(data, 4) == GRAPH_VERSION else _Book(data, storage, flow).read()
 
@@ -105,30 +105,30 @@ class _Book(Workbook):
 
     def _read_looks(
         self, palettes: list[bytes], typefaces: list[bytes], looks: list[bytes]
-    ) -> dict[int, Font]:
+    ) -> dict[int, CellFont]:
         palette = dict(PALETTE)
         for each in palettes:
             palette |= {8 + index: rgb(each[2 + 4 * index :]) for index in range(min(u16(each), 56))}
         # There is no font number 4.
         fonts = {
-            index + (index >= 4): Font(palette.get(u16(each, 4), UNKNOWN), u16(each) / 20 or None)
+            index + (index >= 4): CellFont(palette.get(u16(each, 4), UNKNOWN), u16(each) / 20 or None)
             for index, each in enumerate(typefaces)
         }
-        self._looks: dict[int, Look] = {}
+        self._looks: dict[int, CellLook] = {}
         for index, each in enumerate(looks):
             pattern, fill = (each[10] & 0x3F, each[8]) if self._encoding else (each[17] >> 2, each[18])
             paper = {0: WHITE, 1: palette.get(fill & 0x7F, UNKNOWN)}.get(pattern, UNKNOWN)
-            self._looks[index] = self.look(u16(each, 2), fonts.get(u16(each), Font()), paper)
+            self._looks[index] = self.look(u16(each, 2), fonts.get(u16(each), CellFont()), paper)
         return fonts
 
-    def open_sheet(self, index: int) -> Sheet:
+    def open_sheet(self, index: int) -> Worksheet:
         data, at = self._data, self._starts[index]
         if at is None:
-            return Sheet()
+            return Worksheet()
         if u16(data, at) != biff.BEGIN:
             raise EOFError
         is_chart = u16(data, at + 6) == _CHART_PART
-        sheet = Sheet()
+        sheet = Worksheet()
         cells: dict[int, array[int]] = defaultdict(lambda: array("I"))
         extras = []
         # A sheet that is only a chart counts as a chart within an empty sheet.
@@ -150,7 +150,7 @@ class _Book(Workbook):
         sheet.extras = self._extras(extras)
         return sheet
 
-    def _setting(self, kind: int, record: bytes, sheet: Sheet) -> None:
+    def _setting(self, kind: int, record: bytes, sheet: Worksheet) -> None:
         if kind == _ROW and len(record) > 12 and record[12] & 0x20:
             sheet.hidden_rows.add(u16(record))
         elif kind == _COLUMNS and (record[8] & 1 or not u16(record, 4)):
@@ -165,13 +165,13 @@ class _Book(Workbook):
             sheet.links[u16(record), u16(record, 4)] = url
         elif kind == _CONDITIONAL:
             top, bottom, left, right = struct.unpack_from("<4H", record, 4)
-            sheet.restyled.append(Box(left, top, right, bottom))
+            sheet.restyled.append(ShapeBox(left, top, right, bottom))
         elif kind in _RESTYLING:
             sheet.restyled.append(EVERYWHERE)
         elif kind in _MARGINS and len(record) > 2:
             self.margin(_MARGINS[kind], string(record, 0, self._encoding, short=bool(self._encoding)))
 
-    def _stored(self, start: int) -> list[tuple[int, Content, Look]]:
+    def _stored(self, start: int) -> list[tuple[int, Content, CellLook]]:
         data = self._data
         kind, size, _, column, style = struct.unpack_from("<5H", data, start - 4)
         content: Content
@@ -207,7 +207,7 @@ class _Book(Workbook):
             return string(parts[0], offset, self._encoding)
         return paired(Strings(parts, offset + 2).characters(u16(parts[0], offset)))
 
-    def _extras(self, found: list[tuple[int, int]]) -> Iterator[Block]:
+    def _extras(self, found: list[tuple[int, int]]) -> Iterator[FlowBlock]:
         """A shape is several records: its drawing, then what kind of object it is, then its text."""
         notes: dict[int, str] = {}
         drawing: list[bytes] = []
@@ -239,15 +239,15 @@ class _Book(Workbook):
                 if object_kind == _NOTE_OBJECT:
                     notes[key] = text
                 else:
-                    yield Block(lead + value(text))
+                    yield FlowBlock(lead + value(text))
         with suppress(*DAMAGE):
             for shape in all_shapes(memoryview(b"".join(drawing))):
                 yield from shape.diagram(self.flow)
-                yield Block(value(shape.word_art))
+                yield FlowBlock(value(shape.word_art))
                 if shape.is_picture:
                     self.flow.picture()
 
-    def _chart(self, at: int) -> list[Block]:
+    def _chart(self, at: int) -> list[FlowBlock]:
         def lookup(areas: Areas) -> Points:
             return self.values(
                 (index if self._encoding else self._referred.get(index, -1), box) for index, box in areas
@@ -261,7 +261,7 @@ class _Book(Workbook):
         except DAMAGE:
             return [unread("a chart", "which is damaged")]
 
-    def _object(self, formula: bytes) -> list[Block]:
+    def _object(self, formula: bytes) -> list[FlowBlock]:
         """The formula is followed by the number in the name of the object's folder."""
         folder = formula[2 + int.from_bytes(formula[:2], "little") :][:4]
         name = f"mbd{folder[::-1].hex()}"

@@ -9,8 +9,8 @@ from relay.extract.markdown import Cell
 from relay.extract.office.biff import FORMAT, LABEL, NUMBER, records, string
 from relay.extract.office.binary import f64, u16
 from relay.extract.office.charts import MAX_SERIES, Points, Series, chart, chart_caption
-from relay.extract.office.flow import Block, Flow
-from relay.extract.office.legibility import Box
+from relay.extract.office.flow import Flow, FlowBlock
+from relay.extract.office.legibility import ShapeBox
 from relay.extract.office.number_formats import BUILT_IN, formatter
 from relay.extract.office.sheets import sheet, value
 
@@ -23,7 +23,7 @@ _CELL, _RANGE = 0x3A, 0x3B
 # The sizes of what begins several ranges, and of the comma and the brackets between them.
 _PUNCTUATION = {0x29: 3, 0x10: 1, 0x15: 1}
 
-Areas = list[tuple[int, Box]]
+Areas = list[tuple[int, ShapeBox]]
 """Each with the index of its sheet among the workbook's references."""
 
 
@@ -48,7 +48,7 @@ def _areas(formula: bytes, *, is_old: bool) -> Areas:
                 index, edges = edges[0] if index < 0 else -1, edges[1:]
             top, bottom, left, right = edges if token == _RANGE else (edges[0], edges[0], edges[1], edges[1])
             rows = 0x3FFF if is_old else 0xFFFF
-            found.append((index, Box(left & 0xFF, top & rows, right & 0xFF, bottom & rows)))
+            found.append((index, ShapeBox(left & 0xFF, top & rows, right & 0xFF, bottom & rows)))
             at += struct.calcsize(layouts[token])
         elif token in _PUNCTUATION:
             at += _PUNCTUATION[token]
@@ -101,7 +101,7 @@ def _parse(
 
 def read_xls_chart(
     data: bytes, at: int, encoding: str, show: Callable[[int, float], str], lookup: Callable[[Areas], Points]
-) -> list[Block]:
+) -> list[FlowBlock]:
     def points(each: _Series, role: int) -> Points:
         return lookup(each.sources.get(role, [])) or each.copies.get(role, {})
 
@@ -116,7 +116,7 @@ def read_xls_chart(
     return chart(title, labels, series)
 
 
-def read_graph(data: bytes, flow: Flow) -> Iterator[Block]:
+def read_graph(data: bytes, flow: Flow) -> Iterator[FlowBlock]:
     """Its data sheet is a part like a workbook's first, and the chart follows."""
     codes = dict(BUILT_IN)
     rows: dict[int, dict[int, Cell]] = {}

@@ -6,18 +6,18 @@ from itertools import islice
 
 from relay.extract.office.binary import f64, u16, u32, units, utf16
 from relay.extract.office.drawings import Part
-from relay.extract.office.legibility import UNKNOWN, WHITE, Box, Colour, rgb
+from relay.extract.office.legibility import UNKNOWN, WHITE, Colour, ShapeBox, rgb
 from relay.extract.office.workbook import (
     ERRORS,
     EVERYWHERE,
     MAX_RANGES,
     MAX_RESTYLED_RANGES,
     USUAL,
+    CellFont,
+    CellLook,
     Content,
-    Font,
-    Look,
-    Sheet,
     StoredRow,
+    Worksheet,
     packed_number,
     rich,
 )
@@ -59,9 +59,9 @@ def _string(data: bytes, at: int) -> tuple[str, int]:
     return utf16(data[at + 4 : at + 4 + 2 * length]), at + 4 + 2 * length
 
 
-def _area(data: bytes, at: int = 0) -> Box:
+def _area(data: bytes, at: int = 0) -> ShapeBox:
     top, bottom, left, right = struct.unpack_from("<4I", data, at)
-    return Box(left, top, right, bottom)
+    return ShapeBox(left, top, right, bottom)
 
 
 def _part_records(part: Part) -> Iterator[tuple[int, bytes]]:
@@ -78,8 +78,8 @@ class BinaryWorkbook(PackagedWorkbook):
                 key, at = _string(data, 8)
                 self.keys.append(key)
                 self.sheets.append((_string(data, at)[0], u32(data) != 0))
-        self._fonts: dict[int, Font] = {}
-        self._looks: list[Look] = []
+        self._fonts: dict[int, CellFont] = {}
+        self._looks: list[CellLook] = []
         self._read_looks(list(_part_records(part.one_of("styles"))))
         shared = _part_records(part.one_of("sharedStrings"))
         self._unread = (self._rich(data) for kind, data in shared if kind == _STRING_ITEM)
@@ -94,14 +94,14 @@ class BinaryWorkbook(PackagedWorkbook):
             if kind == _FORMAT:
                 self.codes[u16(data)] = _string(data, 2)[0]
             elif kind == _FONT:
-                self._fonts[len(self._fonts)] = Font(self._colour(data[12:20]), u16(data) / 20 or None)
+                self._fonts[len(self._fonts)] = CellFont(self._colour(data[12:20]), u16(data) / 20 or None)
             elif kind == _FILL:
                 fills[len(fills)] = {0: WHITE, 1: self._colour(data[4:12])}.get(u32(data), UNKNOWN)
             elif kind == _BEGIN_CELL_LOOKS:
                 for_cells = True
             elif kind == _LOOK and for_cells:
                 code, font, fill = struct.unpack_from("<3H", data, 2)
-                self._looks.append(self.look(code, self._fonts.get(font, Font()), fills.get(fill, WHITE)))
+                self._looks.append(self.look(code, self._fonts.get(font, CellFont()), fills.get(fill, WHITE)))
 
     def _colour(self, data: bytes) -> Colour:
         kind, index, tint = struct.unpack_from("<BBh", data)
@@ -116,8 +116,8 @@ class BinaryWorkbook(PackagedWorkbook):
         changes = struct.iter_unpack("<HH", data[at + 4 : at + 4 + 4 * u32(data, at)])
         return rich(units(data[5:at]), [(start, self._fonts.get(font)) for start, font in changes])
 
-    def read_sheet(self, part: Part, data: bytes) -> Sheet:
-        sheet = Sheet(extras=self.extras(part, self._comments(part)))
+    def read_sheet(self, part: Part, data: bytes) -> Worksheet:
+        sheet = Worksheet(extras=self.extras(part, self._comments(part)))
         sheet.rows = self._stored(data, sheet.hidden_rows)
         for kind, record in _records(data):
             if kind == _COLUMNS and record[16] & 1:
@@ -143,7 +143,7 @@ class BinaryWorkbook(PackagedWorkbook):
 
     def _stored(self, data: bytes, hidden: set[int]) -> Iterator[StoredRow]:
         row, column = 0, -1
-        cells: list[tuple[int, Content, Look]] = []
+        cells: list[tuple[int, Content, CellLook]] = []
         for kind, record in _records(data):
             if kind == _ROW:
                 yield row, cells

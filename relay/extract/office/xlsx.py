@@ -9,7 +9,7 @@ from itertools import islice
 
 from relay.extract.office.archive import TRUE, Element, attributes, stream
 from relay.extract.office.drawings import Part, Theme
-from relay.extract.office.flow import Block, count, unread
+from relay.extract.office.flow import FlowBlock, count, unread
 from relay.extract.office.legibility import UNKNOWN, WHITE, Colour, colour, lightened
 from relay.extract.office.sheet_drawings import read_drawings, read_threads
 from relay.extract.office.sheets import number
@@ -19,12 +19,12 @@ from relay.extract.office.workbook import (
     MAX_RESTYLED_RANGES,
     PALETTE,
     USUAL,
+    CellFont,
+    CellLook,
     Content,
-    Font,
-    Look,
-    Sheet,
     StoredRow,
     Workbook,
+    Worksheet,
     area,
     place,
     remark,
@@ -56,22 +56,22 @@ class PackagedWorkbook(Workbook):
         self._people = {each.get("id"): each.get("displayName") for each in part.one_of("person").root}
 
     @abstractmethod
-    def read_sheet(self, part: Part, data: bytes) -> Sheet: ...
+    def read_sheet(self, part: Part, data: bytes) -> Worksheet: ...
 
-    def open_sheet(self, index: int) -> Sheet:
+    def open_sheet(self, index: int) -> Worksheet:
         if not self.keys[index]:
-            return Sheet()
+            return Worksheet()
         # An id that leads nowhere means that the list of sheets is damaged, names and all.
         part = Part(self.part.archive, self.part.relations[self.keys[index]][1], self.flow)
         if part.name not in part.archive:
-            return Sheet(extras=[unread("this sheet", "which is missing from the file")])
+            return Worksheet(extras=[unread("this sheet", "which is missing from the file")])
         return self.read_sheet(part, part.archive.head(part.name))
 
     def themed(self, index: int, tint: float) -> Colour:
         base = self.theme.named(_THEME_ORDER[index]) if index < len(_THEME_ORDER) else UNKNOWN
         return lightened(base, 1 - abs(tint), max(tint, 0)) if tint else base
 
-    def extras(self, part: Part, comments: Iterator[tuple[int, int, str | None, str]]) -> Iterator[Block]:
+    def extras(self, part: Part, comments: Iterator[tuple[int, int, str | None, str]]) -> Iterator[FlowBlock]:
         threads = read_threads(part, self._people)
         yield from (remark(*each) for each in comments if each[:2] not in threads)
         yield from (each for thread in threads.values() for each in thread)
@@ -95,7 +95,7 @@ class XmlWorkbook(PackagedWorkbook):
         self._columns: dict[str, int] = {}
         self._looks = self._read_looks(part.one_of("styles").root)
 
-    def _read_looks(self, styles: Element) -> dict[str, Look]:
+    def _read_looks(self, styles: Element) -> dict[str, CellLook]:
         for each in styles.iterfind("{*}numFmts/{*}numFmt"):
             self.codes[count(each.get("numFmtId"), 0, 1 << 16)] = each.get("formatCode", "")
         if own := styles.findall("{*}colors/{*}indexedColors/*"):
@@ -109,7 +109,7 @@ class XmlWorkbook(PackagedWorkbook):
         return {
             str(index): self.look(
                 count(each.get("numFmtId"), 0, 1 << 16),
-                fonts.get(each.get("fontId", "0"), Font()),
+                fonts.get(each.get("fontId", "0"), CellFont()),
                 fills.get(each.get("fillId", "0"), WHITE),
             )
             for index, each in enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
@@ -121,9 +121,9 @@ class XmlWorkbook(PackagedWorkbook):
             return self.themed(count(found["theme"]), float(found.get("tint", 0)))
         return colour(found.get("rgb")) or self.palette.get(count(found.get("indexed"), -1), UNKNOWN)
 
-    def _font(self, element: Element) -> Font:
+    def _font(self, element: Element) -> CellFont:
         size = attributes(element.find("{*}sz")).get("val")
-        return Font(self._colour(element.find("{*}color")), float(size) or None if size else None)
+        return CellFont(self._colour(element.find("{*}color")), float(size) or None if size else None)
 
     def _fill(self, element: Element) -> Colour:
         pattern = element.find("{*}patternFill")
@@ -149,8 +149,8 @@ class XmlWorkbook(PackagedWorkbook):
             for run in runs
         ]
 
-    def read_sheet(self, part: Part, data: bytes) -> Sheet:
-        sheet = Sheet(extras=self.extras(part, self._comments(part)))
+    def read_sheet(self, part: Part, data: bytes) -> Worksheet:
+        sheet = Worksheet(extras=self.extras(part, self._comments(part)))
         sheet.rows = self._stored(data, sheet.hidden_rows)
         first, last = data.find(b"sheetData"), data.rfind(b"sheetData>")
         outside = data[:first] + data[last:] if 0 <= first < last else data
@@ -199,7 +199,7 @@ class XmlWorkbook(PackagedWorkbook):
                     cells.append((column, self._content(each, look), look))
             yield row, cells
 
-    def _content(self, cell: Element, look: Look) -> Content:
+    def _content(self, cell: Element, look: CellLook) -> Content:
         kind = cell.get("t", "n")
         text = formula = ""
         for child in cell:

@@ -29,7 +29,7 @@ from relay.extract.pdf.annotations import read_string
 from relay.extract.pdf.headings import mark_headings
 from relay.extract.pdf.layout import lay_out
 from relay.extract.pdf.margins import drop_repeats
-from relay.extract.pdf.model import Block, Page
+from relay.extract.pdf.model import Block, PageContent
 from relay.extract.pdf.outline import place_entries, read_outline
 from relay.extract.pdf.page import read_page
 from relay.extract.pdf.writing import write_pages
@@ -56,7 +56,7 @@ def read_pdf(job: Extract) -> Document:
 def _read(pdf: pypdfium2.PdfDocument, job: Extract) -> Document:
     pdf.init_forms()
     count, outline = len(pdf), read_outline(pdf)
-    pages: list[Page] = []
+    pages: list[PageContent] = []
     layouts: list[list[Block]] = []
     size = 0
     while len(pages) < count and size <= job.options.max_chars:
@@ -95,16 +95,16 @@ def _read(pdf: pypdfium2.PdfDocument, job: Extract) -> Document:
     )
 
 
-def _page(pdf: pypdfium2.PdfDocument, index: int, job: Extract) -> tuple[Page, float]:
+def _page(pdf: pypdfium2.PdfDocument, index: int, job: Extract) -> tuple[PageContent, float]:
     """With the height of its top edge in the file's coordinates."""
     try:
         with closing(pdf[index]) as page:
             return read_page(page, job), page.get_bbox()[3]
     except pypdfium2.PdfiumError:
-        return Page(width=0, height=0, unreadable="scan"), 0
+        return PageContent(width=0, height=0, unreadable="scan"), 0
 
 
-def _is_scanned(page: Page) -> bool:
+def _is_scanned(page: PageContent) -> bool:
     """Letters may be drawn as a picture, as shapes, or in a font that does not name them."""
     return page.unreadable == "gibberish" or bool(
         page.unreadable and (page.drawing.pictures or page.drawing.shapes)

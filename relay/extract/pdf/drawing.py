@@ -9,8 +9,8 @@ from msgspec import Struct
 from pypdfium2 import raw
 
 from relay.extract.pdf.batch import Batch, Flags, Floats, Integers, address, thickness
-from relay.extract.pdf.frame import Frame
-from relay.extract.pdf.model import Box, Drawing, Rule
+from relay.extract.pdf.frame import PageFrame
+from relay.extract.pdf.model import Box, Drawing, RuledLine
 
 MAX_OBJECTS = 200_000
 MAX_SEGMENTS = 20_000
@@ -118,7 +118,7 @@ def _apply(points: Floats, matrices: Floats) -> Floats:
     return points[:, :1] * matrices[:, 0, :2] + points[:, 1:] * matrices[:, 1, :2] + matrices[:, 2, :2]
 
 
-def read_drawing(paint: Paint, frame: Frame) -> tuple[Drawing, Floats]:
+def read_drawing(paint: Paint, frame: PageFrame) -> tuple[Drawing, Floats]:
     """Also the boxes of the thin lines that are drawn by themselves, which may strike text."""
     if not len(paint.handles):
         return Drawing(), paint.boxes
@@ -204,7 +204,7 @@ def _shade_edges(boxes: Floats, colours: Floats) -> Floats:
     return visible
 
 
-def _merged(boxes: Floats) -> list[Rule]:
+def _merged(boxes: Floats) -> list[RuledLine]:
     """Level boxes as rules from top to bottom, with pieces, dashes and double lines made one."""
     rows: list[list[tuple[float, float, float]]] = []
     last = float("-inf")
@@ -215,12 +215,12 @@ def _merged(boxes: Floats) -> list[Rule]:
             rows.append([])
         rows[-1].append((start, end, at))
         last = at
-    rules: list[Rule] = []
+    rules: list[RuledLine] = []
     for row in rows:
         rule = None
         for start, end, at in sorted(row):
             if rule is None or start > rule.end + _BREAK:
-                rules.append(rule := Rule(at, start, end))
+                rules.append(rule := RuledLine(at, start, end))
             elif end > rule.end:
                 rule.end = end
     rules = [rule for rule in rules if rule.end - rule.start > 5]

@@ -10,7 +10,7 @@ _SIDES = ([0, 3, 2, 1], [1, 0, 3, 2], [2, 1, 0, 3], [3, 2, 1, 0])
 _SIGNS = np.array([[1, -1, 1, -1], [1, 1, 1, 1], [-1, 1, -1, 1], [-1, -1, -1, -1]], float)
 
 
-class Frame(Struct):
+class PageFrame(Struct):
     crop: Floats
     """The visible page: left, bottom, right, top."""
     turn: int

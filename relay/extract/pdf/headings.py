@@ -12,7 +12,7 @@ from functools import cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relay.extract.pdf.model import Block, Page, Paragraph, Span, Table
+from relay.extract.pdf.model import Block, PageContent, Paragraph, Span, Table
 from relay.extract.pdf.paragraphs import CAPTION, LEADER
 from relay.extract.pdf.phrases import BULLETS, ITEM
 
@@ -43,7 +43,7 @@ class _Look(Struct, frozen=True):
         return _Look(line.size, line.bold, line.font, line.colour)
 
 
-def mark_headings(pages: list[list[Block]], facts: list[Page]) -> None:
+def mark_headings(pages: list[list[Block]], facts: list[PageContent]) -> None:
     paragraphs = [block for blocks in pages for block in blocks if isinstance(block, Paragraph)]
     for paragraph in paragraphs:
         if paragraph.lines[0].level and not paragraph.level and len(paragraph.text) <= _MAX_CHARS:
@@ -96,7 +96,7 @@ def _rank(paragraph: Paragraph) -> tuple[int, bool, int]:
     return round(first.size), first.bold, -max((number[1] or "").count("."), 0) if number else 0
 
 
-def _body(layouts: list[list[Block]], pages: list[Page]) -> _Look:
+def _body(layouts: list[list[Block]], pages: list[PageContent]) -> _Look:
     """The look of most of the running text. Small print must be far more common to count as that."""
     counts: dict[tuple[float, bool, str, int], int] = defaultdict(int)
     for blocks, page in zip(layouts, pages, strict=True):
@@ -120,7 +120,7 @@ def _body(layouts: list[list[Block]], pages: list[Page]) -> _Look:
     return _Look(*max(common, key=lambda look: (look[0], counts[look]), default=(10, False, "", 0)))
 
 
-def _headings(blocks: list[Block], page: Page, body: _Look) -> Iterator[Paragraph]:
+def _headings(blocks: list[Block], page: PageContent, body: _Look) -> Iterator[Paragraph]:
     _join_numbers(blocks, body)
     lines = (line for block in blocks if isinstance(block, Paragraph) for line in block.lines)
     is_contents = cache(lambda: sum(map(_is_entry, lines)) > 3)
@@ -178,7 +178,9 @@ def _could_be_heading(block: Paragraph, body: _Look) -> bool:
     return not (_NEVER.match(text) or CAPTION.match(text) or LEADER.search(text))
 
 
-def _is_heading(block: Paragraph, before: Block | None, after: list[Block], page: Page, body: _Look) -> bool:
+def _is_heading(
+    block: Paragraph, before: Block | None, after: list[Block], page: PageContent, body: _Look
+) -> bool:
     """The less its type stands out, the more its place must speak for it."""
     first, text = block.lines[0], block.text
     ratio = first.size / body.size

@@ -5,8 +5,8 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from relay.extract.pdf.margins import split_line_numbers, split_margins
-from relay.extract.pdf.model import Block, Box, Drawing, Page, Paragraph, Rule, Span, around
-from relay.extract.pdf.order import Flow, Reader
+from relay.extract.pdf.model import Block, Box, Drawing, PageContent, Paragraph, RuledLine, Span, around
+from relay.extract.pdf.order import LineFlow, OrderFinder
 from relay.extract.pdf.paragraphs import ENDS, find_paragraphs, usual_step
 from relay.extract.pdf.phrases import find_phrases, find_rows, join_turned, with_markers
 from relay.extract.pdf.spelling import RIGHT_TO_LEFT
@@ -15,7 +15,7 @@ from relay.extract.pdf.tables.ruled import find_ruled_tables
 _MAX_PICTURES = 50
 
 
-def lay_out(page: Page) -> list[Block]:
+def lay_out(page: PageContent) -> list[Block]:
     phrases = find_phrases([span for span in page.spans if not span.turned], page.drawing.vertical)
     turned = join_turned([span for span in page.spans if span.turned])
     if not phrases:
@@ -33,12 +33,12 @@ def lay_out(page: Page) -> list[Block]:
     phrases = _with_initials(split_line_numbers(phrases), em)
     rows = [with_markers(row) if len(row) > 1 else row for row in find_rows(phrases)]
     top, phrases, bottom = split_margins(rows, tables, page.height, em)
-    reader = Reader(drawing, em, phrases, page.vertical)
+    reader = OrderFinder(drawing, em, phrases, page.vertical)
     parts = list(reader.read([*phrases, *tables, *_obstacles(drawing.pictures, [*phrases, *tables])]))
-    usual = usual_step([part.lines for part in parts if isinstance(part, Flow)])
+    usual = usual_step([part.lines for part in parts if isinstance(part, LineFlow)])
     blocks: list[Block] = []
     for part in parts:
-        if isinstance(part, Flow):
+        if isinstance(part, LineFlow):
             _add_column(blocks, find_paragraphs(part.lines, usual))
         else:
             blocks.append(part)
@@ -117,7 +117,7 @@ def _mirror(phrases: list[Span], drawing: Drawing, width: float) -> Drawing:
     for phrase in phrases:
         phrase.left, phrase.right, phrase.edges = width - phrase.right, width - phrase.left, ()
     return Drawing(
-        [Rule(rule.at, width - rule.end, width - rule.start) for rule in drawing.horizontal],
+        [RuledLine(rule.at, width - rule.end, width - rule.start) for rule in drawing.horizontal],
         [replace(rule, at=width - rule.at) for rule in reversed(drawing.vertical)],
         *(
             [Box(width - box.right, box.top, width - box.left, box.bottom) for box in boxes]

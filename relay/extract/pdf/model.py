@@ -54,7 +54,7 @@ class Span(Box, gc=False):
     """It was joined across a gap far wider than a space."""
 
 
-class Rule(Struct, gc=False):
+class RuledLine(Struct, gc=False):
     """A straight line, or the edge of a shaded area: `at` one height or x, from `start` to `end`."""
 
     at: float
@@ -63,14 +63,14 @@ class Rule(Struct, gc=False):
 
 
 class Drawing(Struct):
-    horizontal: list[Rule] = []
-    vertical: list[Rule] = []
+    horizontal: list[RuledLine] = []
+    vertical: list[RuledLine] = []
     pictures: list[Box] = []
     shapes: list[Box] = []
     """Curves and slanted lines, which charts and diagrams have and tables do not."""
 
 
-class Page(Struct, kw_only=True):
+class PageContent(Struct, kw_only=True):
     """The input of layout. Words from any source will do as `spans`, in any order."""
 
     width: float

@@ -5,11 +5,11 @@ from lxml import etree
 from relay.extract.invisible import strip_invisible
 from relay.extract.pdf.headings import mark_headings
 from relay.extract.pdf.layout import lay_out
-from relay.extract.pdf.model import Drawing, Page, Rule, Span
+from relay.extract.pdf.model import Drawing, PageContent, RuledLine, Span
 from relay.extract.pdf.paragraphs import UNSPACED
 from relay.extract.pdf.phrases import FIGURE
 from relay.extract.pdf.writing import write_pages
-from relay.extract.picture_jobs import LayOutWords, Reading
+from relay.extract.picture_jobs import LayOutWords, OcrReading
 
 # Tesseract's confidence, out of 100.
 _SURE, _NOISE = 70, 35
@@ -22,7 +22,7 @@ _Word = tuple[str, float, list[float]]
 """Its text, its confidence and its box."""
 
 
-def lay_out_words(job: LayOutWords) -> Reading:
+def lay_out_words(job: LayOutWords) -> OcrReading:
     root = etree.fromstring(job.hocr, etree.XMLParser(resolve_entities=False, recover=True))
     lines = [(line, _words(line)) for line in root.iterfind(".//*[@class='ocr_par']/*")]
     counts = [(sum(map(str.isalnum, text)), score) for _, words in lines for text, score, _ in words]
@@ -31,20 +31,20 @@ def lay_out_words(job: LayOutWords) -> Reading:
     # Specks and drawings come out as lines in which no word is likely.
     lines = [(line, words) for line, words in lines if any(score >= _NOISE for _, score, _ in words)]
     if not lines or not sure:
-        return Reading("", sure, unsure)
+        return OcrReading("", sure, unsure)
     sizes = sorted(_size(line) for line, words in lines for _ in words)
     body = sizes[len(sizes) // 2]
     scale = 72 / job.dpi if job.dpi else _USUAL_POINTS / body
     sheet = root.find(".//*[@class='ocr_page']")
     assert sheet is not None
     *_, width, height = _property(sheet, "bbox")
-    page = Page(
+    page = PageContent(
         width=width * scale,
         height=height * scale,
         spans=[span for line, words in lines for span in _spans(line, words, body, scale)],
         drawing=Drawing(
-            _merged([Rule(y * scale, x * scale, end * scale) for x, y, end, _ in job.rules if x != end]),
-            _merged([Rule(x * scale, y * scale, end * scale) for x, y, _, end in job.rules if y != end]),
+            _merged([RuledLine(y * scale, x * scale, end * scale) for x, y, end, _ in job.rules if x != end]),
+            _merged([RuledLine(x * scale, y * scale, end * scale) for x, y, _, end in job.rules if y != end]),
         ),
     )
     for order, span in enumerate(page.spans):
@@ -52,7 +52,7 @@ def lay_out_words(job: LayOutWords) -> Reading:
     layouts = [lay_out(page)]
     mark_headings(layouts, [page])
     text = write_pages([page], layouts, [], 1, job.max_chars).partition("\n")[2].strip()
-    return Reading(text if job.keep_invisible else strip_invisible(text)[0], sure, unsure)
+    return OcrReading(text if job.keep_invisible else strip_invisible(text)[0], sure, unsure)
 
 
 def _property(element: etree._Element, name: str) -> list[float]:
@@ -103,9 +103,9 @@ def _spans(line: etree._Element, words: list[_Word], body: float, scale: float) 
     return spans
 
 
-def _merged(rules: list[Rule]) -> list[Rule]:
+def _merged(rules: list[RuledLine]) -> list[RuledLine]:
     """A line on paper is several pixels thick, and was found once for each."""
-    kept: list[Rule] = []
+    kept: list[RuledLine] = []
     for rule in sorted(rules, key=lambda rule: rule.at):
         for other in reversed(kept):
             if rule.at - other.at <= _SAME_RULE_POINTS and rule.start < other.end and other.start < rule.end:

@@ -40,24 +40,24 @@ Parts = Table | list[list[Box]]
 """A zone as a table, or as parts to be read in turn. No parts means plain lines."""
 
 
-class Flow(Struct):
+class LineFlow(Struct):
     """Lines that follow each other down one column."""
 
     lines: list[Span]
 
 
-class Reader:
+class OrderFinder:
     def __init__(self, drawing: Drawing, em: float, phrases: list[Span], vertical: bool) -> None:
         """`em` is the size of the page's usual type."""
         self.drawing, self.em, self.phrases = drawing, em, phrases
         self.vertical = vertical
 
-    def read(self, items: list[Box], depth: int = 0) -> Iterator[Flow | Block]:
+    def read(self, items: list[Box], depth: int = 0) -> Iterator[LineFlow | Block]:
         """Each item is a phrase, a table, or the bare box of a picture."""
         bands = find_bands(items)
         if len(bands) == len(items) and all(type(item) is Span for item in items):
             # Nothing stands beside anything else.
-            yield from [Flow(cast(list[Span], _items(bands)))] if items else []
+            yield from [LineFlow(cast(list[Span], _items(bands)))] if items else []
             return
         zones: dict[int, tuple[int, Parts]] = {}
         taken = [False] * len(bands)
@@ -127,10 +127,10 @@ def _items(bands: list[Band]) -> list[Box]:
     return [item for band in bands for item in band.items]
 
 
-def _plain(items: list[Box]) -> Iterator[Flow | Block]:
+def _plain(items: list[Box]) -> Iterator[LineFlow | Block]:
     for kind, group in groupby((item for item in items if type(item) is not Box), type):
         if kind is Span:
-            yield Flow(
+            yield LineFlow(
                 [join(row) if len(row) > 1 else row[0] for row in find_rows(cast(list[Span], list(group)))]
             )
         else:

@@ -25,14 +25,14 @@ _TOP_AT = {
 }
 
 
-class Entry(Struct):
+class OutlineEntry(Struct):
     level: int
     title: str
     top: float
     """As the file has it, growing upwards."""
 
 
-def read_outline(pdf: pypdfium2.PdfDocument) -> dict[int, list[Entry]]:
+def read_outline(pdf: pypdfium2.PdfDocument) -> dict[int, list[OutlineEntry]]:
     """The entries of each page, by its index."""
     outline = defaultdict(list)
     for mark in islice(pdf.get_toc(), MAX_ENTRIES):
@@ -42,7 +42,7 @@ def read_outline(pdf: pypdfium2.PdfDocument) -> dict[int, list[Entry]]:
                 mode, view = target.get_view()
                 at = _TOP_AT.get(mode, len(view))
                 top = view[at] if at < len(view) and view[at] else 1e6
-                outline[index].append(Entry(min(mark.level + 1, 6), title, top))
+                outline[index].append(OutlineEntry(min(mark.level + 1, 6), title, top))
     # A lone entry only names the document.
     return outline if sum(map(len, outline.values())) > 1 else {}
 
@@ -51,7 +51,7 @@ def _key(text: str) -> str:
     return _NOT_LETTERS.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
-def place_entries(blocks: list[Block], entries: list[Entry], page_top: float) -> list[Block]:
+def place_entries(blocks: list[Block], entries: list[OutlineEntry], page_top: float) -> list[Block]:
     """Make a heading of the lines that spell each title, or else add one where the entry points."""
     if not entries:
         return blocks
@@ -92,7 +92,7 @@ def place_entries(blocks: list[Block], entries: list[Entry], page_top: float) ->
     return placed
 
 
-def _part(blocks: list[Block], named: dict[int, int], entries: list[Entry]) -> list[Block]:
+def _part(blocks: list[Block], named: dict[int, int], entries: list[OutlineEntry]) -> list[Block]:
     parted: list[Block] = []
     before = None
     for block in blocks:

@@ -10,10 +10,10 @@ from relay.extract.jobs import Extract
 from relay.extract.pdf.annotations import Annotations, read_annotations
 from relay.extract.pdf.batch import Floats
 from relay.extract.pdf.drawing import read_drawing, read_paint
-from relay.extract.pdf.frame import Frame
+from relay.extract.pdf.frame import PageFrame
 from relay.extract.pdf.glyphs import Glyphs, read_glyphs
 from relay.extract.pdf.hidden import find_hidden
-from relay.extract.pdf.model import Page
+from relay.extract.pdf.model import PageContent
 from relay.extract.pdf.spelling import find_gibberish, mend_spelling
 from relay.extract.pdf.tags import heading_levels
 from relay.extract.pdf.text_layer import Marks, is_vertical, read_spans
@@ -23,7 +23,7 @@ _MAX_STAMP_CHARS = 80
 _COVER_GRID = 24
 
 
-def read_page(page: pypdfium2.PdfPage, job: Extract) -> Page:
+def read_page(page: pypdfium2.PdfPage, job: Extract) -> PageContent:
     crop = np.array([side if math.isfinite(side) else 0 for side in page.get_bbox()])
     glyphs = _glyphs(page)
     vertical = bool(glyphs and is_vertical(glyphs))
@@ -53,9 +53,9 @@ def read_page(page: pypdfium2.PdfPage, job: Extract) -> Page:
         if glyphs
         else page.get_rotation() // 90
     )
-    frame = Frame(crop, 3 if vertical else turn)
+    frame = PageFrame(crop, 3 if vertical else turn)
     drawing, strokes = read_drawing(paint, frame)
-    result = Page(
+    result = PageContent(
         width=frame.size[0],
         height=frame.size[1],
         drawing=drawing,
@@ -105,7 +105,7 @@ def _mask_gibberish(glyphs: Glyphs) -> bool:
     return False
 
 
-def _with_strikes(strokes: Floats, annotations: Annotations, frame: Frame) -> Floats:
+def _with_strikes(strokes: Floats, annotations: Annotations, frame: PageFrame) -> Floats:
     if not annotations.strikes:
         return strokes
     strikes = frame.place(np.array(annotations.strikes))
@@ -113,7 +113,7 @@ def _with_strikes(strokes: Floats, annotations: Annotations, frame: Frame) -> Fl
     return np.vstack((strokes, strikes))
 
 
-def _classify(page: Page, gibberish: bool) -> None:
+def _classify(page: PageContent, gibberish: bool) -> None:
     figures = page.drawing.pictures + page.drawing.shapes
     area = max(page.width * page.height, 1)
     cover = 0.0

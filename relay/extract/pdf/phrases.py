@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from relay.extract.pdf.model import Rule, Span, around
+from relay.extract.pdf.model import RuledLine, Span, around
 from relay.extract.pdf.spelling import RIGHT_TO_LEFT
 
 # In ems: the least gap between words, between figures that may be two cells, and between any two cells.
@@ -33,7 +33,7 @@ _FAR = float("inf")
 by_left = attrgetter("left")
 
 
-def find_phrases(spans: list[Span], walls: list[Rule]) -> list[Span]:
+def find_phrases(spans: list[Span], walls: list[RuledLine]) -> list[Span]:
     """Joins neighbours, in whatever order they were drawn."""
     places = [wall.at for wall in walls]
     stretch = _stretch(spans)
@@ -127,7 +127,7 @@ def _goes_on(last: Span, span: Span, offset: float, stretch: float) -> bool:
     return len(edges) < 2 or edges[1] - edges[0] > 0.6 * gap or last.text[-1] in ".,:;?!”)"
 
 
-def _is_walled(last: Span, span: Span, walls: list[Rule], places: list[float]) -> bool:
+def _is_walled(last: Span, span: Span, walls: list[RuledLine], places: list[float]) -> bool:
     middle = (span.top + span.bottom) / 2
     near = walls[bisect_left(places, last.right - 1) : bisect_left(places, span.left + 1)]
     return any(wall.start < middle < wall.end and wall.end - wall.start > span.size for wall in near)

@@ -10,9 +10,9 @@ from pypdfium2 import raw
 
 from relay.extract.pdf import inline
 from relay.extract.pdf.batch import Flags, Floats, Integers, bounds_of, differs
-from relay.extract.pdf.frame import Frame
+from relay.extract.pdf.frame import PageFrame
 from relay.extract.pdf.glyphs import Glyphs, text_of
-from relay.extract.pdf.model import Rule, Span
+from relay.extract.pdf.model import RuledLine, Span
 from relay.extract.pdf.phrases import CELL_GAP, FIGURE_GAP, WORD_GAP
 from relay.extract.pdf.spelling import RIGHT_TO_LEFT
 
@@ -31,7 +31,7 @@ Links = list[tuple[list[float], str]]
 class Marks(Struct):
     """What lies on the text and bears on how it reads."""
 
-    walls: list[Rule]
+    walls: list[RuledLine]
     strokes: Floats
     links: Links
     levels: list[int]
@@ -47,7 +47,7 @@ def is_vertical(glyphs: Glyphs) -> bool:
     return bool(2 * (-steps[:, 1] > 2 * np.abs(steps[:, 0])).sum() > len(steps))
 
 
-def read_spans(glyphs: Glyphs, frame: Frame, marks: Marks, vertical: bool) -> list[Span]:
+def read_spans(glyphs: Glyphs, frame: PageFrame, marks: Marks, vertical: bool) -> list[Span]:
     runs, run, codes = glyphs.runs, glyphs.run, glyphs.codes
     placed = frame.place(glyphs.boxes)
     turns = np.full(len(runs.turns), frame.turn) if vertical else runs.turns
@@ -174,7 +174,7 @@ def _close_up(span: Span) -> None:
 
 
 def _along_text(
-    glyphs: Glyphs, frame: Frame, placed: Floats, turns: Integers, vertical: bool
+    glyphs: Glyphs, frame: PageFrame, placed: Floats, turns: Integers, vertical: bool
 ) -> tuple[Floats, Floats, Floats]:
     """Each character's left edge, right edge and baseline, with the page turned to suit that character."""
     if vertical:
@@ -186,7 +186,7 @@ def _along_text(
     origins = glyphs.runs.origins[:, [0, 1, 0, 1]]
     baselines = frame.place(origins)[:, 1]
     for turn in set(turns.tolist()) - {frame.turn}:
-        own, chosen = Frame(frame.crop, turn), turns == turn
+        own, chosen = PageFrame(frame.crop, turn), turns == turn
         placed = np.where(chosen[glyphs.run, None], own.place(glyphs.boxes), placed)
         baselines[chosen] = own.place(origins[chosen])[:, 1]
     return placed[:, 0], placed[:, 2], baselines[glyphs.run]

@@ -9,7 +9,7 @@ from relay.extract.invisible import strip_invisible
 from relay.extract.page_markers import UNREADABLE, marker
 from relay.extract.pdf.hyphens import mend_hyphens
 from relay.extract.pdf.inline import render
-from relay.extract.pdf.model import Block, Page, Paragraph, Table
+from relay.extract.pdf.model import Block, PageContent, Paragraph, Table
 from relay.extract.pdf.paragraphs import LEADER, unwrap
 from relay.extract.pdf.phrases import BULLETS
 
@@ -24,7 +24,7 @@ _IN_DOUBT = "[The columns of this table are in doubt. Values that share a cell a
 
 
 def write_pages(
-    pages: list[Page], layouts: list[list[Block]], remarks: list[str], count: int, max_chars: int
+    pages: list[PageContent], layouts: list[list[Block]], remarks: list[str], count: int, max_chars: int
 ) -> str:
     """`remarks` end the last page. `count` is the number of pages in the file."""
     writer = markdown.Writer(max_chars)
@@ -74,7 +74,7 @@ def _table(table: Table, max_chars: int) -> str:
     return markdown.table(table.rows, max_chars) + f"\n\n{_IN_DOUBT}" * table.in_doubt
 
 
-def _is_typewritten(pages: list[Page]) -> bool:
+def _is_typewritten(pages: list[PageContent]) -> bool:
     """In a document that is mostly in typewriter type, that is no sign of code."""
     typed = sum([len(span.text) for page in pages for span in page.spans if span.fixed_pitch])
     return typed > 0 and typed > 0.7 * sum([len(span.text) for page in pages for span in page.spans])

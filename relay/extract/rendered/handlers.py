@@ -13,7 +13,7 @@ from relay.extract.html.links import MAX_LINKS
 from relay.extract.jobs import Extract, Job
 from relay.extract.rendered import markup
 from relay.extract.rendered.jobs import ReadScreenshot, ReadSnapshot
-from relay.extract.rendered.snapshot import Frame, Node, read_frames
+from relay.extract.rendered.snapshot import DomNode, Frame, read_frames
 from relay.extract.walls import extract_and_judge
 
 
@@ -46,7 +46,7 @@ def read_snapshot(job: ReadSnapshot) -> Document:
 
 def _join(job: ReadSnapshot) -> Frame:
     frames: list[Frame] = []
-    owners: list[dict[int, Node]] = []
+    owners: list[dict[int, DomNode]] = []
     for snapshot in job.frames:
         try:
             frame, held = read_frames(snapshot.reply)

@@ -13,7 +13,7 @@ from lxml import etree
 
 from relay.extract.html.inline import absolute
 from relay.extract.rendered.seen import judge
-from relay.extract.rendered.snapshot import Frame, Node
+from relay.extract.rendered.snapshot import DomNode, Frame
 
 _NAME = re.compile(r"[a-z][a-z0-9_:.-]{0,100}")
 _WORD = re.compile(r"[^\W\d_]{2}")
@@ -38,7 +38,7 @@ def write(frame: Frame) -> str:
     judge(frame)
     out = ["<!doctype html>"]
     # Nodes to write, each with the tag that is open around it and whether that is hidden; and end tags.
-    waiting: list[tuple[Node, str, bool, Frame] | str] = []
+    waiting: list[tuple[DomNode, str, bool, Frame] | str] = []
     waiting += [(each, "", False, frame) for each in frame.nodes[0].children]
     while waiting:
         step = waiting.pop()
@@ -74,7 +74,7 @@ def write(frame: Frame) -> str:
     return "".join(out)
 
 
-def _is_dropped(node: Node, in_page: bool) -> bool:
+def _is_dropped(node: DomNode, in_page: bool) -> bool:
     if node.tag == "script":
         kind = node.attributes.get("type", "")
         return not (in_page and kind.startswith(("application/ld+json", "math/tex")))
@@ -86,7 +86,7 @@ def _is_dropped(node: Node, in_page: bool) -> bool:
     return node.tag in _DROPPED or (node.tag.startswith("::") and not node.shows)
 
 
-def _tag(node: Node, outer: str) -> str:
+def _tag(node: DomNode, outer: str) -> str:
     if not outer:
         return "html"
     if outer == "html" and node.tag in ("head", "body"):
@@ -103,7 +103,7 @@ def _nests(outer: str, inner: str) -> bool:
     return bool(root.xpath("//*[@id='outer']/*"))
 
 
-def _is_worth_reading(owner: Node, frame: Frame) -> bool:
+def _is_worth_reading(owner: DomNode, frame: Frame) -> bool:
     left, top, right, bottom = owner.box
     if not owner.shows or right - left < _SMALLEST_FRAME[0] or bottom - top < _SMALLEST_FRAME[1]:
         return False
@@ -113,11 +113,11 @@ def _is_worth_reading(owner: Node, frame: Frame) -> bool:
     return any(node.shows and (node.text or node.frame) for node in frame.nodes)
 
 
-def _body(frame: Frame) -> list[Node]:
+def _body(frame: Frame) -> list[DomNode]:
     return [part for root in frame.nodes[0].children for part in root.children if part.tag != "head"]
 
 
-def _attributes(node: Node, hides: bool, base: str) -> str:
+def _attributes(node: DomNode, hides: bool, base: str) -> str:
     """`base` is given inside a frame, whose links are relative to its own address."""
     kept = {
         name: value
@@ -133,7 +133,7 @@ def _attributes(node: Node, hides: bool, base: str) -> str:
     return "".join(f' {name}="{escape(value)}"' for name, value in kept.items())
 
 
-def _style(node: Node, hides: bool) -> str:
+def _style(node: DomNode, hides: bool) -> str:
     style = node.style
     if hides:
         # Text for screen readers is blank rather than removed, and the extractor keeps a price that is.

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from relay.extract.rendered.jobs import TEXT_VIEWPORT
-from relay.extract.rendered.snapshot import Box, Frame, Node, Style
+from relay.extract.rendered.snapshot import Box, ComputedStyle, DomNode, Frame
 
 Colour = tuple[float, float, float, float]
 
@@ -47,7 +47,7 @@ class _Around(NamedTuple):
 
 def judge(frame: Frame) -> None:
     """Sets `shows` and `has_content` on each node."""
-    around: dict[Node | None, _Around] = {None: _Around()}
+    around: dict[DomNode | None, _Around] = {None: _Around()}
     backdrops = _Backdrops(frame)
     for node in frame.nodes:
         outer = around[node.parent]
@@ -62,7 +62,7 @@ def judge(frame: Frame) -> None:
             node.parent.has_content |= node.has_content
 
 
-def _inside(node: Node, style: Style, outer: _Around) -> _Around:
+def _inside(node: DomNode, style: ComputedStyle, outer: _Around) -> _Around:
     opacity, clip, absolute_clip, scrolls, paper = outer
     # Below the screen, what fades in on scrolling has had no chance to.
     if not (node.box[1] > TEXT_VIEWPORT[1] * 0.7 and style.transition != "0s"):
@@ -89,7 +89,7 @@ def _inside(node: Node, style: Style, outer: _Around) -> _Around:
     return _Around(opacity, clip, absolute_clip, scrolls, paper)
 
 
-def _narrowed(clip: Box, box: Box, style: Style, across: bool, down: bool) -> Box:
+def _narrowed(clip: Box, box: Box, style: ComputedStyle, across: bool, down: bool) -> Box:
     """Only a small box hides what overflows it."""
     edges = list(clip)
     for axis, clips, overflow in ((0, across, style.overflow_x), (1, down, style.overflow_y)):
@@ -99,7 +99,7 @@ def _narrowed(clip: Box, box: Box, style: Style, across: bool, down: bool) -> Bo
     return edges[0], edges[1], edges[2], edges[3]
 
 
-def _is_seen(node: Node, style: Style, outer: _Around, backdrops: "_Backdrops") -> bool:
+def _is_seen(node: DomNode, style: ComputedStyle, outer: _Around, backdrops: "_Backdrops") -> bool:
     left, top, right, bottom = node.box
     if style.visibility != "visible" or outer.opacity < _FAINT:
         return False
@@ -124,7 +124,7 @@ def _is_seen(node: Node, style: Style, outer: _Around, backdrops: "_Backdrops") 
     return _stands_out(node, style, outer, backdrops)
 
 
-def _stands_out(node: Node, style: Style, outer: _Around, backdrops: "_Backdrops") -> bool:
+def _stands_out(node: DomNode, style: ComputedStyle, outer: _Around, backdrops: "_Backdrops") -> bool:
     ink = _colour(style.ink)
     if ink is None or style.shadow != "none" or _pixels(style.stroke):
         return True
@@ -134,7 +134,7 @@ def _stands_out(node: Node, style: Style, outer: _Around, backdrops: "_Backdrops
     return _differ(ink, outer.paper) or backdrops.may_contrast(node, ink)
 
 
-def _nearest(node: Node) -> list[Node]:
+def _nearest(node: DomNode) -> list[DomNode]:
     found = [node]
     while len(found) < 4 and (parent := found[-1].parent):
         found.append(parent)
@@ -146,10 +146,10 @@ class _Backdrops:
 
     def __init__(self, frame: Frame) -> None:
         self._nodes = frame.nodes
-        self._painted: list[tuple[Node, Colour | None]] | None = None
+        self._painted: list[tuple[DomNode, Colour | None]] | None = None
         self._checks = _MAX_OVERLAP_CHECKS
 
-    def may_contrast(self, text: Node, ink: Colour) -> bool:
+    def may_contrast(self, text: DomNode, ink: Colour) -> bool:
         if self._painted is None:
             self._painted = [(node, _paint(node)) for node in self._nodes if _is_painted(node)]
         self._checks -= len(self._painted)
@@ -168,14 +168,14 @@ class _Backdrops:
         return bool(behind)
 
 
-def _is_painted(node: Node) -> bool:
+def _is_painted(node: DomNode) -> bool:
     if not (node.tag and node.style and node.style.visibility == "visible"):
         return False
     paint = _paint(node)
     return paint is None or paint[3] > _FAINT
 
 
-def _paint(node: Node) -> Colour | None:
+def _paint(node: DomNode) -> Colour | None:
     if node.tag in _PICTURES or not node.style or node.style.background_image != "none":
         return None
     return _colour(node.style.paper)

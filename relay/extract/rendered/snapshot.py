@@ -13,7 +13,7 @@ Box = tuple[float, float, float, float]
 """Left, top, right and bottom, from the corner of the document."""
 
 
-class Style(NamedTuple):
+class ComputedStyle(NamedTuple):
     display: str
     visibility: str
     content_visibility: str
@@ -36,14 +36,14 @@ class Style(NamedTuple):
     decoration: str
 
 
-class Node(Struct, eq=False):
+class DomNode(Struct, eq=False):
     tag: str
     """Empty for text."""
-    parent: "Node | None"
+    parent: "DomNode | None"
     text: str = ""
     attributes: dict[str, str] = {}
-    children: "list[Node]" = []
-    style: Style | None = None
+    children: "list[DomNode]" = []
+    style: ComputedStyle | None = None
     """None if the node is not laid out."""
     box: Box = (0, 0, 0, 0)
     frame: "Frame | None" = None
@@ -54,7 +54,7 @@ class Node(Struct, eq=False):
 
 
 class Frame(Struct):
-    nodes: list[Node]
+    nodes: list[DomNode]
     """The document first, and every node after its parent."""
     url: str
     base: str
@@ -101,14 +101,14 @@ class _Reply(Struct):
     result: _Result
 
 
-def read_frames(reply: bytes) -> tuple[Frame, dict[int, Node]]:
+def read_frames(reply: bytes) -> tuple[Frame, dict[int, DomNode]]:
     """The outermost frame, and the elements that can hold one, by their `backendNodeId`."""
     # Chromium escapes all but ASCII, so a script's half of a surrogate pair would make the JSON invalid.
     result = json.decode(_whole_pairs(reply), type=_Reply).result
     strings = [*result.strings, ""]  # No string is written as -1.
-    style = cache(lambda indexes: Style(*[strings[each] for each in indexes]))
+    style = cache(lambda indexes: ComputedStyle(*[strings[each] for each in indexes]))
     frames: list[Frame] = []
-    owners: dict[int, Node] = {}
+    owners: dict[int, DomNode] = {}
     for document in result.documents:
         nodes = _nodes(document.nodes, strings)
         pseudo, layout = set(document.nodes.pseudo_type.index), document.layout
@@ -117,7 +117,7 @@ def read_frames(reply: bytes) -> tuple[Frame, dict[int, Node]]:
         ):
             node, box = nodes[at], (left, top, left + width, top + height)
             if at in pseudo and text >= 0:
-                nodes.append(node := Node("", node, strings[text]))
+                nodes.append(node := DomNode("", node, strings[text]))
                 nodes[at].children.append(node)
             if styles and node.style is None:
                 node.style, node.box = style(styles), box
@@ -137,17 +137,17 @@ def _whole_pairs(reply: bytes) -> bytes:
     return _ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], reply)
 
 
-def _nodes(flat: _Nodes, strings: list[str]) -> list[Node]:
-    nodes: list[Node] = []
+def _nodes(flat: _Nodes, strings: list[str]) -> list[DomNode]:
+    nodes: list[DomNode] = []
     after = []
     for above, kind, name, value, pairs in zip(
         flat.parent_index, flat.node_type, flat.node_name, flat.node_value, flat.attributes, strict=True
     ):
         parent = nodes[above] if above >= 0 else None
         if kind in (_TEXT, _CDATA):
-            node = Node("", parent, strings[value])
+            node = DomNode("", parent, strings[value])
         else:
-            node = Node(strings[name].lower(), parent)
+            node = DomNode(strings[name].lower(), parent)
             if pairs:
                 texts = [strings[each] for each in pairs]
                 node.attributes = dict(zip(texts[::2], texts[1::2], strict=True))

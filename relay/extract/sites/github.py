@@ -18,7 +18,7 @@ from relay.extract.sites.jobs import (
     HtmlSource,
     RenderedMarkdown,
 )
-from relay.extract.sites.thread import Post, line, write_thread
+from relay.extract.sites.thread import ThreadPost, line, write_thread
 
 _VERDICTS = {
     "APPROVED": "approved",
@@ -128,7 +128,7 @@ def thread(job: GithubThread) -> Composed:
         if comment.path:
             body = f"On {line(comment.path)}{f', line {comment.line}' if comment.line else ''}:\n\n{body}"
         facts = (comment.date[:10], _VERDICTS.get(comment.state, ""))
-        posts.append(Post(comment.user.login if comment.user else "", body, facts))
+        posts.append(ThreadPost(comment.user.login if comment.user else "", body, facts))
     about = f"{'Pull request' if issue.pull_request else 'Issue'} #{issue.number}, {_state(issue)}."
     return Composed(write_thread(issue.title, about, posts), hidden)
 

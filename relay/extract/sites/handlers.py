@@ -14,6 +14,6 @@ SITE_HANDLERS: dict[type[Job[Any]], Callable[[Any], Any]] = {
     jobs.RenderedMarkdown: github.rendered,
     jobs.RedditThread: reddit.thread,
     jobs.FindCaptions: youtube.find_captions,
-    jobs.Transcript: youtube.transcript,
+    jobs.VideoTranscript: youtube.transcript,
     jobs.SplitLlmsTxt: llms_txt.split,
 }

@@ -73,7 +73,7 @@ class FindCaptions(_SiteJob[Captions | None], frozen=True, kw_only=True):
     result = Captions | None
 
 
-class Transcript(_SiteJob[Composed], frozen=True, kw_only=True):
+class VideoTranscript(_SiteJob[Composed], frozen=True, kw_only=True):
     result = Composed
 
 

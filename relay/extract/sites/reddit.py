@@ -9,7 +9,7 @@ from relay.extract.html import read_html
 from relay.extract.jobs import Extract
 from relay.extract.sites.decode import from_json, from_xml, unexpected
 from relay.extract.sites.jobs import Composed, RedditThread
-from relay.extract.sites.thread import Post, write_thread
+from relay.extract.sites.thread import ThreadPost, write_thread
 
 
 class _Item(Struct):
@@ -64,9 +64,9 @@ def _from_listings(job: RedditThread) -> Composed:
     return Composed(write_thread(first.title, about, posts), cut=more)
 
 
-def _post(item: _Item, body: str, parent: int) -> Post:
+def _post(item: _Item, body: str, parent: int) -> ThreadPost:
     score = "" if item.score is None else f"score {item.score}"
-    return Post(item.author or "", body, (score, f"reply to {parent}" if parent else ""))
+    return ThreadPost(item.author or "", body, (score, f"reply to {parent}" if parent else ""))
 
 
 def _from_feed(job: RedditThread) -> Composed:
@@ -83,6 +83,6 @@ def _from_feed(job: RedditThread) -> Composed:
         )
         hidden += content.hidden_removed
         author = entry.findtext("{*}author/{*}name", "").removeprefix("/u/")
-        posts.append(Post(author, content.text, (entry.findtext("{*}updated", "")[:10],)))
+        posts.append(ThreadPost(author, content.text, (entry.findtext("{*}updated", "")[:10],)))
     about = "From the thread's feed, which may leave out comments and does not say which one each answers."
     return Composed(write_thread(entries[0].findtext("{*}title", ""), about, posts), hidden)

@@ -9,7 +9,7 @@ from relay.extract.markdown import escape, heading
 _LABEL_CHARS = 300
 
 
-class Post(Struct):
+class ThreadPost(Struct):
     author: str
     body: str
     facts: tuple[str, ...] = ()
@@ -24,7 +24,7 @@ def quoted(text: str) -> str:
     return "\n".join(f"> {each}".rstrip() for each in text.strip("\r\n").splitlines())
 
 
-def write_thread(title: str, about: str, posts: Iterable[Post]) -> str:
+def write_thread(title: str, about: str, posts: Iterable[ThreadPost]) -> str:
     """Every line of an author's own is quoted, so only a real post can open with a heading."""
     blocks = [heading(1, line(title)), about]
     for number, post in enumerate(posts, 1):

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from relay.errors import Unreadable
 from relay.extract.markdown import escape, heading
 from relay.extract.sites.decode import from_json, from_xml, unexpected
-from relay.extract.sites.jobs import Captions, Composed, FindCaptions, Transcript
+from relay.extract.sites.jobs import Captions, Composed, FindCaptions, VideoTranscript
 from relay.extract.sites.thread import line, quoted
 
 _PARAGRAPH_SECONDS = 30
@@ -84,7 +84,7 @@ def _language_spoken(offered: _Tracks) -> str:
     return "en"
 
 
-def transcript(job: Transcript) -> Composed:
+def transcript(job: VideoTranscript) -> Composed:
     paragraphs: list[tuple[int, list[str]]] = []
     for cue in from_xml(job.body, "transcript", "YouTube").iter("text"):
         if words := _STYLE.sub("", html.unescape("".join(cue.itertext()))).split():

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 import msgspec
 
 from relay.errors import BadArgument, UpstreamError
-from relay.extract.sites.jobs import Captions, Composed, FindCaptions, Transcript
+from relay.extract.sites.jobs import Captions, Composed, FindCaptions, VideoTranscript
 from relay.policy.urls import Url, parse_url
 from relay.read.sources.common import markdown_page, on_host, segments, whole
 from relay.read.sources.contract import FetchedPage, Fetcher, ReadRequest, Resources, Source
@@ -35,7 +35,7 @@ class Youtube(Source):
         if not (captions := await self._captions(_video(request.url), fetcher)):
             return None
         async with fetcher.get_related(_track(captions), whole, robots=self._robots) as got:
-            spoken = await fetcher.run(Transcript(body=got.body))
+            spoken = await fetcher.run(VideoTranscript(body=got.body))
         composed = Composed(f"{captions.introduction}\n\n{spoken.text}")
         return await markdown_page(fetcher, composed) if spoken.text else None
 

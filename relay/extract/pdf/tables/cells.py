@@ -4,10 +4,10 @@ from itertools import pairwise
 
 from relay.extract.markdown import Cell
 from relay.extract.pdf.inline import render
-from relay.extract.pdf.model import Box, Drawing, Rule, Span, Table, around
+from relay.extract.pdf.model import Box, Drawing, RuledLine, Span, Table, around
 from relay.extract.pdf.paragraphs import unwrap
 from relay.extract.pdf.phrases import FIGURE, ITEM, join, split
-from relay.extract.pdf.tables.columns import Divider, Entry, find_dividers, place_lines
+from relay.extract.pdf.tables.columns import ColumnEntry, Divider, find_dividers, place_lines
 from relay.extract.pdf.tables.rows import Line, Row, group_rows, measure_lines
 
 MAX_CELLS = 50_000
@@ -49,10 +49,10 @@ def _with_signs(line: list[Span]) -> list[Span]:
     return joined
 
 
-def _row_rules(drawing: Drawing, box: Box, lines: list[list[Span]]) -> list[Rule]:
+def _row_rules(drawing: Drawing, box: Box, lines: list[list[Span]]) -> list[RuledLine]:
     """Without those that only underline some words."""
 
-    def underlines(rule: Rule) -> bool:
+    def underlines(rule: RuledLine) -> bool:
         return rule.end - rule.start < 0.6 * (box.right - box.left) and any(
             span.left - 1.5 < rule.start and rule.end < span.right + 1.5
             for line in lines
@@ -74,7 +74,7 @@ class _Grid:
     def head(self, rows: list[Row]) -> list[list[Cell]]:
         """One row, with the names of its groups before each column's own."""
         lines = [line for row in rows for line in row]
-        names: list[list[Entry]] = [[] for _ in self.centres]
+        names: list[list[ColumnEntry]] = [[] for _ in self.centres]
         for at, line in enumerate(lines):
             below = lines[at + 1].rules if at + 1 < len(lines) else None
             self._widen_to_walls(line, 0)
@@ -88,12 +88,12 @@ class _Grid:
                     if above and (above.first, above.last) == (entry.first, entry.last):
                         above.spans += entry.spans
                     else:
-                        names[column].append(Entry(entry.first, entry.last, list(entry.spans)))
+                        names[column].append(ColumnEntry(entry.first, entry.last, list(entry.spans)))
         self._part_names(names)
         cells = [Cell(" / ".join(self._text(entry.spans) for entry in name), True) for name in names]
         return [cells] if lines else []
 
-    def _part_names(self, names: list[list[Entry]]) -> None:
+    def _part_names(self, names: list[list[ColumnEntry]]) -> None:
         """Two names set so close that they make one phrase are parted at the space over their divider."""
         for divider, (left, right) in zip(self.dividers, pairwise(names), strict=True):
             shared = left and right and len(right[-1].spans) == 1 and left[-1].spans[0] is right[-1].spans[0]
@@ -137,7 +137,7 @@ class _Grid:
             if not is_value and all(other.last < first or other.first > last for other in others):
                 entry.first, entry.last = first, last
 
-    def _widen_groups(self, entries: list[Entry], rules: list[Rule], named: set[int]) -> None:
+    def _widen_groups(self, entries: list[ColumnEntry], rules: list[RuledLine], named: set[int]) -> None:
         """A group's name reaches as far as the short rule under it, or else as far as keeps it centred."""
         for index, entry in enumerate(entries):
             middle = (entry.spans[0].left + entry.spans[-1].right) / 2
@@ -165,7 +165,7 @@ class _Grid:
             if centred := self._centred_over(entry, [at for at in range(low, high + 1) if at in named]):
                 entry.first, entry.last = centred
 
-    def _centred_over(self, entry: Entry, free: list[int]) -> tuple[int, int] | None:
+    def _centred_over(self, entry: ColumnEntry, free: list[int]) -> tuple[int, int] | None:
         """The most columns that it is centred over. Numbers set right shift their centre, so near will do."""
         middle, em = (entry.spans[0].left + entry.spans[-1].right) / 2, entry.spans[0].size
         exact, near = [], []
@@ -211,20 +211,22 @@ class _Grid:
             table.append(cells)
         return table
 
-    def _entries(self, row: Row) -> dict[int, Entry]:
+    def _entries(self, row: Row) -> dict[int, ColumnEntry]:
         """By their first column."""
         for line in row:
             self._widen_to_walls(line, 1)
         if len(row) == 1:
             return {entry.first: entry for entry in row[0].entries}
-        found: dict[int, Entry] = {}
+        found: dict[int, ColumnEntry] = {}
         for line in row:
             for entry in line.entries:
-                known = found.setdefault(entry.first, Entry(entry.first, entry.last, []))
+                known = found.setdefault(entry.first, ColumnEntry(entry.first, entry.last, []))
                 known.spans += entry.spans
         return found
 
-    def _merge_down(self, rows: list[Row], merged: list[dict[int, Entry]]) -> dict[tuple[int, int], int]:
+    def _merge_down(
+        self, rows: list[Row], merged: list[dict[int, ColumnEntry]]
+    ) -> dict[tuple[int, int], int]:
         """A cell reaches past each rule that stops short of its column. Gives heights, by row and column."""
         heights = {}
         for column, x in enumerate(self.centres):
@@ -240,7 +242,7 @@ class _Grid:
                 if end - start > 1 and entries and _is_one_text(entries, end - start):
                     for each in merged[start:end]:
                         each.pop(column, None)
-                    merged[start][column] = Entry(
+                    merged[start][column] = ColumnEntry(
                         column, column, [span for each in entries for span in each.spans]
                     )
                     heights[start, column] = end - start
@@ -274,7 +276,7 @@ def _inline(marked: str) -> str:
     return render(marked)
 
 
-def _is_one_text(entries: list[Entry], rows: int) -> bool:
+def _is_one_text(entries: list[ColumnEntry], rows: int) -> bool:
     """And not a label for each row, in a column that is merely left unruled."""
     return all(
         lower.spans[0].top - upper.spans[-1].bottom < 0.6 * lower.spans[0].size
@@ -285,7 +287,7 @@ def _is_one_text(entries: list[Entry], rows: int) -> bool:
 
 
 def _centred_labels(
-    rows: list[Row], merged: list[dict[int, Entry]], known: dict[tuple[int, int], int]
+    rows: list[Row], merged: list[dict[int, ColumnEntry]], known: dict[tuple[int, int], int]
 ) -> dict[tuple[int, int], int]:
     """A label in the first columns that stands midway between two rules is that of all the rows there."""
     heights = {}

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from relay.extract.pdf.model import Rule, Span
+from relay.extract.pdf.model import RuledLine, Span
 from relay.extract.pdf.phrases import FIGURE, FIGURE_GAP, ITEM, split
 
 _MAX_HEAD_LINES = 4
@@ -16,14 +16,14 @@ class Divider(Struct, gc=False):
 
     left: float
     right: float
-    walls: list[Rule]
+    walls: list[RuledLine]
     crossings: int = 0
 
     def is_drawn_at(self, y: float) -> bool:
         return any(wall.start <= y <= wall.end for wall in self.walls)
 
 
-class Entry(Struct, gc=False):
+class ColumnEntry(Struct, gc=False):
     """Text in the columns from `first` to `last`."""
 
     first: int
@@ -31,7 +31,7 @@ class Entry(Struct, gc=False):
     spans: list[Span]
 
 
-def find_dividers(lines: list[list[Span]], walls: list[Rule]) -> list[Divider]:
+def find_dividers(lines: list[list[Span]], walls: list[RuledLine]) -> list[Divider]:
     drawn: list[Divider] = []
     for wall in walls:
         if (
@@ -112,12 +112,12 @@ def _needed(dividers: list[Divider], lines: list[list[Span]]) -> list[Divider]:
     return kept
 
 
-def place_lines(lines: list[list[Span]], dividers: list[Divider]) -> list[list[Entry]]:
+def place_lines(lines: list[list[Span]], dividers: list[Divider]) -> list[list[ColumnEntry]]:
     lefts, rights = [each.left - 1 for each in dividers], [each.right + 1 for each in dividers]
     middles = [(each.left + each.right) / 2 for each in dividers]
-    placed: list[list[Entry]] = []
+    placed: list[list[ColumnEntry]] = []
     for line in lines:
-        entries: list[Entry] = []
+        entries: list[ColumnEntry] = []
         pending = line[::-1]
         while pending:
             span = pending.pop()
@@ -138,7 +138,7 @@ def place_lines(lines: list[list[Span]], dividers: list[Divider]) -> list[list[E
                 entries[-1].spans.append(span)
                 entries[-1].last = max(last, entries[-1].last)
             else:
-                entries.append(Entry(first, last, [span]))
+                entries.append(ColumnEntry(first, last, [span]))
         placed.append(entries)
     return placed
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from relay.extract.pdf.model import Box, Drawing, Paragraph, Rule, Span, around
+from relay.extract.pdf.model import Box, Drawing, Paragraph, RuledLine, Span, around
 from relay.extract.pdf.paragraphs import unwrap
 from relay.extract.pdf.phrases import FIGURE
 
@@ -14,7 +14,7 @@ _MAX_PHRASES = 600
 def is_uneven(box: Box, grid: Drawing) -> bool:
     """Whether most rules of one direction are short and in line with no other."""
 
-    def scattered(rules: list[Rule], extent: float, share: float) -> bool:
+    def scattered(rules: list[RuledLine], extent: float, share: float) -> bool:
         lengths: dict[int, float] = defaultdict(float)
         for rule in rules:
             lengths[round(rule.at / 3)] += rule.end - rule.start

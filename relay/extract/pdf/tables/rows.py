@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from relay.extract.pdf.model import Rule
+from relay.extract.pdf.model import RuledLine
 from relay.extract.pdf.phrases import FIGURE
-from relay.extract.pdf.tables.columns import Entry
+from relay.extract.pdf.tables.columns import ColumnEntry
 
 _YEAR = re.compile(r"\(?(?:19|20)\d\d(?:[-–/]\d{2,4})?\)?\W?|\(\d\d?\)")
 _GOES_ON = re.compile(r"(?:[,&/-]|\b(?:and|or|of|the|for|in|to|with|by|from|on))$")
@@ -19,13 +19,13 @@ _MAX_HEAD_LINES = 7
 
 
 class Line(Struct, gc=False):
-    entries: list[Entry]
+    entries: list[ColumnEntry]
     top: float
     bottom: float
     columns: set[int]
     figures: set[int]
     """The columns in which it has a bare number."""
-    rules: list[Rule]
+    rules: list[RuledLine]
     """Between it and the line above."""
 
     @property
@@ -40,7 +40,7 @@ class Line(Struct, gc=False):
 Row = list[Line]
 
 
-def measure_lines(placed: list[list[Entry]], rules: list[Rule]) -> list[Line]:
+def measure_lines(placed: list[list[ColumnEntry]], rules: list[RuledLine]) -> list[Line]:
     heights = [rule.at for rule in rules]
     lines = []
     passed = 0
@@ -179,7 +179,7 @@ class _Spacing:
             figures |= line.figures
         return rows
 
-    def _goes_on(self, held: dict[int, Entry], figures: set[int], above: Line, line: Line) -> bool:
+    def _goes_on(self, held: dict[int, ColumnEntry], figures: set[int], above: Line, line: Line) -> bool:
         em, step = line.bottom - line.top, line.top - above.top
         if step < 0.85 * em:
             # Cells of fewer lines are centred between those of others.
@@ -208,7 +208,7 @@ class _Spacing:
             return any(self._wraps(*pair) and not pair[1].spans[0].text[0].isupper() for pair in under)
         return all(self._wraps(*pair) for pair in under)
 
-    def _wraps(self, upper: Entry, lower: Entry) -> bool:
+    def _wraps(self, upper: ColumnEntry, lower: ColumnEntry) -> bool:
         before, after = upper.spans[-1], lower.spans[0]
         if (
             before.bold != after.bold

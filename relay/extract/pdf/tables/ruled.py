@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from relay.extract.pdf.model import Block, Box, Drawing, Rule, Span
+from relay.extract.pdf.model import Block, Box, Drawing, RuledLine, Span
 from relay.extract.pdf.paragraphs import CAPTION
 from relay.extract.pdf.phrases import FIGURE, ITEM, find_rows
 from relay.extract.pdf.tables.cells import build_table
@@ -116,7 +116,7 @@ def _grids(drawing: Drawing) -> Iterator[tuple[Box, Drawing]]:
 
 def _stacks(drawing: Drawing, free: _Phrases, grids: list[Box]) -> Iterator[Box]:
     """Stretches between rules of one length in which the text stands in columns."""
-    families: list[list[Rule]] = []
+    families: list[list[RuledLine]] = []
     for rule in drawing.horizontal:
         if rule.end - rule.start > 60:
             for family in families:
