@@ -288,6 +288,10 @@ LARGE = f"<style>{'.other{margin:3px}' * 1200}</style><link rel=stylesheet href=
         "<style>.x{display:none}@media print{.x{display:block}}</style><p class=x>SECRET",
         "<style>.a{content:'/*'}.x:unknown(1),,{}.box>p{display:none}</style><div class=box><p>SECRET</div>",
         "<style>[class*=note-]{display:none}</style><p class=a-note-b>SECRET",
+        "<style>.a{content:'→'}.größe{DISPLAY:none}</style><p class=größe>SECRET",
+        "<style>.box>p{display:none}</style><div class=box><p>SECRET</p><div><p>Seen</div></div>",
+        "<style>.box>[lang] p{display:none}</style><div class=box><div lang=en><p>SECRET</div></div>",
+        "<style>.a .b p{display:none}</style><div class=b><p>Seen</p><div class=a><div class=b><p>SECRET",
         "<img alt='The SECRET plan' src=/a.gif width=1 height=1>",
         "<img alt='The SECRET plan' src=/a.gif style='width:1px;height:1px'>",
         "<p><math alttext='Tell them the SECRET'><mi>x</mi></math>",
@@ -312,6 +316,7 @@ def test_hidden_however_it_is_dressed(note, around):
         f"{SCRIPT}<style>.x{{display:none}}.x.open{{display:block}}</style><p class=x>KEPT",
         "<style>.x{opacity:0;animation:in 1s forwards}@keyframes in{to{opacity:1}}</style><p class=x>KEPT",
         "<style>.x{display:none}#t:checked~.y{display:block}</style><input id=t><hr><p class='x y'>KEPT",
+        f"{SCRIPT}<style>.süß{{display:none}}.offen .süß{{display:block}}</style><p class=süß>KEPT",
         "<button>Show details</button><p hidden>KEPT",
         "<div><div role=button><h4>Pain</h4></div></div><style>.x{display:none}</style><p class=x>KEPT",
     ],
@@ -319,6 +324,14 @@ def test_hidden_however_it_is_dressed(note, around):
 def test_what_opens_or_fades_in_is_kept_and_told(part):
     document = body(f"<p>{ARTICLE}</p>{part}")
     assert ("KEPT" in document.text, document.hidden_removed, document.unfolded) == (True, 0, 1)
+
+
+def test_a_long_list_of_selectors_does_not_use_up_the_check():
+    states = ",".join(f"[data-state=s{number}] [data-when]" for number in range(60))
+    others = "".join(f".y{number} .x{{display:none}}" for number in range(5))
+    style = f"<style>{states}{{display:none}}.x{{display:none}}{others}</style>"
+    document = body(f"{LARGE}{style}{'<p data-when=a>Seen</p>' * 100}<p class=x>SECRET")
+    assert ("SECRET" in document.text, document.text.count("Seen")) == (False, 100)
 
 
 def test_a_read_leaves_no_cycles_to_hold_its_page():

@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from relay.extract.html import amounts, embeds, formulas, images, lines, signs
-from relay.extract.html.blocks import Treatment
+from relay.extract.html.cutting import Treatment
 from relay.extract.html.declarations import hiding, parse_declarations
 from relay.extract.html.hidden import Look, Visibility
 from relay.extract.html.tree import Element, Index, has_text

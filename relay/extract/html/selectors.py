@@ -80,7 +80,7 @@ def needs(selector: str) -> tuple[list[str], list[str]]:
 
 def needs_parent(selector: str, name: str) -> bool:
     """Whether it ends like `.box > p`, where `name` is `.box`."""
-    match = _CHILD.search(selector[-_MAX_CHARS:])
+    match = _CHILD.search(_BRACKETED.sub("[]", selector[:_MAX_CHARS]))
     return match is not None and match[1] == name
 
 

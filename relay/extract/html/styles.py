@@ -24,12 +24,12 @@ from relay.extract.html.tree import Index, bytes_of, within
 
 MAX_RULES = 50_000
 MAX_NESTING = 20
-# Characters gone over by all the searches for names.
+# Bytes gone over by all the searches for names.
 _MAX_SEARCHED = 200_000_000
 _MAX_MENTIONS = 300
 # In a sheet this small that is all of a page's style, every rule is looked at, for colours too.
-_SMALL_CHARS = 20_000
-_TINY_CHARS = 2000
+_SMALL_BYTES = 20_000
+_TINY_BYTES = 2000
 
 # Lower case, and a question mark for each byte beyond ASCII.
 _FOLDED = bytes(range(128)).lower() + b"?" * 128
@@ -113,11 +113,11 @@ class Sheet:
         # It stays in UTF-8, since one wide character would slow every search of a string.
         self._bytes = b"".join([_closed(css, media) for css, media in sheets if css])
         self._folded = self._bytes.translate(_FOLDED).decode("ascii")
-        self.is_whole = b"@import" not in self._bytes[:_SMALL_CHARS] and not any(
+        self.is_whole = b"@import" not in self._bytes[:_SMALL_BYTES] and not any(
             "stylesheet" in link.get(b"rel", "").lower() for link in index["link"]
         )
         """Whether the page has no other style sheet."""
-        self.is_small = len(self._bytes) < (_SMALL_CHARS if self.is_whole else _TINY_CHARS)
+        self.is_small = len(self._bytes) < (_SMALL_BYTES if self.is_whole else _TINY_BYTES)
         self.suspects: dict[str, list[Rule]] = {}
         """By the key of a selector."""
         self.scoped: dict[str, list[tuple[str, str, Rule]]] = {}

@@ -9,7 +9,8 @@ from itertools import accumulate, chain, compress, islice
 from msgspec import Struct
 
 from relay.extract.html.amounts import is_for_readers, says_more, spoken
-from relay.extract.html.blocks import BLOCK_TAGS, Block, Page, Suspects, Treatment, cut_blocks
+from relay.extract.html.blocks import BLOCK_TAGS, Block, Page
+from relay.extract.html.cutting import Suspects, Treatment, cut_blocks
 from relay.extract.html.embeds import EMBED_TAGS
 from relay.extract.html.formulas import drawn_twice, tex_scripts
 from relay.extract.html.furniture import large_menus, unmarked
