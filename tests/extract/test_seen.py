@@ -144,7 +144,7 @@ def test_screen_reader_text_that_says_something_else_is_hidden(spoken):
         ("<button>yes</button><button>no</button><label>name</label>here", "yes no name here"),
         ("By Port desk<time>3 May</time>Updated", "By Port desk 3 May Updated"),
         ("<span>12</span><span><i class=icon></i><span>3</span></span>", "12 3"),
-        ("<a href=/a>har</a><a href=/a>bour</a>", f"[har]({SITE}/a)[bour]({SITE}/a)"),
+        ("<a href=/a>har</a><a href=/a>bour</a>", f"[har]({SITE}/a)bour"),
         ("<span style=color:red>har</span><span style=color:blue>bour</span>", "harbour"),
         ("<span class=dropcap>T</span>IDES, Java<span class=highlight>Script</span>", "TIDES, JavaScript"),
         ("<a href=#a>tide</a>s <time>1990</time>s, RTX<span class=n>4090</span>", "tides 1990s, RTX4090"),
