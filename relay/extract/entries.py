@@ -12,7 +12,8 @@ from itertools import pairwise
 from msgspec import Struct
 
 from relay.document import Heading
-from relay.extract.definitions import TERM_LEVEL
+from relay.extract.definitions import TERM_LEVEL, is_term
+from relay.extract.section_names import names
 
 ENTRY_CHARS = 900
 _SHORT_CHARS = 250
@@ -23,7 +24,8 @@ _BREAKS = tuple(
     map(re.compile, (r"\n\s*\n", r"\n(?=[|-]|\d+\. )", r"[.!?][\"')\]]*\s+|[。！？]", r"\n", r"\s+|[，、；]"))
 )
 _TABLE = re.compile(r"^(\|.*\n\|(?: *:?-+:? *\|)++ *\n)(?:\|.*\n?)++\s*", re.MULTILINE)
-_ROW = re.compile(r"\|([^|\n]*).*\s*")
+# A row is named by its first cell, or by the code that opens it.
+_ROW = re.compile(r"\| *(`[^`\n]+`|[^|\n]*).*\s*")
 # `jsonb_set` ( `path` `text[]` ) → `jsonb`: tables of functions have these, without marking them as terms.
 _SIGNATURE = re.compile(r"\n\n(`[\w.]{1,100}+`) ?\(.{0,1000}+(?<![.:])(?=\n\n)")
 _ONE_LINE = re.compile(r"\s*+.*+\s*+")
@@ -33,9 +35,9 @@ class Entry(Struct, gc=False):
     start: int
     stop: int
     name: str
-    """The title of the section that it opens, or the first cell of its row."""
+    """The name of the section that it opens, or the first cell of its row."""
     above: str
-    """The title of the section that it lies in, without opening it."""
+    """The name of the section that it lies in, without opening it."""
     section: Heading | None
     """The innermost one."""
     header: tuple[int, int] | None = None
@@ -56,10 +58,10 @@ def entries_of(
     first, name = 0, ""
     for start, stop in pairwise(edges):
         inside = [section for section in inside if section.stop > start]
-        outer = inside[-1].title if inside else ""
+        outer = _name(inside[-1]) if inside else ""
         if start in opening:
             inside.append(opening[start])
-            name = opening[start].title
+            name = _name(opening[start])
             # A heading with nothing under it says little alone, so it stays with the section that follows.
             is_bare = stop - first < size // 3 and _ONE_LINE.fullmatch(text, start, stop)
             if is_bare and stop in opening and stop not in forced:
@@ -67,10 +69,15 @@ def entries_of(
         section = inside[-1] if inside else None
         here = tables[bisect_left(table_starts, start) : bisect_left(table_starts, stop)]
         for begin, end, cell, header in _pieces(text, first, stop, here, size):
-            above = outer if name else section.title if section else ""
+            above = outer if name else _name(section) if section else ""
             yield Entry(begin, end, name or cell, above, section, header)
             name = ""
         first = stop
+
+
+def _name(section: Heading) -> str:
+    """A term's name is without keywords, arguments and type: `bool` for `class bool(x=False)`."""
+    return (" ".join(names(section)) if is_term(section) else "") or section.title
 
 
 def _signatures(text: str, sections: Sequence[Heading]) -> Iterator[Heading]:

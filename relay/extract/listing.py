@@ -8,7 +8,7 @@ from relay.extract.terms import bm25, telling_terms, terms
 _TITLE_WEIGHT = 3
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +|(?<=[。！？])|\n+")
 _LINK_TARGET = re.compile(r"\]\([^()\s]*+\)")
-_MARKUP = re.compile(r"!?\[|\*\*|^[#>*\- ]+", re.MULTILINE)
+_MARKUP = re.compile(r"!?\[|\*\*|^ *(?:(?:#+|[>*-]) +)+", re.MULTILINE)
 
 
 def plain(markdown: str) -> str:

@@ -14,6 +14,7 @@ from relay.extract.question import Array, Question
 from relay.extract.scoring import Occurrences, Scores, scaled
 from relay.extract.sections import Sections
 from relay.extract.term_table import tabulate
+from relay.extract.terms import words
 
 _LEAST_CHARS = 80
 _MAX_PASSAGES = 100
@@ -24,8 +25,12 @@ _WEAKEST = 0.25
 _NAMING = 0.3
 _NEAR_TOP = 0.4
 _NAMED_PAGE_TOP = 1.0
+_NAMED_PAGE_SECTION = 2.0
 _AFTER_MATCH = 0.2
 _LEAD = 0.4
+_FOLLOWING = 1.0
+_PHRASE = 2
+_COMPOUND = 0.5
 _EARLIER_PAGE = 0.1
 
 _LEAD_CHARS = 600
@@ -34,6 +39,7 @@ _LEAD_CHARS = 600
 _MAX_KEYS = 3
 """A key that names more entries than this is not a clear answer."""
 _KEY_CHARS = 2_500
+_WELL_NAMED = 0.3
 _IDENTIFIER = re.compile(r"\S*(?:[_\d]|\w[.:]+\w|[a-z][A-Z]|^-|^[A-Z]{4})\S*")
 _LETTER = re.compile(r"\w")
 
@@ -56,6 +62,12 @@ class _Page:
             if any(start <= entry.start < stop for start, stop in within)
         ]
         self.table, _ = tabulate(document.metadata.title, "", text, self.entries, main)
+        tops = [section for section in sections if section.level == 1]
+        self._title = f"{tops[0].title[:60]} > " if len(tops) == 1 and len(job.documents) > 1 else ""
+
+    def place(self, offset: int) -> str:
+        """Among several pages, each is shown under its title, which its labels need not repeat."""
+        return self.places.describe(offset).removeprefix(self._title)
 
 
 def find_passages(job: FindPassages) -> Selection:
@@ -84,22 +96,38 @@ def _ranked(question: Question, found: Occurrences, scores: Scores, entries: lis
     named = scores.naming[found.firsts][found.page_of]
     is_continuation = np.array([not entry.name for entry in entries])
     is_lead = np.array([entry.start < _LEAD_CHARS and not entry.header for entry in entries])
+    follows = _following_a_name(scores, entries)
     # Real queries are often answered near the top, in words other than their own, or just after those words.
     totals: Array = (
         match
         + _NAMING * scores.naming
-        + (_NEAR_TOP + _NAMED_PAGE_TOP * named) / (1 + starts / 4000)
+        + _FOLLOWING * follows
+        + (_NEAR_TOP + named * np.where(is_continuation, _NAMED_PAGE_TOP, _NAMED_PAGE_SECTION))
+        / (1 + starts / 4000)
         + _AFTER_MATCH * np.roll(match, 1) * is_continuation
         + _LEAD * is_lead
         - _EARLIER_PAGE * found.page_of
     )
     for phrase in question.phrases:
-        totals[found.with_phrase(phrase)] += 2
+        totals[found.with_phrase(phrase)] += _PHRASE
+    if question.is_compound:
+        totals[found.with_phrase(question.sequence)] += _COMPOUND
     order = np.argsort(-totals, kind="stable")
-    order = order[match[order] > 0]
+    order = order[(match + follows)[order] > 0]
     bests = order[np.sort(np.unique(found.page_of[order], return_index=True)[1])]
-    rest = order[(match[order] > _WEAKEST) | is_lead[order]][: _MAX_PASSAGES * 10]
+    rest = order[(match[order] > _WEAKEST) | is_lead[order] | (follows[order] > 0)][: _MAX_PASSAGES * 10]
     return list(dict.fromkeys([*bests.tolist(), *rest.tolist()]))
+
+
+def _following_a_name(scores: Scores, entries: list[Entry]) -> Array:
+    """From 0 to 1. What a section that the query names says first is wanted, whatever its words."""
+    follows = np.zeros(len(entries))
+    for key in np.argsort(-scores.naming, kind="stable")[:_MAX_KEYS].tolist():
+        if scores.naming[key] >= _WELL_NAMED:
+            for at in _continued([key], entries):
+                nearness = 1 - (entries[at].start - entries[key].start) / _KEY_CHARS
+                follows[at] = max(follows[at], scores.naming[key] * nearness * bool(entries[at].stop))
+    return follows
 
 
 def _keys(
@@ -109,8 +137,8 @@ def _keys(
     is_identifier = _IDENTIFIER.fullmatch(query.strip().strip('"`'))
     naming = np.where(scores.named_whole, scores.naming, 0)
     best = float(naming.max())
-    if naming[found.firsts].max() > 0.6 * best:
-        return []  # It names a whole page.
+    if naming[found.firsts].any():
+        return []  # A whole page is about it.
     keys: list[int] = []
     if best >= (0.3 if is_identifier else 0.9):
         # A row of an overview may be named more exactly than the definition, with its module's name, is.
@@ -122,7 +150,7 @@ def _keys(
         if len(keys) > _MAX_KEYS:
             keys = [at for at in keys if naming[at] > 0.9 * best]
         # An ordinary heading names a subject, which other passages may have more on.
-        if not (is_identifier or _is_definition(entries[keys[0]])):
+        if not (is_identifier or _defines(entries[keys[0]], query)):
             return []
     elif is_identifier or question.phrases:
         phrase = question.phrases[0] if question.phrases else question.sequence
@@ -131,8 +159,10 @@ def _keys(
     return keys if len(keys) <= _MAX_KEYS else []
 
 
-def _is_definition(entry: Entry) -> bool:
-    return bool(entry.header or (entry.section and is_term(entry.section)))
+def _defines(entry: Entry, query: str) -> bool:
+    """It is a row or a term, of that very name: `sort` does not define `sorted`."""
+    is_definition = entry.header or (entry.section and is_term(entry.section))
+    return bool(is_definition) and words(entry.name) == words(query)
 
 
 def _continued(keys: list[int], entries: list[Entry]) -> Iterator[int]:
@@ -163,8 +193,8 @@ def _within_budget(
         if entry.header and _LETTER.search(page.text, *entry.header):
             spans.insert(0, entry.header)
         # An entry may open with bare headings, so it is its end that lies in its own section.
-        new = [Passage(*span, page.places.describe(span[1] - 1)) for span in spans if span[0] not in taken]
-        shown = "".join(one.label + page.text[one.start : one.stop] + "\n\n" for one in new)
+        new = [Passage(*span, page.place(span[1] - 1)) for span in spans if span[0] not in taken]
+        shown = "".join(page.text[one.start : one.stop] + _frame(one, taken) for one in new)
         weight = wire_bytes(shown)
         if len(shown) <= chars and weight <= size and len(taken) < _MAX_PASSAGES:
             taken.update((one.start, one) for one in new)
@@ -175,6 +205,12 @@ def _within_budget(
         stop = min(entry.stop, entry.start + max(1, min(chars, size // 5) - 30))
         chosen[number][entry.start] = Passage(entry.start, stop, "")
     return [_joined(taken.values()) for taken in chosen]
+
+
+def _frame(passage: Passage, taken: dict[int, Passage]) -> str:
+    """What is shown besides its text. That is nothing if it will be joined to the passage before it."""
+    joins = any(one.stop == passage.start and one.place == passage.place for one in taken.values())
+    return "" if joins else f"{passage.label}\n\n"
 
 
 def _joined(passages: Iterable[Passage]) -> list[Passage]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relay.extract.synonyms import fillers, synonyms
-from relay.extract.terms import telling_terms, terms
+from relay.extract.terms import UNSPACED, telling_terms, terms
 
 Array = NDArray[Any]
 
@@ -23,12 +23,20 @@ _FILLER = 0.3
 _ASKING = 0.02
 """A word such as "the" only settles ties."""
 
-_PHRASE = re.compile(r'["“„«「]([^"“”„«»「」]+)["”“»」]')
+_PHRASE = re.compile(r'(?:(?<![A-Za-z0-9])"|[“„«「])([^"“”„«»「」]+)["”“»」]')
 
 
 def hashed(found: Iterable[str]) -> Array:
     digests = [hashlib.blake2b(term.encode(), digest_size=8).digest() for term in found]
     return np.frombuffer(b"".join(digests), "<u8")
+
+
+def _phrases(query: str) -> list[str]:
+    """One quoted word among others is none: in `relation "users" does not exist`, no manual has that name."""
+    quoted = _PHRASE.findall(query)
+    if not _PHRASE.sub("", query).strip():
+        return quoted
+    return [phrase for phrase in quoted if len(phrase.split()) > 1 or re.search(f"[{UNSPACED}]", phrase)]
 
 
 class Question:
@@ -60,8 +68,10 @@ class Question:
 
         places = {term: place for place, term in enumerate(self.terms)}
         self.sequence = [places[term] for term in every if term in places]
+        self.is_compound = self.is_one_word and len(self.sequence) > 1
+        """Such as `pool_size`, whose parts mean little apart."""
         self.pairs = list(pairwise(self.sequence))
-        quoted = ([places.get(term, -1) for term in terms(phrase)] for phrase in _PHRASE.findall(query))
+        quoted = ([places.get(term, -1) for term in terms(phrase)] for phrase in _phrases(query))
         self.phrases = [phrase for phrase in quoted if phrase and -1 not in phrase]
 
     @property

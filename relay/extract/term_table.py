@@ -24,6 +24,7 @@ _LINKS = 0.7
 _LEFT_OUT = 0.6
 
 _LABEL = re.compile(r"\[([^\[\]]*+)\]\(")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NUMBERING = re.compile(r"^(?:[A-Z]\.)?(?:\d+\.)+\d* +")
 _ARGUMENTS = re.compile(r"(?<=[\w`]) ?\((?:[^()]|\([^()]*+\))*+\)?")
 
@@ -34,7 +35,7 @@ def tabulate(
     """Also gives each entry's text without markup. Past `main` is what the page's reader left out."""
     marked = [text[entry.start : entry.stop] for entry in entries]
     texts = list(map(plain, marked))
-    names = [title, *(entry.name for entry in entries), address, *(entry.above for entry in entries)]
+    names = [title, *(entry.name for entry in entries), address, *map(_above, entries)]
     named = {name: words(_bare(name)) for name in set(names)}
     # The empty word matches nothing, so no phrase runs from the title into the text, or on into the names.
     fields = [[*words(title), ""], *map(words, texts), *map(named.__getitem__, names)]
@@ -53,6 +54,12 @@ def tabulate(
     lengths = np.array(list(map(len, fields)), "<u4")
     table = TermTable(vocabulary.tobytes(), tokens.tobytes(), lengths.tobytes(), worth.astype("u1").tobytes())
     return table, texts
+
+
+def _above(entry: Entry) -> str:
+    """A name such as LimitRequestBody is also given here in its parts."""
+    parted, humps = _HUMP.subn(" ", entry.name.partition("(")[0])
+    return f"{entry.above} {parted}" if humps else entry.above
 
 
 def _bare(name: str) -> str:

@@ -6,6 +6,7 @@ each term. Then, a batch at a time, their entries are scored in full, which give
 Most searches need one batch, whatever the size of the index.
 """
 
+import re
 import sqlite3
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -13,6 +14,7 @@ from itertools import islice
 
 import numpy as np
 
+from relay.document import TermTable
 from relay.extract.listing import best_line
 from relay.extract.question import Array, Question, hashed
 from relay.extract.scoring import Occurrences, Scores, scaled
@@ -23,7 +25,7 @@ from relay.store.index.queries import Hit, Scope
 
 SNIPPET_CHARS = 360
 
-_BATCH = 48
+_BATCH = 32
 _MAX_PAGES = 20_000
 """How many pages are looked at, which only a phrase of very common words can reach."""
 
@@ -36,9 +38,12 @@ _WHOLE = 0.5
 _OPENING = 0.6
 _TITLE = 0.15
 _TITLE_NAMING = 0.5
-
+_PHRASE = 10
+"""More than any score, so that the entry shown is one that holds the phrase."""
 _SHARPNESS = 5.5
 """A page's entries are summed so softly that a second as good as the best adds about an eighth."""
+
+_MARKUP = re.compile(r"`+|\\(?=[^\w\s]|_)|(?:\| (?:--- )?)+(?=\|)")
 
 _ENDINGS = "|a|e|i|o|n|s|x|ar|as|em|en|er|es|et|ir|os|ern|ent|ez|ons|ado|ido|ando|ada|ato|ata"
 """Of Germanic and Romance languages. `terms` gives every word in Latin letters to the English stemmer."""
@@ -66,6 +71,12 @@ def _form(term: str, spread: Callable[[str], int]) -> str:
     stems = {term.removesuffix(ending) for ending in endings}
     forms = sorted({stem + end for stem in stems if len(stem) >= _LEAST_STEM for end in endings})
     return max([term, *forms], key=spread)
+
+
+def _lead(table: TermTable) -> int:
+    """The first entry that is a few words of prose, and not a row of links, if one comes soon."""
+    lengths = np.frombuffer(table.lengths, "<u4")[1:]
+    return next((at for at, worth in enumerate(table.worth[1:5]) if worth > 230 and lengths[at] > 8), 0)
 
 
 class _Search:
@@ -125,6 +136,8 @@ class _Search:
         entries = scaled(scores.match) * (1 + _NEAR_TOP / (1 + position / 4)) + _NAMING * scores.naming
         if self._question.is_one_word:
             entries += _DEFINING * scores.naming**2
+        if self._question.is_compound:
+            entries[found.with_phrase(self._question.sequence)] += _DEFINING
         entries[firsts] = 0
         summed = np.add.reduceat(np.expm1(_SHARPNESS * entries), firsts)
         return entries, (
@@ -143,7 +156,7 @@ class _Search:
         is_shown = np.logical_or.reduceat(scores.is_match, firsts)
         for phrase in self._question.phrases:
             holding = found.with_phrase(phrase)
-            entries[holding] += 10
+            entries[holding] += _PHRASE
             is_shown &= np.bincount(found.page_of[holding], minlength=len(batch)) > 0
 
         def hit(place: int) -> Hit:
@@ -151,12 +164,13 @@ class _Search:
             best = first + 1 + int(entries[first + 1 : first + len(tables[place].worth)].argmax())
             covered = float(scores.covered[first : first + len(tables[place].worth)].max())
             # A query that names the page is answered by its start.
-            if scores.naming[first] >= max(0.5, scores.naming[best]) and entries[best] < 10:
-                best = first + 1
-            fragment, text = queries.entry_text(self._db, page, best - first - 1)
-            if len(text) > SNIPPET_CHARS and best > first + 1 and scores.naming[best] < 0.25:
+            is_start = scores.naming[first] >= max(0.5, scores.naming[best]) and entries[best] < _PHRASE
+            number = _lead(tables[place]) if is_start else best - first - 1
+            fragment, text = queries.entry_text(self._db, page, number)
+            text = _MARKUP.sub("", text)
+            if len(text) > SNIPPET_CHARS and not is_start and scores.naming[best] < 0.25:
                 text = best_line(text, self._question.telling_terms, SNIPPET_CHARS)
-            url += f"#{fragment}" if fragment and best > first + 1 else ""
+            url += f"#{fragment}" if fragment and number and not is_start else ""
             return Hit(url, titles[place], published, text, covered)
 
         for place in np.argsort(-totals, kind="stable").tolist():

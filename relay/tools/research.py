@@ -18,7 +18,7 @@ from relay.read.page import FetchedPage
 from relay.research.answering import Answerer, AnswerSource, Excerpt, Reading, head
 from relay.research.summary import Summariser, Summary
 from relay.search.cleaning import Cleaner
-from relay.search.results import Found, Query
+from relay.search.results import Found, Query, SearchResult
 from relay.search.searcher import Searcher
 from relay.tools.excerpts import render
 from relay.tools.pages import caveats, visit
@@ -28,7 +28,8 @@ from relay.tools.tool import Tool, ToolReply
 _BUDGET_CHARS = 8_000
 _PAGE_CHARS = 2_500
 """Asking for more than three pages raises the budget to this much for each."""
-_OTHER_RESULTS = 3
+_OTHER_RESULTS = 2
+_OTHER_SNIPPET_CHARS = 120
 # These limits are in bytes as sent. Together with a summary they fit in one reply, whatever the text.
 _OTHERS_BYTES = 3_000
 _URL_BYTES = 2_000
@@ -122,7 +123,7 @@ class _Findings:
         self._opening: list[str] = []
         self._summary: Summary | None = None
         # With no page to show, the snippets are all that there is.
-        others = reading.untried[:_OTHER_RESULTS] if self.sources else found.results[:10]
+        others = map(_briefly, reading.untried[:_OTHER_RESULTS]) if self.sources else found.results[:10]
         room = _OTHERS_BYTES if self.sources else REPLY_BYTES // 2
         self._rest = listing(
             query,
@@ -211,10 +212,23 @@ class _Findings:
         return f"=== {heading} #{self._mark}\n{body}"
 
 
+def _briefly(result: SearchResult) -> SearchResult:
+    """Enough to choose it by. A result without a URL cannot be read, so it keeps its text."""
+    return (
+        replace(result, snippet=Cleaner().line(result.snippet, _OTHER_SNIPPET_CHARS), engines=())
+        if result.url
+        else result
+    )
+
+
 def _caveats(page: FetchedPage) -> list[Notice]:
     """The usual notice of a redirect points to the fence's source, which a reply of several pages lacks."""
     moved = [Say.RESULT_REDIRECTED()] if len(page.chain) > 1 else []
-    return caveats(replace(page, chain=[page.url])) + moved
+    # Passages are sought in what was left out too.
+    document = (
+        replace(page.document, left_out="", boilerplate_chars=0) if page.document.left_out else page.document
+    )
+    return caveats(replace(page, chain=[page.url], document=document)) + moved
 
 
 def _about_passages(excerpt: Excerpt) -> list[Notice]:

@@ -82,6 +82,8 @@ async def test_words_in_quotes_must_occur_as_that_phrase(file):
         '"art of the state"': ["scattered.md"],
         '"state of the art" "the nation"': [],
         '"kiln state"': [],
+        'kiln "my_oven" was fired': ["phrase.txt"],
+        'a 95" kiln or 96" kiln': ["phrase.txt"],
         '"北京大学"': ["zh.txt"],
     }
     async with running(LOCAL_INDEX=file) as relay:

@@ -65,14 +65,13 @@ class Postings:
     def of(self, term: int) -> tuple[NDArray[np.intp], NDArray[np.uint8], int]:
         """For a term's hash: its pages, its weight in each, and the number of entries that hold it."""
         bucket, segments = term >> (64 - _BUCKET_BITS), range((self.ids >> _SEGMENT_BITS) + 1)
-        ids = ", ".join(str((segment << _BUCKET_BITS) + bucket) for segment in segments)
-        rows = self._db.execute(f"SELECT id, records FROM postings WHERE id IN ({ids})").fetchall()
+        rows = self._db.execute(
+            f"SELECT id, records FROM postings WHERE id IN ({', '.join('?' * len(segments))})",
+            [(segment << _BUCKET_BITS) + bucket for segment in segments],
+        ).fetchall()
         records = np.frombuffer(b"".join(row for _, row in rows), _RECORD)
         firsts = np.array([at >> _BUCKET_BITS << _SEGMENT_BITS for at, _ in rows], np.intp)
-        first = np.repeat(firsts, [len(row) // _RECORD.itemsize for _, row in rows])
-        held = np.flatnonzero(records["key"] == term & 0xFFFFFFFF)
-        return (
-            first[held] + records["page"][held],
-            records["weight"][held],
-            int(records["entries"][held].sum()),
-        )
+        first = firsts.repeat([len(row) // _RECORD.itemsize for _, row in rows])
+        [held] = (records["key"] == term & 0xFFFFFFFF).nonzero()
+        records = records.view("<u8").take(held).view(_RECORD)
+        return first.take(held) + records["page"], records["weight"], int(records["entries"].sum())
