@@ -72,10 +72,11 @@ def _become(command: list[str], folder: str) -> None:
 
 def _watch(chromium: int, most_memory: int) -> None:
     """Until the relay or Chromium has gone."""
-    ends = select.poll()
-    ends.register(_LINE, select.POLLRDHUP)
-    ends.register(os.pidfd_open(chromium), select.POLLIN)
-    while not ends.poll(_WATCH_MILLISECONDS):
+    line = select.poll()
+    line.register(_LINE, select.POLLRDHUP)
+    # Left unreaped, Chromium keeps its group's number from being given to another.
+    has_ended = os.WEXITED | os.WNOHANG | os.WNOWAIT
+    while not (line.poll(_WATCH_MILLISECONDS) or os.waitid(os.P_PID, chromium, has_ended)):
         used = _memory_of(chromium)
         if sum(used.values()) > most_memory:
             # That is a page's own process, so only its read fails.

@@ -65,10 +65,7 @@ _MOUNT_IDS = frozenset({"root", "app", "__next", "__nuxt", "___gatsby", "svelte"
 _IN_CONTENT = (
     "not(ancestor::nav or ancestor::header or ancestor::footer or ancestor::aside or ancestor::form)"
 )
-_PLACEHOLDERS = etree.XPath(
-    f"(//main[not(*)][not(normalize-space())] | //tbody[not(*)] | //*[@aria-busy='true'"
-    f" or contains(@class, 'skeleton')][{_IN_CONTENT}])[1]"
-)
+_BUSY = etree.XPath(f"(//@aria-busy[.='true'] | //@class[contains(., 'skeleton')])/parent::*[{_IN_CONTENT}]")
 _PLACES = etree.XPath(
     "(//body//*[not(*)][not(normalize-space())][contains(name(), '-')"
     f" or (@id and (self::div or self::section or self::article or self::ul or self::p))][{_IN_CONTENT}])[1]"
@@ -91,7 +88,7 @@ def extract_and_judge(job: Extract) -> Document:
     if root is not None and (len(text) < _VERY_SHORT or root.find(".//frameset") is not None):
         document.frames = onward.frame_addresses(job, root)
     if may_be_wall:
-        document.unfinished = root is not None and _has_placeholder(root, text)
+        document.unfinished = root is not None and _has_placeholder(job.body, root, text)
         document.wall = _wall(job, document, text, root)
     return document
 
@@ -171,13 +168,18 @@ def _is_only_a_frame(root: Element) -> bool:
     return bool(_WAITING.fullmatch(inside)) if inside else awaited
 
 
-def _has_placeholder(root: Element, text: str) -> bool:
+def _has_placeholder(body: bytes, root: Element, text: str) -> bool:
     """Whether a short page with scripts plainly keeps a place for what they are to bring."""
     if not any("json" not in script.get("type", "") for script in root.iter("script")):
         return False
     if any(len(line) < 100 and _WAITING.fullmatch(line) for line in text.splitlines()):
         return True
-    return _has_empty_mount(root) or bool(_PLACEHOLDERS(root)) or (len(text) < _SHELL and bool(_PLACES(root)))
+    if any(not (len(each) or (each.text or "").strip()) for each in root.iter("main", "tbody")):
+        return True
+    # Searching the bytes is far cheaper than searching the tree.
+    if (b"aria-busy" in body or b"skeleton" in body) and _BUSY(root):
+        return True
+    return bool(len(text) < _SHELL and _PLACES(root)) or _has_empty_mount(root)
 
 
 def _has_empty_mount(root: Element) -> bool:

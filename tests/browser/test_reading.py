@@ -57,7 +57,8 @@ async def test_a_page_with_a_place_kept_for_more_is_rendered(browsing, origin):
     intro = f"<main><h1>Tides</h1><p>{'The office publishes these figures every morning. ' * 6}</p>"
     fill = "<script>document.querySelector('#here').innerHTML = '<tr><td>Crail<td>06:40'</script>"
     async with browsing(origin) as relay:
-        for at, place in enumerate(["<table id=here><td>Loading…</table>", "<table><tbody id=here></table>"]):
+        places = ["<table id=here><td>Loading…", "<table><tbody id=here>", "<table id=here aria-busy=true>"]
+        for at, place in enumerate(f"{each}</table>" for each in places):
             assert (
                 "06:40" in (await relay.read(origin.page(f"/{at}", f"{intro}{place}</main>{fill}"))).content
             )
