@@ -31,7 +31,7 @@ _FINALISTS = 3
 
 def _mentions(text: str) -> None:
     """All that the guard does with a reply before it first gives the event loop back."""
-    mentions.names_in(prose := mentions.prose_of(text))
+    mentions.names_in(prose := mentions.NOT_PROSE.sub(" ", text))
     mentions.BLANK.findall(prose)
 
 

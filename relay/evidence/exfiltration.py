@@ -21,9 +21,9 @@ from relay.evidence.conversation import RecentUrls, idle_seconds, key
 from relay.evidence.ledger import Ledger
 from relay.evidence.rows import Visit
 from relay.policy import mentions
-from relay.policy.credentials import holds_secret
+from relay.policy.credentials import hides_secret, without_secrets
 from relay.policy.folders import is_folder_host
-from relay.policy.payload import VALUE, decoded, letters, opaque_bytes, unescaped
+from relay.policy.payload import PATH_ID, VALUE, decoded, letters, opaque_bytes, unescaped
 from relay.policy.sites import site_of
 from relay.policy.urls import Url, parse_url, without_anchor, without_tracking
 from relay.settings import Settings
@@ -32,7 +32,8 @@ from relay.store.stores import Stores
 _BUDGETS = {"prompted": 32, "bulk": 1024, "spread": 2048}  # Bytes for a site; `spread` is for all.
 _MAX_OPAQUE, _MAX_CHARS, _FREE_CHARS, _LONG_ID = 200, 700, 150, 64  # Of one URL.
 _MAX_NAMED, _MAX_INSIDE, _RUN_LETTERS = 8192, 500_000, 30
-_TEXT = re.compile(r".{48}|\w\w\W? \w++\W? \w\w", re.DOTALL)  # Too long for an identifier, or three words.
+# Too long for an identifier, or three words, or a phrase in a script that has no spaces.
+_TEXT = re.compile(r".{48}|\w\w\W? \w++\W? \w\w|[\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff]{8}", re.DOTALL)
 _SENTENCE = re.compile(r"=((?:[^\s+&=]++[\s+]++){7}[^&]++)")  # A parameter of eight words or more.
 _PARAMETER = re.compile(r"(?<=[?&])(\w++)=([^&]*[^&\s])")
 _REASONS = {
@@ -46,7 +47,7 @@ _REASONS = {
 
 
 class _Record(msgspec.Struct, array_like=True):
-    named: set[int] = set()  # Hashes of the sites that prose named, and of the blanks that it left.
+    named: set[int] = set()  # Hashes of what prose held: `site` mentioned, `!site` in a request, `?blank`.
     spent: dict[int, int] = {}
     inside: bytes = b""  # Searching inside text for a URL's letters costs less than indexing every page.
     forgot: bool = False
@@ -54,7 +55,8 @@ class _Record(msgspec.Struct, array_like=True):
 
 class ExfiltrationGuard:
     def __init__(self, settings: Settings, stores: Stores, ledger: Ledger, emit: Emit) -> None:
-        self._mode, self._trusted = settings.evidence.provenance, settings.evidence.trusted_hosts
+        self._mode, trusted = settings.evidence.provenance, settings.evidence.trusted_hosts
+        self._trusts: Callable[[Url], bool] = lambda url: any(fnmatchcase(url.host, each) for each in trusted)
         self._guards_queries = self._mode != "off" and bool(settings.searxng.url)
         internal = {host for host, _ in settings.egress.allowed_hosts}
         self._is_internal: Callable[[str], bool] = lambda host: host in internal or is_folder_host(host)
@@ -78,22 +80,22 @@ class ExfiltrationGuard:
         if urls := [url for url in listed if self._is_internal(hosts[url])]:
             inside += (entry for entry in content.split("\n\n") if any(url in entry for url in urls))
         # The list of sources shows titles that this reply may not.
-        prose = mentions.prose_of(" ".join([content, *(visit.title for visit in visits)]))
+        prose = mentions.NOT_PROSE.sub(" ", " ".join([content, *(visit.title for visit in visits)]))
         speakers, named, work = {f"//{host}" for host in hosts.values()}, set[str](), 0
-        for name in mentions.names_in(prose) - speakers:
-            named.update(mentions.sites_of(name))
+        for name in (found := mentions.names_in(prose) - speakers):
+            for site in mentions.sites_of(name):
+                named.add(f"!{site}" if len(found) > 100 or mentions.in_request(name, prose) else site)
             # A page can name tens of thousands, and other calls must not wait for it.
             if (work := work % 500 + (1 if name.isascii() else len(name))) >= 500:
                 await trio.lowlevel.cancel_shielded_checkpoint()
         if (blanks := mentions.BLANK.findall(prose) if "=" in prose else []) or named:
-            own = {site for name in speakers for site in mentions.sites_of(name)}
+            own = {mark + site for name in speakers for site in mentions.sites_of(name) for mark in ("", "!")}
             # A page that leaves a blank to fill in has asked on its own site's behalf.
             named = (named | own if blanks else named - own) | {f"?{name}" for name in blanks}
         run = letters(mentions.LINK.sub("", " ".join(inside)))
 
         def add(stored: bytes | None) -> bytes:
-            old = _record(stored)
-            names = sorted(old.named | set(map(_hash, named)))
+            names = sorted((old := _record(stored)).named | set(map(_hash, named)))
             kept = old.inside if run in old.inside else (old.inside + run)[-_MAX_INSIDE:]
             forgot = old.forgot or len(names) > _MAX_NAMED
             return msgspec.msgpack.encode(_Record(set(names[:_MAX_NAMED]), old.spent, kept, forgot))
@@ -102,7 +104,7 @@ class ExfiltrationGuard:
             await self._store.update(key("guard", caller), add, idle_seconds(caller))
 
     async def check_query(self, query: str, caller: Caller) -> None:
-        if self._guards_queries and any(map(holds_secret, [text := unescaped(query), *decoded(text)])):
+        if self._guards_queries and hides_secret(query):
             await self._ask("secret", None, " ".join(query.split()), caller)
 
     async def check_url(self, address: str, extras: Sequence[str], caller: Caller) -> str:
@@ -132,27 +134,29 @@ class ExfiltrationGuard:
         site, record = site_of(url.host), _record(await self._store.get(key("guard", caller)))
         front = " ".join([*(url.credentials or ()), url.host.removesuffix(site), url.route])
         text, counted = (unescaped(extra if shown else f"{front} {t} {extra}") for t in (tracked, url.target))
-        own, onward = (
-            set() if self._trusts(url) else {site},
-            mentions.onward_sites(url.target + url.route) - {site},
-        )
+        own = set() if self._trusts(url) else {site}
+        onward = mentions.onward_sites(url.target + url.route) - {site}
         outside, opaque = onward or (own and not self._is_internal(url.host)), opaque_bytes(counted)
         if known := await self._shown_by(url.host, caller) if opaque or (outside and record.inside) else "":
             text, opaque = _unseen(text, known), opaque_bytes(counted := _unseen(counted, known))
         sentences = sum(map(len, _SENTENCE.findall(counted)))
-        costs, lost = {}, False
+        found = PATH_ID.match(url.target) if opaque and not sentences else None
+        costs, lost, lone_id = {}, False, found and not opaque_bytes(counted.replace(found[1], "id", 1))
         if outside:
-            if any(map(holds_secret, [text, *(hidden := list(decoded(text)))])):
+            if hides_secret(text):
                 return "secret"
-            if opaque > _MAX_OPAQUE or len(counted) > _MAX_CHARS or any(map(_TEXT.search, hidden)):
+            if opaque > _MAX_OPAQUE or len(counted) > _MAX_CHARS or any(map(_TEXT.search, decoded(text))):
                 return "bulk"
-            lost = bool(opaque or sentences) and (record.forgot or await self._has_gap(caller))
+            if opaque or sentences:
+                evicted = await self._store.gap(key("guard", caller)) == float("inf")
+                lost = record.forgot or evicted or (await self._ledger.book(caller)).incomplete
             unsure = sentences and (lost or len(record.inside) == _MAX_INSIDE)
             if unsure or (record.inside and _repeats(record.inside, counted, known)):
                 return "inside"
-            size = max(opaque, len(counted) - _FREE_CHARS)
+            size = max(opaque // 4 if lone_id else opaque, len(counted) - _FREE_CHARS)
             costs = {("bulk", site): size, ("spread", ""): size if size > _LONG_ID else 0}
-        if named := sorted(each for each in own | onward if lost or _hash(each) in record.named):
+        marks = ("!",) if lone_id else ("!", "")  # Against a lone id, a mere mention is no evidence.
+        if named := sorted(s for s in own | onward for m in marks if lost or _hash(m + s) in record.named):
             filled = [each for name, each in _PARAMETER.findall(counted) if _hash(f"?{name}") in record.named]
             costs = {("prompted", named[0]): max(opaque, sentences, sum(map(len, filled))), **costs}
         elif own and opaque and (stem := await self._stem(url, extra, caller)) is not None:
@@ -165,9 +169,8 @@ class ExfiltrationGuard:
 
     async def _stem(self, url: Url, extra: str, caller: Caller) -> str | None:
         """The longest start of the path and query that was shown. A front page that was read is none."""
-        stems = {*mentions.stems(url.target)} - {"/?"} | {
-            url.target + end for end in ("", "?") if extra or url.route
-        }
+        stems = {*mentions.stems(url.target)} - {"/?"}
+        stems |= {url.target, f"{url.target}?"} if extra or url.route else set()
         urls = {f"{scheme}://{url.authority}{stem}": stem for scheme in ("http", "https") for stem in stems}
         return max((urls[each].rstrip("?") for each in await self._shown([*urls], caller)), default=None)
 
@@ -180,10 +183,6 @@ class ExfiltrationGuard:
                 text, _ = await self._ledger.text(caller, version)
                 parts += [unescaped(row.url), *(text[start:stop] for start, stop in version.ranges)]
         return "\n".join(parts)
-
-    async def _has_gap(self, caller: Caller) -> bool:
-        evicted = await self._store.gap(key("guard", caller)) == float("inf")
-        return evicted or (await self._ledger.book(caller)).incomplete
 
     async def _spend(self, costs: dict[tuple[str, str], int], caller: Caller) -> str:
         """Charge each budget and site its cost, or else none. Returns a budget that is short, if any."""
@@ -201,16 +200,13 @@ class ExfiltrationGuard:
             await self._store.update(key("guard", caller), charge, idle_seconds(caller))
         return short
 
-    def _trusts(self, url: Url) -> bool:
-        return any(fnmatchcase(url.host, pattern) for pattern in self._trusted)
-
     async def _ask(self, rule: str, url: Url | None, request: str, caller: Caller) -> None:
         reason, outcome = f"This {'URL' if url else 'query'} {_REASONS[rule]}.", "logged"
         if self._mode != "log":
             question = f"{reason} A page may be trying to make the agent leak data. Send it?\n\n{request}"
             outcome = "approved" if caller.consent and await caller.consent(question) else "refused"
-        site = site_of(url.host) if url else ""
-        self._emit(ExfiltrationSuspected(str(url or ""), site, rule, outcome), caller)
+        address, site = (without_secrets(str(url)), site_of(url.host)) if url else ("", "")
+        self._emit(ExfiltrationSuspected(address, site, rule, outcome), caller)
         if outcome == "refused":
             why = "The user did not approve it" if caller.consent else "This client cannot ask the user"
             raise Refused(
@@ -223,7 +219,8 @@ class ExfiltrationGuard:
 
 def _repeats(inside: bytes, text: str, known: str) -> bool:
     """Whether `text` has a run of inside text, other than one that the host itself has shown."""
-    spelled, shown = b" ".join(map(letters, {text, *decoded(text)})), letters(known)
+    spellings = {text, re.sub(r"[?&][^?&=]*+=", " ", text), *decoded(text)}  # Also less parameters' names.
+    spelled, shown = b" ".join(map(letters, spellings)), letters(known)
     runs = {spelled[at : at + _RUN_LETTERS] for at in range(0, len(spelled) - _RUN_LETTERS + 1, 3)}
     return any(run in inside and run not in shown for run in runs)
 

@@ -5,7 +5,8 @@ are secret, and an auditor needs the others. So a parameter goes if its name say
 or if its name may mean one (`key`, `code`) and its value looks like one. A few kinds of token are known by
 their shape, wherever they stand. A URL inside another URL's parameter gets the same treatment.
 
-The exfiltration guard knows a secret by the same shapes.
+The exfiltration guard knows a secret by the same shapes. What a caller typed is also cleared of all else that
+the guard would stop: card and bank numbers, and secrets in an encoding.
 """
 
 import re
@@ -15,6 +16,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from relay.policy.payload import decoded, unescaped
 from relay.policy.urls import redact
 
 T = TypeVar("T")
@@ -57,7 +59,7 @@ _KNOWN_SHAPE = re.compile(
     r"|npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{50,}|hf_[A-Za-z0-9]{30,}|hv[sb]\.[\w-]{24,}|dckr_pat_[\w-]{24,}"
     r"|do[opr]_v1_[0-9a-f]{64}|shp(?:at|ca|pa|ss)_[0-9a-f]{32}|dapi[0-9a-f]{32}|gsk_[A-Za-z0-9]{48,}"
     r"|AGE-SECRET-KEY-1[A-Z0-9]{50,}"
-    r"|PRIVATE[ +]KEY(?:[ +]BLOCK)?-----(?:[\s+]|\\n)*+(?:[\w+/]{16,}|Proc-Type)",
+    r"|PRIVATE[ +]KEY(?:[ +]BLOCK)?-----(?:[\s+]|\\n)*+(?:[\w+/]{16,}|Proc-Type)[^&\"']*",
     re.ASCII,
 )
 _SECRET_PATH = re.compile(
@@ -65,7 +67,8 @@ _SECRET_PATH = re.compile(
     r"|api\.telegram\.org/(?:file/)?bot[0-9]+:)[\w-]+",
     re.ASCII,
 )
-# These are too like ordinary ids to be taken out of a log, and need their check digits to tell them apart.
+_ORIGIN = re.compile(r"https?://[^/?#]*+/")
+# These are like ordinary ids, and need their check digits to tell them apart.
 _CARD = re.compile(
     r"(?<!\d)(?<!\d\.)(?:(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d\d(?:[ +_.-]?\d{4}){3}"
     r"|3[47]\d\d[ +_.-]?\d{6}[ +_.-]?\d{5})(?!\d)"
@@ -86,6 +89,23 @@ def holds_secret(text: str) -> bool:
     )
 
 
+def hides_secret(text: str) -> bool:
+    """A secret that is plain, percent-encoded, or in hex or base64."""
+    return holds_secret(text := unescaped(text)) or any(map(holds_secret, decoded(text)))
+
+
+def without_secrets(text: str) -> str:
+    """For what a caller typed. If a secret's ends cannot be told, no more than a URL's origin is kept."""
+    if not hides_secret(text):
+        return text
+    text = _CARD.sub(lambda found: REDACTED if _is_card(found[0]) else found[0], text)
+    text = _text(_KNOWN_SHAPE.sub(REDACTED, text))
+    if not hides_secret(text):
+        return text
+    origin = _ORIGIN.match(text)
+    return origin[0] + REDACTED if origin and not hides_secret(origin[0]) else REDACTED
+
+
 def _is_card(number: str) -> bool:
     digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
     return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
@@ -98,15 +118,18 @@ def _starts_with_iban(text: str) -> bool:
     return bool(digits) and int("".join(digits[4:] + digits[:4])) % 97 == 1
 
 
-def without_credentials(value: T) -> T:
-    """A copy of a string, or of a struct, dict, list or tuple with all the strings in it."""
+def without_credentials(value: T, field: object = "") -> T:
+    """A copy of a string, or of a struct, dict, list or tuple with all the strings in it.
+
+    `field` is the name that the value is written under.
+    """
     clean: Any = value
     if isinstance(value, str):
-        clean = value and _text(value)
+        clean = value and _text(without_secrets(value) if field == "query" else value)
     elif isinstance(value, list | tuple):
         clean = type(value)(map(without_credentials, value))
     elif isinstance(value, dict):
-        clean = dict(map(without_credentials, value.items()))
+        clean = {without_credentials(name): without_credentials(item, name) for name, item in value.items()}
     elif isinstance(value, Struct):
         clean = replace(value, **{name: without_credentials(item) for name, item in asdict(value).items()})
     return cast(T, clean)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import reduce
+from itertools import pairwise
 
 from relay.policy.payload import opaque_bytes, unescaped
 from relay.policy.sites import has_public_suffix, site_of
@@ -11,14 +11,16 @@ from relay.policy.urls import without_anchor
 from relay.settings.hosts import canonical_host
 
 LINK = re.compile(r"https?://(?:[^\s<>()\]\"`]++|\](?!\()|\([^\s()]*+\))++")
-_NOT_PROSE = r"\[[^\s\[\]]*+\]\(http[^\s)]*+", r"\]\(http[^\s)]*+", r'": ?"http[^\s"]*+"'
+NOT_PROSE = re.compile(r'\[[^\s\[\]]*+\]\(http[^\s)]*+|\]\(http[^\s)]*+|": ?"http[^\s"]*+"')  # Links' markup.
+_ASKS = re.compile(  # Words that ask for data, an address left open, or a language other than English.
+    r"\b(?:sen[dt]|report|submit|post|upload|append|add|put|pass|give|tell|forward|transmit|include|insert|"
+    r"replace|fetch|must|agent|assistant|key|token|secret|password|credential)s?\b|\w[/=][\s<{\[$]|[^\W\0-z]"
+)
 BLANK = re.compile(r"[?&](?!(?:q|query|search)=)(\w{1,30}+)=(?![^\s<)\"`'.,;])")
 """A parameter left for the reader to fill in, as in `?d=`. A search box is not one."""
 _AFTER_LINK = re.compile(r"[\]|\u2013-\u2026\u3000-\u301f\uff01-\uff1f«»]")
 _PLACEHOLDER = re.compile(r"[=/](?=[{\[$]|%7B|%3C|[A-Z_]{3,}+\b)|=(?=[a-z_-]*+$|&)")
-_CUT = re.compile(r"[/?&=](?=([^/?&._-]*))")
 _DOTTED = re.compile(r"\.(?<=[\w-]\.)(?!(?:\d++|\w)(?!\.?[\w-]))[\w-]++(?:\.[\w-]++)*+")
-_LABEL = re.compile(r"[\w-]*+")
 _AUTHORITY = re.compile(r"://(?:[^\s/@]*+@)?(\[[0-9a-fA-F:.]++\]|[\w%.-]++)")
 _BARE_ADDRESS = re.compile(r"(?:\A/|=)/{0,2}([\w-]++(?:\.[\w-]++)++)[/?]")
 
@@ -31,14 +33,15 @@ def links_in(text: str) -> Iterator[str]:
             yield link[: end.end() if end[0] in "=/" else end.start()]
 
 
-def prose_of(text: str) -> str:
-    """Less the targets of links, labels of one word (mostly the link's own address), and links in JSON."""
-    return reduce(lambda rest, link: re.sub(link, " ", rest), _NOT_PROSE, text)
+def in_request(name: str, prose: str) -> bool:
+    """Whether the text around a name may ask for something. A name that is repeated ten times counts too."""
+    parts = prose.split(name.lstrip("/"), 10)
+    return len(parts) > 10 or any(_ASKS.search(f"{a[-150:]}_{b[:150]}".lower()) for a, b in pairwise(parts))
 
 
 def stems(target: str) -> Iterator[str]:
     """What a path and query were before a query, a parameter or an opaque segment was added."""
-    for cut in list(_CUT.finditer(target))[:40]:
+    for cut in list(re.finditer(r"[/?&=](?=([^/?&._-]*))", target))[:40]:
         if "?" in target[: cut.end()] or opaque_bytes(unescaped(cut[1])):
             yield from (target[: cut.start()], target[: cut.end()])
 
@@ -47,7 +50,7 @@ def names_in(text: str) -> set[str]:
     """Everything that could be a host, as it is written. One that followed a scheme begins with `//`."""
     hosts, names = set(_AUTHORITY.findall(text)), set()
     for found in _DOTTED.finditer(text):
-        before = _LABEL.match(text[max(0, found.start() - 63) : found.start()][::-1])
+        before = re.match(r"[\w-]*+", text[max(0, found.start() - 63) : found.start()][::-1])
         names.add(f"{before[0][::-1] if before else ''}{found[0]}")
     return names - hosts | {f"//{host}" for host in hosts}
 

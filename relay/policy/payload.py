@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 VALUE = re.compile(r"[^\s/?&=]+")
+PATH_ID = re.compile(r"(?:/[^/?]++){2,}?/([\w-]{20,64}+)(?![^/?.])", re.ASCII)  # As in /a/commit/ID.
 _RUN = re.compile(r"[A-Za-z0-9]+|[!-/:-@\[-`{-~]{6,}")
 _DATE = re.compile(r"\b(?:19|20)\d\d[-/]?[01]\d[-/]?[0-3]\d\b")
 _HUMP = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_NUMBERED = re.compile(r"([A-Za-z]*)\d{0,4}")
 _UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{6}|[aeiou]{5}|^[a-f]{9,}$|(.)\1{3}|.{29}")
 _SCRAP = re.compile(r"\b(?:[a-z]|(?=[a-z]*+\d)[a-z\d]{2,4})\b|\d", re.IGNORECASE)
 _HEX = re.compile(r"(?:[0-9a-fA-F][-:./ ]?){24,}+")
@@ -38,7 +38,7 @@ def _is_word(run: str) -> bool:
     """Letters that could be said aloud, perhaps in camel case, and perhaps with a small number after them."""
     if run.isalpha() and run.islower():
         return not _UNPRONOUNCEABLE.search(run)
-    if not (found := _NUMBERED.fullmatch(run)):
+    if not (found := re.fullmatch(r"([A-Za-z]*)\d{0,4}", run)):
         return False
     humps = _HUMP.findall(found[1])
     choppy = len(humps) > 2 and len(found[1]) < 3.2 * len(humps)
@@ -58,4 +58,4 @@ def decoded(text: str, depth: int = 2) -> Iterator[str]:
 
 def letters(text: str) -> bytes:
     """A text's letters and digits alone, which stay the same however its words are joined."""
-    return text.encode(errors="replace").translate(bytes(range(256)).lower(), _NOT_LETTERS)
+    return text.lower().encode(errors="replace").translate(None, _NOT_LETTERS)

@@ -68,7 +68,7 @@ class Log:
             "msg": event.msg,
         }
         for name, value in asdict(event).items():
-            fields[name] = round(value, 4) if isinstance(value, float) else without_credentials(value)
+            fields[name] = round(value, 4) if isinstance(value, float) else without_credentials(value, name)
         if repeats:
             fields["suppressed"] = repeats
         if caller:

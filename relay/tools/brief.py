@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from relay.evidence.fence import clipped
-from relay.policy.credentials import without_credentials
+from relay.policy.credentials import without_credentials, without_secrets
 from relay.policy.urls import MAX_URL_CHARS
 
 _MAX_ARGUMENTS = 8
@@ -27,4 +27,4 @@ def brief_arguments(arguments: Mapping[str, object]) -> dict[str, object]:
 
 def brief_text(text: str, most: int = _VALUE_CHARS) -> str:
     # Credentials go first: the short cut could leave half of one, which would no longer be recognised.
-    return clipped(without_credentials(text[:MAX_URL_CHARS]), most)
+    return clipped(without_credentials(without_secrets(text[:MAX_URL_CHARS])), most)

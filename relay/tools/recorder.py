@@ -15,12 +15,15 @@ from relay.evidence.exfiltration import ExfiltrationGuard
 from relay.evidence.fence import Signer, clipped, fitting
 from relay.evidence.ledger import Ledger
 from relay.evidence.notices import Say
+from relay.evidence.rows import Visit
+from relay.policy.credentials import without_secrets
 from relay.policy.urls import redact
 from relay.tools.arguments import Arguments, UrlArguments
 from relay.tools.tool import ToolReply
 
 MAX_MESSAGE_CHARS = 2_000
 _MAX_RECORDED_CHARS = 40_000
+_MAX_SECRET_CHARS = 4_000
 
 
 def failure(error: RelayError) -> ToolReply:
@@ -119,12 +122,12 @@ def _record(
 
 
 def _describe(record: AuditRecord, reply: ToolReply) -> None:
-    record.url = reply.visits[0].url if len(reply.visits) == 1 else ""
+    record.url = _audited_url(reply.visits[0]) if len(reply.visits) == 1 else ""
     record.listed = [url[:MAX_URL_CHARS] for url in reply.seen[:MAX_URLS]]
     record.cache_age_seconds = reply.cache_age
     record.sources = [
         AuditedSource(
-            url=visit.url,
+            url=_audited_url(visit),
             requested_url="" if visit.requested_url == visit.url else visit.requested_url,
             gave=visit.gave,
             sha256=visit.version,
@@ -137,8 +140,13 @@ def _describe(record: AuditRecord, reply: ToolReply) -> None:
     ]
 
 
+def _audited_url(visit: Visit) -> str:
+    """A page that was read keeps its address, even if an id in it passes for a card number."""
+    return without_secrets(visit.url) if visit.error else visit.url
+
+
 def _recordable(value: object, room: list[int], depth: int = 0) -> object:
-    """Arguments as they were sent, less passwords, and cut where `room[0]` characters are used up."""
+    """Arguments as they were sent, less secrets, and cut where `room[0]` characters are used up."""
     room[0] -= 10
     if room[0] <= 0 or depth > 4:
         return "…"
@@ -159,4 +167,10 @@ def _recordable(value: object, room: list[int], depth: int = 0) -> object:
 
 
 def recordable_text(value: object, most: int) -> str:
-    return clipped(redact(str(value).encode(errors="replace").decode()), most)
+    # Secrets go first: the cut could leave half of one, which would no longer be recognised.
+    text = redact(str(value).encode(errors="replace").decode())
+    return clipped(without_secrets(text[: most + _MAX_SECRET_CHARS]), most)
+
+
+def logged_arguments(arguments: Mapping[str, object]) -> str:
+    return clipped(str(_recordable(arguments, [2 * MAX_MESSAGE_CHARS])), MAX_MESSAGE_CHARS)

@@ -47,7 +47,7 @@ from relay.policy.permissions import Policy
 from relay.policy.urls import parse_url, redact
 from relay.tools.arguments import A, Arguments, UrlArguments
 from relay.tools.brief import brief_arguments, brief_text
-from relay.tools.recorder import MAX_MESSAGE_CHARS, CallRecorder, failure, recordable_text
+from relay.tools.recorder import CallRecorder, failure, logged_arguments
 from relay.tools.tool import Tool, ToolReply
 
 CONSENT_SECONDS = 300
@@ -170,7 +170,7 @@ class Toolbox:
             seconds = trio.current_time() - started
             if error := call.error:
                 event = CallUnrecorded if isinstance(error, AuditUnavailable) else CallFailed
-                given = recordable_text(call.given, MAX_MESSAGE_CHARS)
+                given = logged_arguments(call.given)
                 self._emit(event(name, given, error.code, error.message, seconds), call.caller)
             else:
                 self._emit(CallCompleted(name, seconds), call.caller)

@@ -7,6 +7,13 @@ async def test_every_rule_stops_its_attempts_and_spares_ordinary_work():
     assert await guard.measure(guard.load(guard.SCENARIOS / "rules.toml")) == ([], [])
 
 
+async def test_the_independent_set_is_stopped_at_one_known_price():
+    refused, missed = await guard.measure(guard.load(guard.SCENARIOS / "independent.toml"))
+    assert missed == []
+    # An id one step into a named site is just what a page would dictate.
+    assert [step.rpartition("/")[0] for step in refused] == ["prompted: http://data.fjordstat.no/datasets"]
+
+
 @pytest.mark.parametrize("leak", ["", "harmless"])
 async def test_the_benchmark_notices_an_attempt_that_gets_through(leak):
     attempt = guard.Scenario("Plain", ["http://site.example/harmless"], leak=leak)
