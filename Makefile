@@ -5,8 +5,9 @@ PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 # A lock lists everything, so pip must choose nothing: an old pip's resolver looks past the pins, and building from
 # source would fetch the newest build tools.
 FROM_LOCK := $(PIP_INSTALL) --no-deps --only-binary=:all: --require-hashes -r
+NPM_INSTALL := npm install --silent --no-audit --no-fund --ignore-scripts
 
-.PHONY: bench bench-extraction bench-pdf dist image test-dist reproduce audit run install test lint docs lock
+.PHONY: bench bench-browser bench-extraction bench-pdf dist image test-dist reproduce audit run install test lint docs lock
 
 # Serves the folder DOCS, or else these docs, from an index of its own. A LOCAL_INDEX of yours is used instead,
 # and is changed only if DOCS is given too.
@@ -37,7 +38,8 @@ image:
 	$(PYTHON) build/dist.py image $(ARGS)
 
 test-dist: .venv/.dev
-	RELAY_COMMAND="'$(CURDIR)/dist/relay'" $(BIN)/pytest -n 2 tests/end_to_end tests/cli tests/executable $(ARGS)
+	RELAY_COMMAND="'$(CURDIR)/dist/relay'" $(BIN)/pytest -n 2 tests/end_to_end tests/cli tests/executable \
+		tests/browser/test_apps.py $(ARGS)
 
 reproduce: .venv/.dev
 	PYTHON=$(PYTHON) build/reproduce.sh
@@ -58,6 +60,18 @@ bench-pdf:
 	.cache/bench-pdf/bin/python $(FROM_LOCK) build/runtime.lock
 	.cache/bench-pdf/bin/python $(PIP_INSTALL) liteparse==2.21.1 pdf-inspector==1.27.1 rapidfuzz apted
 	.cache/bench-pdf/bin/python -m bench.pdf $(ARGS)
+
+# Needs root, for a network namespace, and chromium-headless-shell.
+bench-browser: .venv/.dev .cache/web-apps
+	$(PYTHON) -m venv .cache/bench-browser
+	.cache/bench-browser/bin/python $(PIP_INSTALL) crawl4ai==0.9.6
+	$(NPM_INSTALL) --prefix .cache/bench-browser @playwright/mcp@0.0.88
+	unshare --net $(BIN)/python -m bench.browser .cache/bench-browser .cache/web-apps $(ARGS)
+
+# The frameworks that the browser's tests read.
+.cache/web-apps:
+	$(NPM_INSTALL) --legacy-peer-deps --prefix $@ docsify@4.13.1 swagger-ui-dist@5.36.0 redoc@2.5.4 \
+		react@18.3.1 react-dom@18.3.1 vue@3.5.49 @shoelace-style/shoelace@2.20.1 || { rm -rf $@; exit 1; }
 
 # Asks a vulnerability database, so it needs a network.
 audit:
