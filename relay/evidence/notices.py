@@ -123,6 +123,7 @@ class Say(Enum):
 
     # Searches
     MORE_RESULTS = "Further results on this page: {n}. Raise {--num_results} to see them."
+    SHORT_PAGE = "That is all of this page of results; {--pageno}={n} may have more."
     RESULTS_CACHED = "The search results are from the cache, fetched {ago}."
     ENGINES_FAILED = "Results are incomplete: {n} of the engines did not respond."
     ENGINES_SKIPPED = "{n} of the engines did not run, as they lack {--time_range} or further pages."

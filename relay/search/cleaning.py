@@ -37,12 +37,20 @@ class Cleaner:
             text = _without_tags(text)
         if "&" in text:
             text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
+        text = " ".join(self._visible(text).split())
+        return text[: limit - 1] + "…" if unread or len(text) > limit else text
+
+    def code(self, line: str, limit: int) -> str:
+        """Its indentation and anything that looks like markup are part of it."""
+        text = " ".join(self._visible(line[:limit]).splitlines())
+        return text[: limit - 1] + "…" if len(line) > limit else text
+
+    def _visible(self, text: str) -> str:
         if not (text.isascii() and text.isprintable()):
             # JSON can carry half a surrogate pair, which UTF-8 cannot.
             text, removed = strip_invisible(text.encode(errors="replace").decode())
             self.invisible += removed
-        text = " ".join(text.split())
-        return text[: limit - 1] + "…" if unread or len(text) > limit else text
+        return text
 
 
 def _without_tags(text: str) -> str:

@@ -1,18 +1,20 @@
 """What is left out of a search, or put first, for its address."""
 
 from collections.abc import Callable
+from typing import TypeVar
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from relay.errors import BadValue
 from relay.policy.urls import DEFAULT_PORTS, Url, parse_url
-from relay.search.results import Found
+from relay.search.results import Found, Infobox, Record, SearchResult
 from relay.settings.domains import DomainList
 
 MAX_SITES = 20
 
 Test = Callable[[Url], bool]
+Linking = TypeVar("Linking", SearchResult, Record, Infobox)
 
 
 def located(url: str) -> Url:
@@ -53,7 +55,9 @@ class Sites:
         if not self._domains:
             return found
         kept = tuple(result for result in found.results if self.includes(result.url))
-        return replace(found, results=kept, off_site=len(found.results) - len(kept))
+        return replace(
+            found, results=kept, records=(), off_site=len(found.results + found.records) - len(kept)
+        )
 
 
 def without(found: Found, denied: Test) -> Found:
@@ -62,28 +66,32 @@ def without(found: Found, denied: Test) -> Found:
     def allowed(url: str) -> bool:
         return not url or not denied(located(url))
 
-    results = tuple(result for result in found.results if allowed(result.url) and allowed(result.image))
+    def permitted(entry: Linking) -> Linking:
+        links = tuple(link for link in entry.links if allowed(link[1]))
+        return entry if links == entry.links else replace(entry, links=links)
+
+    results = tuple(permitted(one) for one in found.results if allowed(one.url) and allowed(one.image))
+    # A record that holds a denied address is most likely a copy of that page.
+    records = tuple(record for record in found.records if permitted(record) is record)
     answers = tuple(answer for answer in found.answers if allowed(answer.url))
     # An infobox's first link is where its text came from.
-    boxes = tuple(
-        replace(box, links=tuple(link for link in box.links if allowed(link[1])))
-        for box in found.infoboxes
-        if not box.links or allowed(box.links[0][1])
-    )
-    kept = replace(found, results=results, answers=answers, infoboxes=boxes)
+    boxes = tuple(permitted(box) for box in found.infoboxes if not box.links or allowed(box.links[0][1]))
+    kept = replace(found, results=results, records=records, answers=answers, infoboxes=boxes)
     return replace(kept, blocked=found.blocked + _entries(found) - _entries(kept))
 
 
 def attributed(found: Found) -> Found:
-    """Less the answers and infoboxes that name no source, which no allow list can vouch for."""
+    """Less the records, answers and infoboxes that name no source, which no allow list can vouch for."""
     answers = tuple(answer for answer in found.answers if answer.url)
     boxes = tuple(box for box in found.infoboxes if box.links)
-    dropped = len(found.answers) - len(answers) + len(found.infoboxes) - len(boxes)
-    return replace(found, answers=answers, infoboxes=boxes, blocked=found.blocked + dropped)
+    records = tuple(record for record in found.records if record.links)
+    dropped = len(found.answers + found.infoboxes + found.records) - len(answers + boxes + records)
+    return replace(found, records=records, answers=answers, infoboxes=boxes, blocked=found.blocked + dropped)
 
 
 def _entries(found: Found) -> int:
-    return len(found.results) + len(found.answers) + sum(len(box.links) for box in found.infoboxes)
+    links = sum(len(entry.links) for entry in found.results + found.infoboxes)
+    return len(found.results) + len(found.records) + len(found.answers) + links
 
 
 def first(found: Found, favoured: Test) -> Found:

@@ -88,4 +88,6 @@ def _joined(first: SearchResult, twin: SearchResult) -> SearchResult:
         snippet=max(first.snippet, twin.snippet, key=len),
         engines=tuple(dict.fromkeys(first.engines + twin.engines)),
         published=first.published or twin.published,
+        details=first.details or twin.details,
+        links=first.links or twin.links,
     )

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from relay.search import details
 from relay.search.cleaning import Cleaner, web_url
-from relay.search.results import MAX_RESULTS, Answer, EngineFailure, Found, Infobox, SearchResult
+from relay.search.results import MAX_RESULTS, Answer, EngineFailure, Found, Infobox, Record, SearchResult
 
 Json = dict[str, Any]
 
@@ -37,6 +38,7 @@ def read_reply(reply: Json, only: tuple[str, ...] = ()) -> Found:
     listed = _objects(reply, "results")
     asked_for = [item for item in listed if _comes_from(item, only)]
     usable = [(url, item) for item in asked_for if (url := web_url(item.get("url")))]
+    rows = [(rank, row, item) for rank, item in enumerate(asked_for) if (row := _row(item))]
     # Before 2025 an answer was a plain string.
     answers = [item if isinstance(item, dict) else {"answer": item} for item in _list(reply, "answers")]
     answers = [item for item in answers if item.get("engine") != _SELF_INFO]
@@ -44,6 +46,8 @@ def read_reply(reply: Json, only: tuple[str, ...] = ()) -> Found:
     corrections, suggestions = (sorted(_strings(reply, key)) for key in ("corrections", "suggestions"))
     bounded: list[tuple[list[Any], int]] = [
         (usable, MAX_RESULTS),
+        (rows, MAX_RESULTS),
+        *((list(row), details.MAX_FIELDS) for _, row, _ in rows[:MAX_RESULTS]),
         (answers, _MAX_ANSWERS),
         (boxes, _MAX_INFOBOXES),
         (corrections, _MAX_ITEMS),
@@ -56,6 +60,7 @@ def read_reply(reply: Json, only: tuple[str, ...] = ()) -> Found:
     ]
     return Found(
         results=tuple(_result(url, item, clean) for url, item in usable[:MAX_RESULTS]),
+        records=tuple(_record(rank, row, item, clean) for rank, row, item in rows[:MAX_RESULTS]),
         answers=tuple(answer for item in answers[:_MAX_ANSWERS] if (answer := _answer(item, clean)).text),
         infoboxes=tuple(_infobox(item, clean) for item in boxes[:_MAX_INFOBOXES]),
         corrections=_lines(corrections, clean),
@@ -65,7 +70,8 @@ def read_reply(reply: Json, only: tuple[str, ...] = ()) -> Found:
             for pair in _list(reply, "unresponsive_engines")[:_MAX_FAILURES]
             if isinstance(pair, list) and len(pair) > 1
         ),
-        unusable=len(asked_for) - len(usable),
+        unusable=len(asked_for) - len(usable) - len(rows),
+        may_go_on=bool(asked_for),
         foreign=len(listed) - len(asked_for),
         surplus=sum(len(items[most:]) for items, most in bounded),
         invisible=clean.invisible,
@@ -110,7 +116,22 @@ def _result(url: str, item: Json, clean: Cleaner) -> SearchResult:
         engines=_lines(_strings(item, "engines"), clean, _NAME_CHARS),
         published=date[0] if date else "",
         image=web_url(image),
+        details=details.details(item, clean),
+        links=details.links(item, clean),
     )
+
+
+def _row(item: Json) -> Json:
+    """The columns of a result that has no URL. Some engines put them in a title and a text instead."""
+    if item.get("url"):
+        return {}
+    return _object(item, "kvmap") or {name: item[name] for name in ("title", "content") if item.get(name)}
+
+
+def _record(rank: int, row: Json, item: Json, clean: Cleaner) -> Record:
+    # SearXNG lists the engines of a result only if it has a URL to merge by.
+    engines = _lines(_strings(item, "engines") or [str(item.get("engine") or "")], clean, _NAME_CHARS)
+    return Record(clean.line(item.get("caption"), _TITLE_CHARS), *details.fields(row, clean), engines, rank)
 
 
 def _answer(item: Json, clean: Cleaner) -> Answer:

@@ -3,8 +3,10 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 TimeRange = Literal["day", "week", "month", "year"]
+Pairs = tuple[tuple[str, str], ...]
 
 MAX_RESULTS = 50
 
@@ -15,9 +17,10 @@ class Query(Struct, frozen=True):
     categories: tuple[str, ...] = ()
     engines: tuple[str, ...] = ()
     """When given, only these are asked, whatever the categories."""
-    language: str = "all"
+    language: str = ""
+    """Empty leaves it to the instance."""
     time_range: TimeRange | None = None
-    safesearch: int = 0
+    safesearch: int | None = None
     sites: tuple[str, ...] = ()
     expand: bool | None = None
     """None leaves it to EXPAND_QUERIES."""
@@ -33,6 +36,23 @@ class SearchResult(Struct, frozen=True):
     published: str = ""
     """YYYY-MM-DD, in the source's own time zone."""
     image: str = ""
+    details: Pairs = ()
+    """Our label, such as Authors or Version, and the value."""
+    links: Pairs = ()
+    """Title and URL, such as of a paper's PDF."""
+
+
+class Record(Struct, frozen=True):
+    """A result that is no page, such as a row of a database."""
+
+    title: str
+    fields: Pairs
+    """Name and value."""
+    links: Pairs
+    """Name and value of the fields that hold a URL."""
+    engines: tuple[str, ...]
+    rank: int
+    """How many results of either kind SearXNG put before it."""
 
 
 class Answer(Struct, frozen=True):
@@ -43,9 +63,9 @@ class Answer(Struct, frozen=True):
 class Infobox(Struct, frozen=True):
     title: str
     text: str = ""
-    facts: tuple[tuple[str, str], ...] = ()
+    facts: Pairs = ()
     """Label and value."""
-    links: tuple[tuple[str, str], ...] = ()
+    links: Pairs = ()
     """Title and URL."""
 
 
@@ -56,6 +76,7 @@ class EngineFailure(Struct, frozen=True):
 
 class Found(Struct, frozen=True, kw_only=True):
     results: tuple[SearchResult, ...] = ()
+    records: tuple[Record, ...] = ()
     answers: tuple[Answer, ...] = ()
     infoboxes: tuple[Infobox, ...] = ()
     corrections: tuple[str, ...] = ()
@@ -68,7 +89,7 @@ class Found(Struct, frozen=True, kw_only=True):
     unchecked: bool = False
     """The instance's list of engines was needed for those two, and could not be had."""
     unusable: int = 0
-    """Results left out for lack of an http or https URL."""
+    """Results left out because their URL is not http or https."""
     foreign: int = 0
     """Results left out because they came from engines other than those asked for."""
     surplus: int = 0
@@ -86,6 +107,8 @@ class Found(Struct, frozen=True, kw_only=True):
     variants_failed: int = 0
     expand_error: str = ""
     rerank_error: str = ""
+    may_go_on: bool = False
+    """SearXNG gave results, so its next page may have more."""
     web_failed: bool = False
     """SearXNG gave nothing, so these are the offline index's results alone."""
     sure: str = ""
@@ -105,6 +128,12 @@ class Found(Struct, frozen=True, kw_only=True):
         return any(
             (self.unresponsive, self.unchecked, self.variants_failed, self.expand_error, self.rerank_error)
         )
+
+    def first(self, count: int) -> "Found":
+        """With at most `count` results and records. A record ranked that high keeps its place."""
+        placed = sum(record.rank < count for record in self.records[:count])
+        results = self.results[: count - placed]
+        return replace(self, results=results, records=self.records[: count - len(results)])
 
 
 def describe(failures: tuple[EngineFailure, ...]) -> str:

@@ -98,7 +98,7 @@ class Searcher:
             self._emit(DomainsSeen(tuple(hosts)), caller)
         categories = "" if query.engines else ",".join(query.categories) or "general"
         seconds = trio.current_time() - started
-        count = len(found.results)
+        count = len(found.results) + len(found.records)
         self._emit(
             SearchCompleted(query.text, query.page, count, categories, from_cache, profile, expand, seconds),
             caller,
@@ -150,10 +150,13 @@ class Searcher:
         answered = {text: other for text, other in others.items() if other}
         every = [found, *answered.values()]
         results = ranking.merged(*(one.results for one in every))
+        rows = {(record.fields, record.links): record for one in reversed(every) for record in one.records}
+        records = tuple(sorted(rows.values(), key=lambda record: record.rank))
         return replace(
             found,
             results=results[:MAX_RESULTS],
-            surplus=found.surplus + len(results[MAX_RESULTS:]),
+            records=records[:MAX_RESULTS],
+            surplus=found.surplus + len(results[MAX_RESULTS:]) + len(records[MAX_RESULTS:]),
             off_site=sum(one.off_site for one in every),
             invisible=sum(one.invisible for one in every),
             unresponsive=tuple(dict.fromkeys(failure for one in every for failure in one.unresponsive)),

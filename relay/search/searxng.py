@@ -25,8 +25,9 @@ MAX_REPLY_BYTES = 10_000_000
 _CATALOG_SECONDS = 60
 _CATALOG_SECONDS = 5
 
-# The limiter turns away a client that accepts only JSON, or names no language.
-_HEADERS = {"Accept": "application/json, text/html;q=0.1", "Accept-Language": "en"}
+# The limiter turns away a client that accepts only JSON, or has no Accept-Language. A language named there
+# would become that of the search, on an instance whose default is `auto`.
+_HEADERS = {"Accept": "application/json, text/html;q=0.1", "Accept-Language": "*"}
 
 _LIMITER_ADVICE = (
     "add the relay's address to botdetection.ip_lists.pass_ip in SearXNG's limiter.toml, "
@@ -69,7 +70,7 @@ class Searxng:
             "q": as_text(query.text),
             "pageno": str(query.page),
             "language": language,
-            "safesearch": str(query.safesearch),
+            "safesearch": "" if query.safesearch is None else str(query.safesearch),
             "time_range": query.time_range or "",
             "engines": ",".join(plan.engines),
             "categories": ",".join(plan.categories),
@@ -102,7 +103,7 @@ class Searxng:
     async def diagnose(self) -> str:
         """One line about a working instance; otherwise an error that says what to change."""
         found = await self.search(Query("searxng"), Caller())
-        facts = [f"a JSON search gave {len(found.results)} results"]
+        facts = [f"a JSON search gave {len(found.results) + len(found.records)} results"]
         if found.unresponsive:
             facts.append(f"not responding: {describe(found.unresponsive)}")
         try:

@@ -30,8 +30,10 @@ def past_answerers(query: str) -> str:
 def language_code(tag: str) -> str:
     """The nearest code that SearXNG accepts, which has no script and no numeric region."""
     tag = tag.strip().lower().replace("_", "-")
-    # SearXNG's `auto` means the browser's language, and an agent has no browser.
-    if tag in ("", "auto", "any"):
+    # SearXNG's `auto` means the browser's language. An agent has no browser, so the instance decides.
+    if tag in ("", "auto"):
+        return ""
+    if tag == "any":
         return "all"
     if not (match := _LANGUAGE_TAG.fullmatch(tag)):
         raise BadValue("language", "must be a code such as en, de or pt-BR, or all")

@@ -11,18 +11,30 @@ from relay.evidence.fence import clipped, fitting
 from relay.evidence.notices import Notice, Say, those_that_apply
 from relay.policy.urls import without_anchor
 from relay.search.local import NAME as LOCAL_ENGINE
-from relay.search.results import Answer, Found, Infobox, Query, SearchResult, TimeRange, describe
+from relay.search.results import (
+    Answer,
+    Found,
+    Infobox,
+    Pairs,
+    Query,
+    Record,
+    SearchResult,
+    TimeRange,
+    describe,
+)
 from relay.search.searcher import Searcher
 from relay.tools.arguments import Arguments, Words
 from relay.tools.pages import ago
 from relay.tools.tool import Tool, ToolReply
 
 _MAX_RESULTS = 20
+_MAX_PAGE = 100
 _REMARK_CHARS = 600
 """Of each remark, so that all of them fit in a reply even if escaping makes every character five bytes."""
 
 QueryText = Annotated[str, Meta(max_length=2_000)]
 Count = Annotated[int, Meta(ge=1, le=_MAX_RESULTS)]
+PageNumber = Annotated[int, Meta(ge=1, le=_MAX_PAGE, description="Page of results")]
 
 
 class Filters(Arguments, frozen=True, kw_only=True):
@@ -44,7 +56,7 @@ class Filters(Arguments, frozen=True, kw_only=True):
             text=self.query,
             categories=categories,
             engines=self.engines,
-            language=self.language or "all",
+            language=self.language,
             time_range=self.time_range,
             sites=self.site,
             expand=self.expand,
@@ -56,11 +68,11 @@ F = TypeVar("F", bound=Filters)
 
 class SearchArguments(Filters, frozen=True, kw_only=True):
     num_results: Count = 10
-    pageno: Annotated[int, Meta(ge=1, le=100, description="Page of results")] = 1
+    pageno: PageNumber = 1
     categories: Annotated[
         Words, Meta(description="Comma-separated: general (default), news, science, it, images...")
     ] = ()
-    safesearch: Annotated[int, Meta(ge=0, le=2, description="0 off, 1 moderate, 2 strict")] = 0
+    safesearch: Annotated[int, Meta(ge=0, le=2, description="0 off, 1 moderate, 2 strict")] | None = None
 
 
 class CategoryArguments(Filters, frozen=True, kw_only=True):
@@ -69,6 +81,7 @@ class CategoryArguments(Filters, frozen=True, kw_only=True):
 
 class BriefSearchArguments(CategoryArguments, frozen=True, kw_only=True):
     num_results: Count = 5
+    pageno: PageNumber = 1
 
 
 def web_search(searcher: Searcher) -> Tool[SearchArguments]:
@@ -81,7 +94,7 @@ def web_search(searcher: Searcher) -> Tool[SearchArguments]:
 
 def search(searcher: Searcher) -> Tool[BriefSearchArguments]:
     def query(given: BriefSearchArguments) -> Query:
-        return replace(given.asked(given.category), page_size=given.num_results)
+        return replace(given.asked(given.category), page=given.pageno, page_size=given.num_results)
 
     return _search_tool("search", BriefSearchArguments, query, searcher)
 
@@ -90,10 +103,12 @@ def _search_tool(name: str, kind: type[F], query_of: Callable[[F], Query], searc
     async def run(arguments: F, caller: Caller) -> ToolReply:
         query = query_of(arguments)
         found, wanted = await searcher.search(query, caller, arguments.domain_profile), query.page_size
-        first = replace(found, results=found.results[:wanted])
-        reply = listing(query, first, lambda text: fitting(text) == len(text))
-        if wanted < _MAX_RESULTS and (more := len(found.results) - wanted) > 0:
+        reply = listing(query, found.first(wanted), lambda text: fitting(text) == len(text))
+        more = len(found.results) + len(found.records) - wanted
+        if more > 0 and wanted < _MAX_RESULTS:
             reply.notices.append(Say.MORE_RESULTS(n=more))
+        elif more < 0 and found.may_go_on and query.page < _MAX_PAGE:
+            reply.notices.append(Say.SHORT_PAGE(n=query.page + 1))
         return reply
 
     description = (
@@ -109,25 +124,26 @@ def listing(
     """As much of `found` as `fits` accepts."""
     shown, cut = found, 0
     while not fits(content := "\n\n".join(_blocks(shown, empty))) and (
-        shown.results or shown.answers or shown.infoboxes
+        shown.results or shown.records or shown.answers or shown.infoboxes
     ):
         shown = _shorter(shown)
         cut += 1
     seen = [url for result in shown.results for url in (result.url, result.image) if url]
     seen += (answer.url for answer in shown.answers if answer.url)
-    seen += (url for box in shown.infoboxes for _, url in box.links)
+    seen += (url for entry in shown.results + shown.records + shown.infoboxes for _, url in entry.links)
     notices = _notices(query, found, cut)
     seen = list(map(without_anchor, seen))
     return ToolReply(content=content, notices=notices, seen=seen, cache_age=found.cache_age, data=shown)
 
 
 def _shorter(found: Found) -> Found:
-    """Drop the least useful entry: an infobox, then a spare answer, then the last result."""
+    """Drop the least useful entry: an infobox, then a spare answer, then the last result or record."""
     if found.infoboxes:
         return replace(found, infoboxes=found.infoboxes[:-1])
-    if len(found.answers) > 1 or not found.results:
+    count = len(found.results) + len(found.records)
+    if len(found.answers) > 1 or not count:
         return replace(found, answers=found.answers[:-1])
-    return replace(found, results=found.results[:-1])
+    return found.first(count - 1)
 
 
 def _notices(query: Query, found: Found, cut: int) -> list[Notice]:
@@ -160,8 +176,11 @@ def _blocks(found: Found, empty: str) -> Iterator[str]:
     """Every line starts with a label of ours, so outside text cannot pass for another entry."""
     yield from map(_answer, found.answers)
     yield from map(_infobox, found.infoboxes)
-    yield from map(_result, found.results)
-    if empty and not found.results:
+    entries = list(map(_result, found.results))
+    for record in found.records:
+        entries.insert(record.rank, _record(record))
+    yield from entries
+    if empty and not entries:
         yield empty
     remarks = {
         "Did you mean": "; ".join(found.corrections),
@@ -185,7 +204,19 @@ def _result(result: SearchResult) -> str:
         block += f"\nPublished: {result.published}"
     if result.image:
         block += f"\nImage: {result.image}"
-    return block
+    return "\n".join(
+        [block, *(f"{label}: {value}" for label, value in result.details), *_links(result.links)]
+    )
+
+
+def _record(record: Record) -> str:
+    lines = [f"Record: {record.title or '(no URL)'}"]
+    lines += (f"Field: {name}: {value}" for name, value in record.fields + record.links)
+    return "\n".join([*lines, f"Engines: {', '.join(record.engines)}"])
+
+
+def _links(links: Pairs) -> list[str]:
+    return [f"Link: {url} ({title})" if title else f"Link: {url}" for title, url in links]
 
 
 def _answer(answer: Answer) -> str:
@@ -197,5 +228,4 @@ def _infobox(box: Infobox) -> str:
     if box.text:
         lines.append(f"Summary: {box.text}")
     lines += (f"Fact: {label}: {value}" for label, value in box.facts)
-    lines += (f"Link: {url} ({title})" if title else f"Link: {url}" for title, url in box.links)
-    return "\n".join(lines)
+    return "\n".join(lines + _links(box.links))

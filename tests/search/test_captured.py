@@ -42,7 +42,8 @@ async def test_other_templates_and_odd_fields(replay):
     assert "https://xn--bcher-kva.example/page" in labelled(answer, "URL")
     assert "None" not in answer.content
     assert "ftp:" not in answer.content
-    assert answer.says(Say.RESULTS_WITHOUT_URL, n=2)
+    assert answer.says(Say.RESULTS_WITHOUT_URL, n=1)
+    assert labelled(answer, "Record") == ["(no URL)"]
 
 
 async def test_a_plugin_answers_beside_the_results(replay, origin):

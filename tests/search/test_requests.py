@@ -47,13 +47,13 @@ async def test_an_answerer_does_not_keep_the_engines_from_running(searxng):
         ("zh-Hant-HK", "zh-HK"),
         ("sr-Latn", "sr"),
         ("es-419", "es"),
-        ("", "all"),
-        ("auto", "all"),
+        ("", None),
+        ("auto", None),
     ],
 )
 async def test_languages_are_normalised(searxng, given, sent):
     assert labelled(await search(searxng.url, language=given), "URL")
-    assert searxng.searches[0]["language"] == sent
+    assert searxng.searches[0].get("language") == sent
 
 
 @pytest.mark.parametrize(
