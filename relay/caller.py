@@ -27,6 +27,8 @@ class Caller(Struct, frozen=True, kw_only=True):
     admin: bool = False
     progress: Progress | None = None
     consent: Consent | None = None
+    pace: Callable[[], Awaitable[None]] | None = None
+    """Counts one more page against the caller's rate limit, and waits for its turn or raises Refused."""
     has_left: Callable[[], bool] | None = None
     """Whether the client has hung up or cancelled, so that no reply can reach it."""
     request_id: str = ""

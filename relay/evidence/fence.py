@@ -58,9 +58,9 @@ def content_bytes(source: str = "") -> int:
     return REPLY_BYTES - _FRAME_BYTES - len(_source_attribute(source).encode())
 
 
-def fitting(text: str, source: str = "") -> int:
-    """How many leading characters of `text` keep a whole reply within REPLY_BYTES."""
-    room = content_bytes(source)
+def fitting(text: str, source: str = "", room: int | None = None) -> int:
+    """How many leading characters of `text` keep a whole reply within REPLY_BYTES, or take `room` bytes."""
+    room = content_bytes(source) if room is None else room
     head = text[:room].encode()[:room].decode(errors="ignore")
     if not _needs_escaping(head):
         return len(head)

@@ -106,6 +106,11 @@ class Say(Enum):
         "Showing chars {start}-{stop} of {total}; run again with --start-index={next} to continue.",
     )
     END_OF_PART = "Showing chars {start}-{stop} of {total}: the end of what was asked for."
+    FRAGMENT_PART = "This is only the part that the URL's #fragment names."
+    FRAGMENT_UNKNOWN = "The URL's #fragment names nothing in the text, and was ignored."
+    NEXT_PAGE = "There is more on a next page: the last line gives its URL."
+    LINKS_OF_TEXT = "Only the links in the stored text are listed; {--force_refresh} gets a site's menus too."
+    NO_LINKS = "The page has no links."
     OUTLINE = "An outline of {n} chars: read a part with {--section}, or from its offset."
     MORE_HEADINGS = (
         "More headings follow: call again with start_index={n}.",
@@ -161,7 +166,8 @@ class Say(Enum):
         "or a source is page text."
     )
     ABOUT_SOURCES = "Source {numbers}: {notice}"
-    RESULT_REDIRECTED = "The result redirected: cite the URL shown."
+    NOT_READ = "It could not be read."
+    RESULT_REDIRECTED = "The URL redirected: cite the URL shown."
     ONLY_SNIPPETS = "No result could be read: there are only snippets."
     PASSED_OVER = "Results passed over: {n}; the fence says why."
     NO_PASSAGE = "No passage was found for the query, so this is the start of the page."

@@ -37,4 +37,6 @@ def as_link_list(document: Document) -> Document:
         if match["url"] and not match["image"] and not names.get(match["url"]):
             names[match["url"]] = _INNER_TARGET.sub("", match["label"])
     lines = dict.fromkeys(f"- {markdown.link(name, url)}\n" for url, name in names.items())
-    return replace(document, text="".join(lines), landmarks=None, left_out="", boilerplate_chars=0)
+    return replace(
+        document, text="".join(lines), landmarks=None, left_out="", boilerplate_chars=0, next_page=""
+    )

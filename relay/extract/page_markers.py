@@ -12,6 +12,9 @@ UNREADABLE = {
 }
 """What stands on a page in place of its text."""
 
+PAGE_FRAGMENT = re.compile(r"(?:^|&)page=([0-9]{1,6})(?:&|$)")
+"""How a URL names a page of a PDF (RFC 8118)."""
+
 
 def marker(page: int, total: int) -> str:
     return f"--- [PDF page {page} of {total}] ---"

@@ -16,10 +16,9 @@ from relay.document import Document, Heading
 from relay.extract.definitions import Definition, is_term, nested, recognised
 from relay.extract.jobs import Outline
 from relay.extract.outline import MAX_HEADINGS, headings, title_of
-from relay.extract.page_markers import MARKER
+from relay.extract.page_markers import MARKER, PAGE_FRAGMENT
 from relay.extract.section_names import called, find_section, names, words_of
 
-_PAGE = re.compile(r"(?:^|&)page=([0-9]{1,9})(?:&|$)")
 _LINES = re.compile(r"L([0-9]{1,9})(?:C[0-9]+)?(?:-L?([0-9]{1,9})(?:C[0-9]+)?)?")
 _QUOTED = re.compile(r"(?:^|&)text=(?:[^,&]*-,)?([^,&]+)(?:,([^,&-][^,&]*))?")
 _BLANK_LINES = re.compile(r"(?:[ >]*\n)*+")
@@ -77,7 +76,7 @@ class Sections:
             (each for each in (name, fragment, f"user-content-{name}") if each in self._ids), ""
         ):
             return self._element(*self._ids[known])
-        if self._kind == "pdf" and (page := _PAGE.search(name)):
+        if self._kind == "pdf" and (page := PAGE_FRAGMENT.search(name)):
             return next((each for each in self._pages if int(each.title) == int(page[1])), None)
         if self._kind == "plain" and (lines := _LINES.fullmatch(name)):
             start, stop = self._line_start(int(lines[1]) - 1), self._line_start(int(lines[2] or lines[1]))

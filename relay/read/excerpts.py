@@ -40,9 +40,13 @@ class Excerpter:
             _check(passages, len(document.text) + len(document.left_out))
         return selection
 
-    async def outline(self, page: FetchedPage, caller: Caller, section: str = "") -> list[Heading]:
-        headings = await self._pool.run(Outline(text=page.document.text, section=section), caller)
-        _check(headings, len(page.document.text))
+    async def outline(
+        self, page: FetchedPage, caller: Caller, section: str = "", fragment: str = ""
+    ) -> list[Heading]:
+        text, kind, landmarks = page.document.text, page.document.kind, page.document.landmarks
+        job = Outline(text=text, kind=kind, landmarks=landmarks, section=section, fragment=fragment)
+        headings = await self._pool.run(job, caller)
+        _check(headings, len(text))
         return headings
 
 

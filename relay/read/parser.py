@@ -34,7 +34,8 @@ class Parser:
         extract = self._settings.extract
         return Options(
             max_chars=extract.max_chars,
-            links=extract.links,
+            links=extract.links or options.name_links,
+            name_links=options.name_links,
             prune_selector=extract.prune_selector,
             keep_hidden=extract.keep_hidden,
             keep_invisible=extract.keep_invisible,

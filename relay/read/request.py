@@ -13,6 +13,8 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     wait_for_selector: str = ""
     render: bool = False
     """Read it in a browser, even if it has text without one."""
+    name_links: bool = False
+    """Also get the text and target of each link, those in menus included."""
     profile: str = ""
     """The domain profile whose blocks apply."""
     pictures: bool = False

@@ -6,8 +6,10 @@ import re
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Literal
 
+import trio
+
 from relay.caller import LOCAL_IDENTITY, Caller
-from relay.errors import Unavailable
+from relay.errors import Refused, Unavailable
 from relay.events.serving import RateLimited, RequestRefused, Unauthorized
 from relay.server.backend import Backend
 from relay.server.keyring import Keyring
@@ -149,12 +151,19 @@ class HttpAccess:
 
     async def charge(self, request: Request, caller: Caller, method: str, request_id: Id | None) -> float:
         """The seconds that the request must wait for its turn."""
-        buckets = self._buckets.get(method)
-        if not buckets or caller.identity in self._settings.rate_exempt:
-            return 0
-        if (wait := await buckets.take(caller.identity)) > MAX_WAIT_SECONDS:
+        if (wait := await self._take(method, caller.identity)) > MAX_WAIT_SECONDS:
             raise self.limited(request, caller, wait, request_id)
         return wait
+
+    async def pace(self, identity: str) -> None:
+        """Each further page of one call costs what a call does."""
+        if (wait := await self._take("tools/call", identity)) > MAX_WAIT_SECONDS:
+            raise Refused("rate_limited", f"Rate limit exceeded; try again in {math.ceil(wait)} s.")
+        await trio.sleep(wait)
+
+    async def _take(self, method: str, identity: str) -> float:
+        buckets = self._buckets.get(method)
+        return await buckets.take(identity) if buckets and identity not in self._settings.rate_exempt else 0
 
     def limited(
         self, request: Request, caller: Caller | None, wait: float, request_id: Id | None = None

@@ -1,9 +1,11 @@
 """A tool's arguments: one struct gives both its schema and its validation.
 
 Declare a field as `Annotated[type, Meta(description=..., ge=..., le=..., max_length=...)]`, where the type
-is str, int, bool, a Literal of strings, `Words`, a list of such structs, or one of those or None.
+is str, int, bool, a Literal of strings, `Words`, a list of URLs or of such structs, or one of those or
+None. A field whose name ends in an underscore is no argument: only the call path sets it.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -16,8 +18,11 @@ from relay.evidence.notices import Notice, OwnWords, Say
 Words = tuple[str, ...]
 """Sent as a comma-separated string or as a list."""
 
+MAX_URLS_A_CALL = 10
 MAX_WORDS = 100
 MAX_WORD_CHARS = 300
+# A URL may hold a comma, or a space that nobody escaped.
+_BETWEEN_URLS = re.compile(r"[\n\r]|, |[, ](?=https?://)")
 
 
 class Arguments(Struct, frozen=True, kw_only=True):
@@ -36,6 +41,19 @@ class UrlArguments(Arguments, frozen=True, kw_only=True):
         return []
 
 
+class ManyUrlArguments(UrlArguments, frozen=True, kw_only=True):
+    """`urls` may stand in for `url`. The call path guards each, and a refusal costs only that one."""
+
+    url: Annotated[str, Meta(description="An http or https URL; a #fragment selects that part")] = ""
+    urls: Annotated[list[str], Meta(max_length=MAX_URLS_A_CALL, description="Or several, in one budget")] = []
+    refused_: dict[str, Any] = {}
+    """The guard's error for each of `urls` that it stopped."""
+
+    def __post_init__(self) -> None:
+        if not (self.url or self.urls):
+            raise ValueError("Missing `url`")
+
+
 A = TypeVar("A", bound=Arguments)
 
 
@@ -44,6 +62,7 @@ class Signature(Generic[A]):
         self._kind = kind
         info = inspect.type_info(kind)
         assert isinstance(info, inspect.StructType)
+        info.fields = tuple(field for field in info.fields if not field.name.endswith("_"))
         self._info = info
         self.schema = _schema(info)
         for name in unlisted:
@@ -130,6 +149,8 @@ def _tidy(name: str, kind: inspect.Type, value: object, notices: list[Notice]) -
             return _bounded(name, value, least, most, notices)
         case inspect.VarTupleType(), str() | list() | int() if not isinstance(value, bool):
             return _words(name, value)
+        case inspect.ListType(item_type=inspect.StrType(), max_length=most), _:
+            return _urls(name, value, most or MAX_URLS_A_CALL)
         case inspect.ListType(item_type=inspect.StructType() as item), _:
             listed = _unquoted(value)
             if not isinstance(listed, list):
@@ -165,6 +186,15 @@ def _bounded(
         return most
     # Models fill in 0 for a number that they mean to leave out.
     return None if number == 0 and least else number
+
+
+def _urls(name: str, value: object, most: int) -> list[str]:
+    listed = _unquoted(value)
+    items = listed if isinstance(listed, list) else _BETWEEN_URLS.split(_text(listed))
+    urls = list(dict.fromkeys(filter(None, (_text(item) for item in items if item is not None))))
+    if len(urls) > most:
+        raise BadValue(name, f"takes at most {most} URLs")
+    return urls
 
 
 def _words(name: str, value: object) -> Words | None:

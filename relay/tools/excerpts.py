@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from relay.document import Heading, Passage
 from relay.errors import BadArgument
 from relay.evidence.shown import Range, merged
+from relay.extract.definitions import is_term
 from relay.extract.page_markers import page_spans
 
 _PAGES = re.compile(r"(\d{1,6})?(?:(-|–|\.\.|to)(\d{1,6})?)?")
@@ -18,7 +19,8 @@ def render(text: str, passages: Sequence[Passage]) -> str:
 
 def outline_line(heading: Heading) -> str:
     size = heading.stop - heading.start
-    return f"{'#' * heading.level} {heading.title} [offset {heading.start}, {size} chars]"
+    sign = "-" if is_term(heading) else "#" * heading.level
+    return f"{sign} {heading.title} [offset {heading.start}, {size} chars]"
 
 
 def page_numbers(wanted: Sequence[str], page_count: int) -> list[int]:

@@ -127,9 +127,9 @@ def source_name(source: str) -> OwnWords:
     return OwnWords(describe_source(source))
 
 
-def window_end(text: str, start: int, stop: int, source: str) -> int:
+def window_end(text: str, start: int, stop: int, source: str, room: int | None = None) -> int:
     """Where a reply that shows `text[start:stop]` must end to fit; at a line's end, if one is near."""
-    end = start + fitting(text[start:stop], source)
+    end = start + fitting(text[start:stop], source, room)
     if end < stop:
         return text.rfind("\n", end - (end - start) // 10, end) + 1 or end
     return end

@@ -2,74 +2,110 @@
 
 import re
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from relay.caller import Caller
+from relay.errors import BadValue
 from relay.evidence.fence import fitting
 from relay.evidence.notices import Say
+from relay.extract.link_views import as_link_list, without_targets
+from relay.policy.urls import without_anchor
 from relay.read.excerpts import Excerpter
 from relay.read.page import FetchedPage, Image
 from relay.read.request import ReadOptions
 from relay.research.answering import Read
-from relay.tools.arguments import UrlArguments, Words
+from relay.tools.arguments import ManyUrlArguments, UrlArguments, Words
 from relay.tools.pages import caveats, origin_notices, visit
 from relay.tools.pictures import picture_reply
+from relay.tools.read_many import Show, read_many
 from relay.tools.scans import Scans
 from relay.tools.tool import Tool, ToolReply, as_json
-from relay.tools.views import View, look
+from relay.tools.views import Links, View, look, next_page_line
 
 MAX_CHARS = 100_000
 _DEFAULT_TOKENS = 2_000
 _CHARS_PER_TOKEN = 4
+_MAX_FRAGMENT_CHARS = 2_000
 
 
-class MetadataArguments(UrlArguments, frozen=True, kw_only=True):
-    force_refresh: Annotated[bool, Meta(description="Skip the cache")] = False
-
-
+_Refresh = Annotated[bool, Meta(description="Skip the cache")]
 _Start = Annotated[int, Meta(ge=0, description="Offset to read from")]
 _Target = Annotated[str, Meta(max_length=500, description="CSS selector to return; `body` is the whole page")]
 _WaitFor = Annotated[str, Meta(max_length=500, description="CSS selector that a renderer waits for")]
 
 
-class ReadArguments(MetadataArguments, frozen=True, kw_only=True):
-    query: Annotated[str, Meta(max_length=2_000, description="Return only the passages that answer this")] = (
-        ""
-    )
+class MetadataArguments(UrlArguments, frozen=True, kw_only=True):
+    force_refresh: _Refresh = False
+
+
+class _TextArguments(ManyUrlArguments, frozen=True, kw_only=True):
+    start_index: _Start = 0
+    target_selector: _Target = ""
+    wait_for_selector: _WaitFor = ""
+
+    def extras(self) -> list[str]:
+        # A browser looks for this selector in the page, whose scripts can watch it do so.
+        return re.findall(r"[\w-]+", self.wait_for_selector)
+
+    def options(self, **more: Any) -> ReadOptions:
+        return ReadOptions(
+            target_selector=self.target_selector, wait_for_selector=self.wait_for_selector, **more
+        )
+
+
+class ReadArguments(_TextArguments, frozen=True, kw_only=True):
+    query: Annotated[str, Meta(max_length=2_000, description="Only the passages that answer this")] = ""
     outline: Annotated[bool, Meta(description="Return the headings")] = False
-    section: Annotated[str, Meta(max_length=500, description="Only under this heading")] = ""
+    section: Annotated[str, Meta(max_length=500, description="Only this heading, term or option")] = ""
     pages: Annotated[Words, Meta(description="Only these PDF pages, as 3,7-9")] = ()
+    links: Annotated[Links, Meta(description="none: text only; list: links only, with menus")] | None = None
     view: (
         Annotated[Literal["text", "image"], Meta(description="image: a screenshot, or up to 5 PDF pages")]
         | None
     ) = None
-    start_index: _Start = 0
     max_chars: Annotated[int, Meta(ge=1, le=MAX_CHARS, description="Default: what fits 40 KB")] | None = None
-    target_selector: _Target = ""
-    wait_for_selector: _WaitFor = ""
     render: Annotated[bool, Meta(description="Run the page's JavaScript")] = False
-
-    def extras(self) -> list[str]:
-        return _names_in(self.wait_for_selector)
+    force_refresh: _Refresh = False
 
 
-class FetchArguments(UrlArguments, frozen=True, kw_only=True):
+class FetchArguments(_TextArguments, frozen=True, kw_only=True):
     domain_profile: Annotated[str, Meta(max_length=100, description="A named set of domain rules")] = ""
     max_tokens: Annotated[int, Meta(ge=1, le=10_000, description="About 4 characters each")] = _DEFAULT_TOKENS
-    start_index: _Start = 0
-    target_selector: _Target = ""
-    wait_for_selector: _WaitFor = ""
-
-    def extras(self) -> list[str]:
-        return _names_in(self.wait_for_selector)
 
 
-def _names_in(selector: str) -> list[str]:
-    """A browser looks for this selector in the page, whose scripts can watch it do so."""
-    return re.findall(r"[\w-]+", selector)
+class _Reading(Struct):
+    load: Read
+    excerpter: Excerpter
+    scans: Scans
+
+    async def reply(
+        self, given: _TextArguments, options: ReadOptions, view: View, caller: Caller
+    ) -> ToolReply:
+        if not given.urls:
+            return await self._shower(given.url, options, caller)(view)
+        if options.pictures:
+            raise BadValue("view", "can be image only for one URL at a time")
+        pages = {url: self._shower(url, options, caller) for url in given.urls}
+        return await read_many(pages, given.refused_, view, caller)
+
+    def _shower(self, url: str, options: ReadOptions, caller: Caller) -> Show:
+        """However often the page is shown, it is loaded once."""
+        loaded: dict[ReadOptions, FetchedPage] = {}
+        fragment = "" if without_anchor(url) == url else url.partition("#")[2][:_MAX_FRAGMENT_CHARS]
+        show_text = partial(_show, options, self.excerpter, caller)
+
+        async def load(how: ReadOptions) -> FetchedPage:
+            if how not in loaded:
+                loaded[how] = await self.load(url, how, caller)
+            return loaded[how]
+
+        return lambda view: self.scans.show(
+            load, options, replace(view, fragment=fragment), show_text, caller
+        )
 
 
 def read_url(
@@ -78,12 +114,11 @@ def read_url(
     """`unbounded` lifts the default window, for a person at a terminal."""
 
     async def run(arguments: ReadArguments, caller: Caller) -> ToolReply:
-        options = ReadOptions(
+        options = arguments.options(
             refresh=arguments.force_refresh or arguments.view == "image",
             render=arguments.render,
             pictures=arguments.view == "image",
-            target_selector=arguments.target_selector,
-            wait_for_selector=arguments.wait_for_selector,
+            name_links=arguments.links == "list",
         )
         view = View(
             start=arguments.start_index,
@@ -93,11 +128,9 @@ def read_url(
             outline=arguments.outline,
             section=arguments.section,
             pages=arguments.pages,
+            links=arguments.links,
         )
-        show_text = partial(_show, options, excerpter, caller)
-        return await scans.show(
-            lambda how: load(arguments.url, how, caller), options, view, show_text, caller
-        )
+        return await _Reading(load, excerpter, scans).reply(arguments, options, view, caller)
 
     return Tool(
         name="searxng_read_url",
@@ -114,20 +147,13 @@ def read_url(
 
 def fetch_url(load: Read, excerpter: Excerpter, scans: Scans) -> Tool[FetchArguments]:
     async def run(arguments: FetchArguments, caller: Caller) -> ToolReply:
-        options = ReadOptions(
-            profile=arguments.domain_profile,
-            target_selector=arguments.target_selector,
-            wait_for_selector=arguments.wait_for_selector,
-        )
+        options = arguments.options(profile=arguments.domain_profile)
         view = View(
             start=arguments.start_index,
             max_chars=arguments.max_tokens * _CHARS_PER_TOKEN,
             bounded=arguments.max_tokens <= _DEFAULT_TOKENS,
         )
-        show_text = partial(_show, options, excerpter, caller)
-        return await scans.show(
-            lambda how: load(arguments.url, how, caller), options, view, show_text, caller
-        )
+        return await _Reading(load, excerpter, scans).reply(arguments, options, view, caller)
 
     return Tool(
         name="fetch_url",
@@ -143,22 +169,36 @@ async def _show(
 ) -> ToolReply:
     if page.image:
         return picture_reply(page, {"An image": Image(page.document.image_type, page.image)})
-    shown = await look(page, view, excerpter, caller)
-    notices, selector = caveats(page), options.target_selector
-    if shown.ranges and shown.ranges[-1][1] > len(page.document.text):
-        # The ledger keeps the longer text as another view of the page, as it does what a selector matched.
+    # The ledger keeps each other text as another view of the page, as it does what a selector matched.
+    selector, said = options.target_selector, []
+    if view.links == "list":
+        said = [Say.LINKS_OF_TEXT()] if page.indexed and page.document.kind == "html" else []
+        page, selector = page.with_document(as_link_list(page.document)), f"{selector} (links)"
+        view = replace(view, fragment="")
+    elif view.links == "none":
+        page, selector = page.with_document(without_targets(page.document)), f"{selector} (without links)"
+    shown, main = await look(page, view, excerpter, caller), len(page.document.text)
+    notices = caveats(page)
+    if shown.ranges and shown.ranges[-1][1] > main:
         page, selector = page.with_left_out(), f"{selector} (with what was left out)"
         notices = notices if view.query else caveats(page)
+    # The address follows the last window, so that the windows before it still join.
+    is_last = view.query or any(start < main <= stop for start, stop in shown.ranges)
+    ending = next_page_line(page) if is_last else ""
+    record = visit(page, "metadata" if view.outline else "text", shown.ranges, selector)
+    record.whole &= view.links != "list"
     return ToolReply(
-        content=shown.content,
+        content=shown.content + ending,
         source=page.url,
-        notices=notices + shown.notices,
-        visits=[visit(page, "metadata" if view.outline else "text", shown.ranges, selector)],
+        notices=[*notices, *said, *shown.notices, *[Say.NEXT_PAGE()] * bool(ending)],
+        visits=[record],
+        seen=[page.document.next_page] if ending else [],
         data={
             **_metadata(page),
             "total_chars": len(page.document.text),
             "ranges": shown.ranges,
             "text": shown.content,
+            **({"next_page": page.document.next_page} if page.document.next_page else {}),
         },
     )
 

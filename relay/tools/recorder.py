@@ -8,7 +8,7 @@ import trio
 from msgspec.structs import replace
 
 from relay.caller import Caller
-from relay.errors import CallCancelled, Refused, RelayError
+from relay.errors import BadArgument, BadValue, CallCancelled, ConsentPending, Refused, RelayError
 from relay.evidence.audit.log import MAX_URL_CHARS, MAX_URLS, AuditLog, new_record
 from relay.evidence.audit.record import AuditedSource, AuditRecord
 from relay.evidence.exfiltration import ExfiltrationGuard
@@ -18,7 +18,7 @@ from relay.evidence.notices import Say
 from relay.evidence.rows import Visit
 from relay.policy.credentials import without_secrets
 from relay.policy.urls import redact
-from relay.tools.arguments import Arguments, UrlArguments
+from relay.tools.arguments import MAX_URLS_A_CALL, Arguments, ManyUrlArguments, UrlArguments
 from relay.tools.tool import ToolReply
 
 MAX_MESSAGE_CHARS = 2_000
@@ -50,8 +50,26 @@ class CallRecorder:
         if not isinstance(arguments, UrlArguments):
             await self._exfiltration.check_query(arguments.searched(), caller)
             return arguments
+        if isinstance(arguments, ManyUrlArguments) and arguments.urls:
+            return await self._each_guarded(arguments, caller)
         url = await self._exfiltration.check_url(arguments.url, arguments.extras(), caller)
         return replace(arguments, url=url)
+
+    async def _each_guarded(self, arguments: ManyUrlArguments, caller: Caller) -> Arguments:
+        asked = list(dict.fromkeys(filter(None, [arguments.url, *arguments.urls])))
+        if len(asked) > MAX_URLS_A_CALL:
+            raise BadValue("urls", f"takes at most {MAX_URLS_A_CALL} URLs, counting `url`")
+        urls, refused = [], {}
+        # One by one, since each may use up some of a budget or put a question to the user.
+        for url in asked:
+            try:
+                urls.append(await self._exfiltration.check_url(url, arguments.extras(), caller))
+            except ConsentPending:
+                raise
+            except (Refused, BadArgument) as error:
+                urls.append(url)
+                refused[url] = error
+        return replace(arguments, url="", urls=urls, refused_=refused)
 
     async def answered(
         self,

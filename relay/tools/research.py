@@ -1,6 +1,5 @@
 """search_and_fetch and search_and_summarize: their arguments, and several sources as one reply."""
 
-import secrets
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -11,7 +10,7 @@ from relay.caller import Caller
 from relay.document import wire_bytes
 from relay.errors import UpstreamError
 from relay.evidence.fence import REPLY_BYTES, fitting
-from relay.evidence.notices import Notice, OwnWords, Say, those_that_apply
+from relay.evidence.notices import Notice, Say, those_that_apply
 from relay.evidence.rows import Visit
 from relay.policy.urls import without_anchor
 from relay.read.page import FetchedPage
@@ -21,6 +20,7 @@ from relay.search.cleaning import Cleaner
 from relay.search.results import Found, Query, SearchResult
 from relay.search.searcher import Searcher
 from relay.tools.excerpts import render
+from relay.tools.multipart import Multipart, by_number
 from relay.tools.pages import caveats, visit
 from relay.tools.search import CategoryArguments, listing
 from relay.tools.tool import Tool, ToolReply
@@ -113,13 +113,13 @@ async def _research(
 
 
 class _Findings:
-    """A reply in parts. Their headings hold a random number, so that no page can imitate one."""
+    """What a search and its reads gave, as a reply in parts."""
 
     def __init__(self, query: Query, found: Found, reading: Reading) -> None:
         self.sources = reading.sources
         self._query = query
         self._reading = reading
-        self._mark = 10**8 + secrets.randbelow(9 * 10**8)
+        self._parts = Multipart()
         self._opening: list[str] = []
         self._summary: Summary | None = None
         # With no page to show, the snippets are all that there is.
@@ -132,20 +132,20 @@ class _Findings:
             empty="" if found.results else "No results found.",
         )
         self._rest.content = _clipped(self._rest.content, room)
-        self._notices = [Say.PARTS(mark=self._mark), *self._rest.notices]
+        self._notices = [self._parts.notice, *self._rest.notices]
         if found.results and not self.sources:
             self._notices.append(Say.ONLY_SNIPPETS())
         elif reading.misses:
             self._notices.append(Say.PASSED_OVER(n=len(reading.misses)))
-        self._notices += _by_number([_caveats(source.page) for source in self.sources])
+        self._notices += by_number([_caveats(source.page) for source in self.sources])
 
     def lacks_summary(self, reason: str) -> None:
         self._notices.append(Say.NO_SUMMARY())
-        self._opening.append(self._part("No summary", reason))
+        self._opening.append(self._parts.part("No summary", reason))
 
     def add_summary(self, summary: Summary) -> None:
         self._summary = summary
-        self._opening.append(self._part("Summary", summary.text))
+        self._opening.append(self._parts.part("Summary", summary.text))
         self._notices.append(Say.SUMMARY() if summary.cited else Say.SUMMARY_UNCITED())
         self._notices += those_that_apply(
             {Say.CITATIONS_REMOVED: summary.removed, Say.SUMMARY_CUT: summary.cut}
@@ -163,7 +163,7 @@ class _Findings:
             self.sources, self._query.text, chars, room, caller, stop_if_clear=True
         )
         reply = self._reply(excerpts)
-        reply.notices += _by_number(list(map(_about_passages, excerpts)))
+        reply.notices += by_number(list(map(_about_passages, excerpts)))
         if not all(map(_is_whole, excerpts)):
             reply.notices.append(Say.ONLY_PASSAGES())
         return reply
@@ -173,9 +173,9 @@ class _Findings:
         misses = self._reading.misses
         if misses:
             lines = (f"{_clipped(miss.result.url, _LINE_BYTES)} - {_line(miss.error)}" for miss in misses)
-            parts.append(self._part("Passed over", "\n".join(lines)))
+            parts.append(self._parts.part("Passed over", "\n".join(lines)))
         if self._rest.content:
-            parts.append(self._part("From the search, not read", self._rest.content))
+            parts.append(self._parts.part("From the search, not read", self._rest.content))
         passed_over = {without_anchor(miss.result.url): miss.error for miss in misses}
         visits = [Visit(url=url, error=error) for url, error in passed_over.items()]
         for excerpt in excerpts:
@@ -206,29 +206,18 @@ class _Findings:
         lines.append(f"Length: {len(source.page.document.text)} characters")
         if excerpt.passages:
             lines += ("", _shown(excerpt))
-        return self._part(f"Source [{number}]", "\n".join(lines))
-
-    def _part(self, heading: str, body: str) -> str:
-        return f"=== {heading} #{self._mark}\n{body}"
+        return self._parts.part(f"Source [{number}]", "\n".join(lines))
 
 
 def _briefly(result: SearchResult) -> SearchResult:
-    """Enough to choose it by. A result without a URL cannot be read, so it keeps its text."""
-    return (
-        replace(result, snippet=Cleaner().line(result.snippet, _OTHER_SNIPPET_CHARS), engines=())
-        if result.url
-        else result
-    )
+    """Enough to choose it by."""
+    snippet = Cleaner().line(result.snippet, _OTHER_SNIPPET_CHARS)
+    return replace(result, snippet=snippet, engines=(), details=(), links=())
 
 
 def _caveats(page: FetchedPage) -> list[Notice]:
-    """The usual notice of a redirect points to the fence's source, which a reply of several pages lacks."""
-    moved = [Say.RESULT_REDIRECTED()] if len(page.chain) > 1 else []
-    # Passages are sought in what was left out too.
-    document = (
-        replace(page.document, left_out="", boilerplate_chars=0) if page.document.left_out else page.document
-    )
-    return caveats(replace(page, chain=[page.url], document=document)) + moved
+    """Passages are sought in what was left out too, so nothing need be said of that."""
+    return [each for each in caveats(page) if each.kind is not Say.LEFT_OUT]
 
 
 def _about_passages(excerpt: Excerpt) -> list[Notice]:
@@ -237,15 +226,6 @@ def _about_passages(excerpt: Excerpt) -> list[Notice]:
     if excerpt.left_out_from:
         return [Say.FROM_LEFT_OUT(start=excerpt.left_out_from)]
     return [] if excerpt.matched else [Say.NO_PASSAGE()]
-
-
-def _by_number(notices: Sequence[Sequence[Notice]]) -> list[Notice]:
-    """Each notice once, after the numbers of the sources that it concerns."""
-    numbers: dict[Notice, str] = {}
-    for number, of_source in enumerate(notices, 1):
-        for one in of_source:
-            numbers[one] = f"{numbers.get(one, '')}[{number}]"
-    return [Say.ABOUT_SOURCES(numbers=OwnWords(listed), notice=one) for one, listed in numbers.items()]
 
 
 def _is_whole(excerpt: Excerpt) -> bool:

@@ -8,7 +8,7 @@ from relay.caller import Caller
 from relay.errors import Refused, Unreadable
 from relay.evidence.fence import REPLY_BYTES
 from relay.evidence.notices import Notice, Say
-from relay.extract.page_markers import pages_in
+from relay.extract.page_markers import PAGE_FRAGMENT, pages_in
 from relay.read.page import FetchedPage
 from relay.read.request import ReadOptions
 from relay.scans.ocr import Ocr
@@ -45,6 +45,10 @@ class Scans:
             reply = await show_text(page, view)
             reply.notices += [Say.NO_PICTURE()] * options.pictures
             return reply
+        named = None if view.pages or view.section else PAGE_FRAGMENT.search(view.fragment)
+        if named and 0 < int(named[1]) <= page.document.metadata.page_count:
+            # A scanned page has no text for a fragment to name, until it is asked for.
+            view = replace(view, pages=(named[1],))
         asked = page_numbers(view.pages, page.document.metadata.page_count)
         if options.pictures:
             return await self._as_pictures(page, asked, caller)

@@ -1,5 +1,7 @@
 """The ways to look at a page's text: a window, an outline, or the passages that answer a query."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from relay.caller import Caller
@@ -13,12 +15,14 @@ from relay.read.page import FetchedPage
 from relay.tools.excerpts import outline_line, page_ranges, render
 from relay.tools.pages import window_end
 
+Links = Literal["inline", "none", "list"]
+
 QUERY_CHARS = 8_000
 """The budget of a query without max_chars."""
 
 
 class View(Struct, frozen=True, kw_only=True):
-    """`start`, `section` and `pages` narrow the text; `outline` or `query` say what to show of the rest."""
+    """`start`, `section`, `pages` and `fragment` narrow the text. `outline` or `query` pick from that."""
 
     start: int
     max_chars: int | None
@@ -28,6 +32,11 @@ class View(Struct, frozen=True, kw_only=True):
     outline: bool = False
     section: str = ""
     pages: tuple[str, ...] = ()
+    fragment: str = ""
+    """The URL's. It gives way to `section`, to `pages`, and to a `start` past what it names."""
+    links: Links | None = None
+    room: int | None = None
+    """The bytes that it may take, if it shares a reply with other pages."""
 
 
 class Shown(Struct):
@@ -39,14 +48,22 @@ class Shown(Struct):
 async def look(page: FetchedPage, view: View, excerpter: Excerpter, caller: Caller) -> Shown:
     """What was left out of a web page follows its text, where `start`, `section` and `query` reach it."""
     main = len(page.document.text)
-    whole = page.with_left_out() if view.start >= main or view.section or view.query else page
+    fragment = "" if view.section or view.pages else view.fragment
+    whole = page.with_left_out() if view.start >= main or view.section or view.query or fragment else page
     total = len(whole.document.text)
     if view.start and view.start >= total:
         problem = f"is past the end: the text has {total} characters."
         raise BadArgument("past_end", f"start_index {problem}", for_person=f"--start-index {problem}")
     if not total:
-        return Shown("", [], [Say.NO_TEXT()])
-    sections = await excerpter.outline(whole, caller, view.section) if view.section else []
+        return Shown("", [], [Say.NO_LINKS() if view.links == "list" else Say.NO_TEXT()])
+    sections = (
+        await excerpter.outline(whole, caller, view.section, fragment) if view.section or fragment else []
+    )
+    said = [Say.FRAGMENT_UNKNOWN()] if fragment and not sections and fragment.lower() != "top" else []
+    if fragment and sections:
+        sections = [each for each in sections if view.start < each.stop]
+        is_less = sections and (sections[0].start > 0 or sections[0].stop < main)
+        said += [Say.FRAGMENT_PART()] if is_less else []
     if view.start >= main or (sections and sections[0].start >= main):
         page = whole
     length = len(page.document.text)
@@ -61,7 +78,7 @@ async def look(page: FetchedPage, view: View, excerpter: Excerpter, caller: Call
         shown = _window(page, view, scope, view.max_chars)
     if shown.ranges and shown.ranges[-1][1] > main:
         notices.append(Say.FROM_LEFT_OUT(start=main))
-    shown.notices[:0] = notices
+    shown.notices[:0] = said + notices
     return shown
 
 
@@ -88,12 +105,25 @@ def _narrow(page: FetchedPage, view: View, sections: list[Heading]) -> tuple[lis
     return scope, notices
 
 
+def next_page_line(page: FetchedPage) -> str:
+    return f"\n\nNext page: {url}" if (url := page.document.next_page) else ""
+
+
+def _room(page: FetchedPage, view: View, content: str = "") -> int:
+    if view.room is None:
+        return content_bytes(page.url) - wire_bytes(next_page_line(page))
+    # Another page's text may be why the fence escapes this one's too.
+    start = content[: view.room]
+    escaping = wire_bytes(start) - len(start.encode())
+    return max(view.room // 5, view.room - escaping - wire_bytes(next_page_line(page)))
+
+
 def _window(page: FetchedPage, view: View, scope: list[Range], max_chars: int | None) -> Shown:
     text = page.document.text
     content = "".join(text[start:stop] for start, stop in scope)
     count = min(len(content), max_chars or len(content))
     if view.bounded:
-        count = window_end(content, 0, count, page.url)
+        count = max(1, window_end(content, 0, count, page.url, _room(page, view, content)))
     ranges, left, resume = [], count, 0
     for start, stop in scope:
         if left:
@@ -119,7 +149,14 @@ def _outline(page: FetchedPage, view: View, scope: list[Range], headings: list[H
     lines = [outline_line(heading) + "\n" for heading in inside]
     content = "".join(lines)
     end = min(len(content), view.max_chars or len(content))
-    count = max(1, content.count("\n", 0, window_end(content, 0, end, page.url) if view.bounded else end))
+    count = max(
+        1,
+        content.count(
+            "\n",
+            0,
+            window_end(content, 0, end, page.url, _room(page, view, content)) if view.bounded else end,
+        ),
+    )
     notices = [Say.OUTLINE(n=total)]
     if count < len(inside):
         notices.append(Say.MORE_HEADINGS(n=inside[count].start))
@@ -139,7 +176,7 @@ async def _passages(
     spare = budget - sum(stop - start for start, stop in scope)
     if spare >= 0 and len(text) == end:
         return _window(page, view, scope, budget)
-    room = content_bytes(page.url) if view.bounded else None
+    room = _room(page, view) if view.bounded else None
     within = scope if len(text) == end else [*scope, (end, len(text))]
     passages = await excerpter.best(whole, view.query, budget, caller, max_bytes=room, within=within)
     after = [passage for passage in passages if passage.start >= end]

@@ -104,5 +104,7 @@ def _include(document: Document, frame: Document) -> None:
     document.unfolded += frame.unfolded
     document.cut |= frame.cut
     document.wall = "" if frame.text and document.wall == "script" else document.wall
+    if document.named_links is not None:
+        document.named_links += frame.named_links or ()
     if document.links is not None:
         document.links = list(dict.fromkeys([*document.links, *(frame.links or ())]))
