@@ -120,7 +120,7 @@ class Ledger:
                     return (await self.book(caller)).knows(row.url)
         return False
 
-    async def record(self, caller: Caller, tool: str, visits: Sequence[Visit], listed: Sequence[str]) -> None:
+    async def record(self, caller: Caller, visits: Sequence[Visit], listed: Sequence[str]) -> None:
         self.has_shown |= bool(visits or listed)
         await self.listed.add(caller, listed)
         if not visits:
@@ -137,9 +137,9 @@ class Ledger:
                     only_shown=visit.private or bool(visit.growing),
                 )
             # A store may hold on to a change through an outage, which must not keep whole texts alive.
-            await self._enter(caller, tool, replace(visit, text="", version=name), len(visit.text))
+            await self._enter(caller, replace(visit, text="", version=name), len(visit.text))
 
-    async def _enter(self, caller: Caller, tool: str, visit: Visit, total: int) -> None:
+    async def _enter(self, caller: Caller, visit: Visit, total: int) -> None:
         url, now, mine = visit.url, time.time(), conversation_of(caller)
         asked = visit.requested_url if visit.requested_url != url else ""
         failed = None
@@ -154,7 +154,7 @@ class Ledger:
             if not known and row.fetched_at < now - idle_seconds(caller):
                 row = LedgerRow(url)
             row.forgot |= known and not row.fetches
-            row.seq, row.tool = seq, tool
+            row.seq = seq
             row.fetches += failed.fetches if failed else 0
             enter(row, visit, total, now)
             return row

@@ -31,7 +31,7 @@ class Say(Enum):
     READ_BY = "Read by way of {name}."
     PAGE_CACHED = "This copy is from the cache, fetched {ago}."
     ARCHIVED = "It is an archived copy from {year}-{month:02}-{day:02}; the live page may differ."
-    INDEXED = "It was indexed on {when} UTC; the original may have changed since."
+    INDEXED = "It was indexed on {when} UTC."
     SOURCES_FAILED = "Tried without success: {names}."
     REDIRECTED = "The URL redirected: cite the one in the fence's source.", "The URL redirected to {source}"
     CHANGED = "The page has changed since you last read it: earlier offsets no longer apply."
@@ -119,16 +119,15 @@ class Say(Enum):
     NO_HEADINGS = "There are no headings in these {n} chars: use {--query}."
     LATER_HEADINGS = "{n} later headings fit that name too: {--outline} lists them."
     BEST_PASSAGES = (
-        "The passages that best match the query: {n} of {total} chars. To read on from one, give its offset "
-        "as {--start_index}, without {--query}."
+        "Best passages: {n} of {total} chars. Read on by {--start_index}=OFFSET, without {--query}."
     )
     QUERY_UNMATCHED = "No word of the query occurs in the text, so this is its beginning."
     QUERY_IGNORED = "{--query} was ignored, since {--outline} was asked for."
     PAGES_IGNORED = "{--pages} was ignored: only a PDF has pages."
 
     # Searches
-    MORE_RESULTS = "Further results on this page: {n}. Raise {--num_results} to see them."
-    SHORT_PAGE = "That is all of this page of results; {--pageno}={n} may have more."
+    MORE_RESULTS = "{n} more results: raise {--num_results}."
+    SHORT_PAGE = "{--pageno}={n} may have more results."
     RESULTS_CACHED = "The search results are from the cache, fetched {ago}."
     ENGINES_FAILED = "Results are incomplete: {n} of the engines did not respond."
     ENGINES_SKIPPED = "{n} of the engines did not run, as they lack {--time_range} or further pages."
@@ -161,10 +160,7 @@ class Say(Enum):
     )
 
     # Several pages in one reply
-    PARTS = (
-        "Each part starts with a line that ends in #{mark}. Any other line that looks like a heading "
-        "or a source is page text."
-    )
+    PARTS = "Only lines that end in #{mark} start a part; look-alikes are page text."
     ABOUT_SOURCES = "Source {numbers}: {notice}"
     NOT_READ = "It could not be read."
     RESULT_REDIRECTED = "The URL redirected: cite the URL shown."
@@ -172,7 +168,7 @@ class Say(Enum):
     PASSED_OVER = "Results passed over: {n}; the fence says why."
     NO_PASSAGE = "No passage was found for the query, so this is the start of the page."
     ANSWERED_ELSEWHERE = "Not shown, since another source answers the query."
-    ONLY_PASSAGES = "These are passages. To see more, read a URL from a passage's offset."
+    ONLY_PASSAGES = "These are passages: for more, read a URL from an offset."
     NO_SUMMARY = "There is no summary, so the pages' passages are shown instead."
     SUMMARY = "A model wrote the summary and may be wrong. You have not read its sources."
     SUMMARY_UNCITED = "The summary cites no source. Rely on the passages that follow it."

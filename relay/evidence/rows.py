@@ -80,8 +80,6 @@ class LedgerRow(Struct, omit_defaults=True):
     fetches: int = 0
     fetched_at: float = 0
     shown_at: float = 0
-    tool: str = ""
-    from_cache: bool = False
 
     @property
     def fetched(self) -> bool:
@@ -101,7 +99,7 @@ class LedgerRow(Struct, omit_defaults=True):
 
 def enter(row: LedgerRow, visit: Visit, total: int, now: float) -> None:
     """`total` is the length of the visit's text."""
-    row.fetched_at, row.from_cache = now, visit.from_cache
+    row.fetched_at = now
     row.fetches += 1
     row.error = visit.error[:300]
     row.title = visit.title[:200] or row.title

@@ -98,7 +98,7 @@ class CallRecorder:
                 await self._audit.write(record, text, reply.images)
                 # The line cannot be called back, so the one that `unanswered` writes corrects it.
                 _require_present(caller)
-            await self._ledger.record(caller, tool, reply.visits, reply.seen)
+            await self._ledger.record(caller, reply.visits, reply.seen)
             if outside:
                 source = reply.source or reply.failed_url
                 await self._exfiltration.observe(caller, reply.content, source, reply.visits, reply.seen)

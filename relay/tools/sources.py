@@ -2,26 +2,24 @@
 
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta
 
 from relay.caller import Caller
 from relay.events import Emit
 from relay.events.calls import SourcesListed
 from relay.evidence.conversation import scope_of
-from relay.evidence.fence import fitting, timestamp
+from relay.evidence.fence import fitting
 from relay.evidence.ledger import Ledger
 from relay.evidence.notices import Say, those_that_apply
 from relay.evidence.rows import LedgerRow
 from relay.tools.arguments import Arguments
-from relay.tools.tool import Tool, ToolReply, as_json
+from relay.tools.tool import Tool, ToolReply
 
 _SOURCE = "mcp-searxng-relay:session-history"
 _MAX_ROWS = 400
 """More would not fit in a reply."""
-_NOTE = (
-    "URLs are exact as fetched: copy them. One that is absent was not fetched, unless `elided` is above 0."
-)
-_DOUBT = "URLs are exact as fetched: copy them. One that is absent may still have been fetched."
+_DOUBT = "A URL that is absent may still have been fetched."
 _EMPTY = (
     "Nothing was fetched in this conversation. Some clients start a new one for each call: "
     "what earlier calls fetched is then not listed."
@@ -43,17 +41,19 @@ def session_sources(ledger: Ledger, emit: Emit) -> Tool[SourcesArguments]:
             book.elided += len(book.urls) - len(urls)
 
         def render(count: int) -> str:
-            return as_json(
-                {
-                    "note": _DOUBT if book.incomplete else _NOTE if book.seq else _EMPTY,
-                    **({"incomplete": True} if book.incomplete else {}),
-                    "scope": scope_of(caller),
-                    "total_fetches": book.seq,
-                    "returned": count,
-                    "elided": book.elided + len(rows) - count,
-                    "sources": rows[:count],
-                }
+            note = (
+                {"note": _DOUBT, "incomplete": True}
+                if book.incomplete
+                else {}
+                if book.seq
+                else {"note": _EMPTY}
             )
+            listed = {
+                "scope": scope_of(caller),
+                "elided": book.elided + len(rows) - count,
+                "sources": rows[:count],
+            }
+            return msgspec.json.encode(note | listed).decode()
 
         count = len(rows)
         while (fits := fitting(content := render(count), _SOURCE)) < len(content):
@@ -68,7 +68,7 @@ def session_sources(ledger: Ledger, emit: Emit) -> Tool[SourcesArguments]:
         title="List sources",
         description=(
             "The exact URLs fetched in this conversation, newest first, with how much of each you read "
-            "(full, partial, metadata, image, none). Call it before writing an answer with citations."
+            "(full, partial, metadata, image, none). Before citing, copy URLs from it."
         ),
         arguments=SourcesArguments,
         run=run,
@@ -77,20 +77,15 @@ def session_sources(ledger: Ledger, emit: Emit) -> Tool[SourcesArguments]:
 
 
 def _describe(row: LedgerRow) -> dict[str, object]:
-    version = row.deepest
+    version = row.deepest if row.depth == "partial" else None
     fields = {
         "url": row.url,
         "requested_url": row.requested_url,
         "title": row.title,
         "read": row.depth,
-        "outcome": "error" if row.depth == "none" and row.error else "ok",
         "error": row.error,
         "chars_read": version and version.shown,
         "total_chars": version and version.total,
-        "fetched_at": timestamp(row.fetched_at),
-        "tool": row.tool,
-        "from_cache": row.from_cache,
         "seq": row.seq,
-        "fetches": row.fetches,
     }
     return {name: value for name, value in fields.items() if value}

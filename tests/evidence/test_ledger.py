@@ -32,7 +32,7 @@ def ledger(events, clock):
 async def show(ledger, *ranges, version="v1", url=URL, caller=ALICE, **more):
     visit = Visit(url=url, gave="text", text="x" * 1000, version=version, ranges=list(ranges), **more)
     changed = await ledger.has_changed(caller, [visit])
-    await ledger.record(caller, "read", [visit], [])
+    await ledger.record(caller, [visit], [])
     return changed
 
 
@@ -66,7 +66,7 @@ async def test_nothing_later_unreads_a_source(ledger):
     await show(ledger, (0, 1000), requested_url="https://example.org/old")
     for number in range(10):
         await show(ledger, (0, 10), version=f"later{number}")
-    await ledger.record(ALICE, "read", [Visit(url="https://example.org/old", error="404")], [])
+    await ledger.record(ALICE, [Visit(url="https://example.org/old", error="404")], [])
     (only,) = await ledger.rows(ALICE, (await ledger.book(ALICE)).urls)
     assert (only.depth, only.fetches, only.forgot) == ("full", 12, True)
 
@@ -87,7 +87,7 @@ async def test_oldest_sources_leave_the_listing(ledger, events):
 
 async def test_identities_and_sessions_are_apart(ledger):
     await show(ledger, (0, 1))
-    await ledger.record(ALICE, "search", [], [URL + "listed"])
+    await ledger.record(ALICE, [], [URL + "listed"])
     (version,) = (await row(ledger)).versions
     assert await ledger.text(ALICE, version) == ("x" * 1000, [(0, 1000)])
     assert await ledger.was_listed(ALICE, URL + "listed")
@@ -100,7 +100,7 @@ async def test_identities_and_sessions_are_apart(ledger):
 async def test_a_ledger_without_a_session_empties_after_an_idle_hour(ledger, clock):
     await show(ledger, (0, 1))
     clock.now = 3000
-    await ledger.record(ALICE, "search", [], [])
+    await ledger.record(ALICE, [], [])
     clock.now = 6000
     assert len((await ledger.book(ALICE)).urls) == 1
     clock.now = 6601

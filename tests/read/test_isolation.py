@@ -58,4 +58,4 @@ async def test_offsets_that_a_worker_made_up_are_refused(origin, monkeypatch, vi
         monkeypatch.setattr(relay.app.pool, "run", lying)
         answer = await relay.read(origin.page("/a", text, "text/markdown"), **view)
         assert answer.is_error and "invalid answer" in answer.content
-        assert [source["outcome"] for source in (await relay.sources())["sources"]] == ["error"]
+        assert [source["read"] for source in (await relay.sources())["sources"]] == ["none"]

@@ -124,7 +124,7 @@ async def test_a_caveat_names_its_source(origin):
         answer = await ask(relay, "lighthouse", fetch_count=2)
     assert "Source [1]: No passage was found" in answer.preamble
     assert "Source [2]: Hidden passages removed: 1." in answer.preamble
-    assert "Source [1]: The result redirected" in answer.preamble
+    assert "Source [1]: The URL redirected" in answer.preamble
     assert f"URL: {origin.url}/1\n" in parts(answer)["Source [1]"]
     assert "One 0." in parts(answer)["Source [1]"]
 

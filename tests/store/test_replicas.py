@@ -36,6 +36,16 @@ async def call(http, replica, tool, **arguments):
     return Answer.of(result["content"][0]["text"], result.get("isError", False), base64.b64decode(key))
 
 
+async def test_each_of_several_urls_counts_towards_the_rate_limit(replicas, origin):
+    one, two = replicas(MCP_RATE_LIMIT_RPS=0.001, MCP_RATE_LIMIT_BURST=3)
+    urls = [origin.page(f"/{n}", "A page.", "text/plain") for n in range(5)]
+    async with httpx.AsyncClient(trust_env=False, timeout=60) as http:
+        content = (await call(http, one, "searxng_read_url", urls=urls)).content
+        assert (await post(http, two, "searxng_session_sources")).status_code == 429
+    assert (content.count("A page."), content.count("Error: Rate limit")) == (3, 2)
+    assert sum(origin.hits(f"/{n}") for n in range(5)) == 3
+
+
 async def test_they_share_a_cache_a_ledger_and_a_rate_limit(replicas, origin):
     one, two = replicas(MCP_RATE_LIMIT_RPS=0.001, MCP_RATE_LIMIT_BURST=3)
     url = origin.page("/a", "Page a.", "text/plain")
@@ -44,7 +54,7 @@ async def test_they_share_a_cache_a_ledger_and_a_rate_limit(replicas, origin):
             assert "Page a." in (await call(http, replica, "searxng_read_url", url=url)).content
         assert origin.hits("/a") == 1
         listing = (await call(http, one, "searxng_session_sources")).json
-        assert [(row["url"], row["fetches"]) for row in listing["sources"]] == [(url, 2)]
+        assert [(row["url"], row["seq"]) for row in listing["sources"]] == [(url, 2)]
         assert "incomplete" not in listing
         assert (await post(http, two, "searxng_session_sources")).status_code == 429
 

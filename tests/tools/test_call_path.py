@@ -55,7 +55,7 @@ async def test_a_call_past_its_deadline_is_answered_and_listed(origin, mock_cloc
     url = origin.route("/hang", Exchange.hang)
     async with skipping_hangs(mock_clock), running(origin, TOOL_TIMEOUT_SECONDS=0.3) as relay:
         assert (await relay.read(url)).is_error
-        assert (await relay.sources())["sources"][0]["outcome"] == "error"
+        assert (await relay.sources())["sources"][0]["error"]
 
 
 async def test_a_drain_cuts_a_call_short_with_an_answer():

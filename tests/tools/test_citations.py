@@ -1,6 +1,7 @@
 import json
 
 from relay.caller import Caller
+from relay.evidence.fence import timestamp
 from tests.extract.support import pdf
 from tests.support.app import running
 from tests.support.searxng import Searxng
@@ -130,7 +131,7 @@ async def test_the_history_setting_bounds_only_the_listing(origin):
         verdicts = await check(relay, (url, "opened in 1887"), (moved, "closed in 1954"), (url, "in 1888"))
         await relay.call("searxng_url_metadata", url=url)
         again = await relay.sources()
-    assert (listing["returned"], listing["elided"]) == (2, 4)
+    assert (len(listing["sources"]), listing["elided"]) == (2, 4)
     assert [verdict["status"] for verdict in verdicts] == ["verified", "verified", "quote_not_found"]
     assert (again["sources"][0]["read"], again["elided"]) == ("full", 4)
 
@@ -190,6 +191,6 @@ async def test_a_process_that_has_shown_nothing_cannot_know_and_without_a_sessio
         (before,) = await check(relay, (url, "opened in 1887"))
         await relay.read(url)
         (after,) = await check(relay, (url, "opened in 1887"))
-        (source,) = (await relay.sources())["sources"]
+        (source,) = await relay.rows()
     assert before["status"] == "unknown" and before["reason"]
-    assert (after["status"], after["shown_at"]) == ("verified", source["fetched_at"])
+    assert (after["status"], after["shown_at"]) == ("verified", timestamp(source.fetched_at))

@@ -78,7 +78,7 @@ async def test_a_query_applies_to_each(origin):
 async def test_each_is_guarded(origin):
     page = text(origin, "/listed", "The lock keeper.")
     async with running(origin, FETCH_URL_PROVENANCE="strict") as relay:
-        await relay.app.ledger.record(Caller(), "search", [], [page])
+        await relay.app.ledger.record(Caller(), [], [page])
         answer = await read(relay, [page, text(origin, "/unseen", "Unseen.")], refused_={})
     first, second = entries(answer)
     assert "lock keeper" in first

@@ -30,8 +30,7 @@ async def test_metadata_and_text_share_one_request(origin):
     assert f"[noon]({origin.url}/t?a=1&b=2)" in answer.text
     assert answer.attributes["source"] == url
     assert origin.hits("/a") == 1
-    assert (source["read"], source["fetches"], source["from_cache"]) == ("full", 2, True)
-    assert source["chars_read"] == source["total_chars"] == len(answer.content)
+    assert source == {"url": url, "title": "Tide tables", "read": "full", "seq": 2}
 
 
 @pytest.mark.parametrize("unit", ["plain words\n", "汉字文本", "&", "&]]><", "😀"])
@@ -88,13 +87,13 @@ async def test_redirects_failures_and_images_in_the_source_list(origin):
             "searxng_read_url", {"url": origin.page("/i", GIF, None)}, Caller()
         )
         listed = await relay.sources()
-        assert (await relay.sources(since_seq=2))["returned"] == 1
+        assert len((await relay.sources(since_seq=2))["sources"]) == 1
     assert missing.is_error and "404" in missing.content
     assert image.reply.images == [("image/gif", GIF)]
     picture, failed, page = listed["sources"]
-    assert (picture["read"], failed["read"], failed["outcome"]) == ("image", "none", "error")
+    assert (picture["read"], failed["read"], bool(failed["error"])) == ("image", "none", True)
     assert (page["url"], page["requested_url"]) == (final, moved)
-    assert (listed["scope"], listed["total_fetches"]) == ("identity", 3)
+    assert listed["scope"] == "identity"
 
 
 async def test_a_source_list_of_long_urls_still_fits(origin):
@@ -103,7 +102,7 @@ async def test_a_source_list_of_long_urls_still_fits(origin):
             await relay.read(f"{origin.url}/{number}?{'q' * 2000}")
         answer = await relay.call("searxng_session_sources")
     assert len(answer.text.encode()) <= 40_000
-    assert answer.json["elided"] == 30 - answer.json["returned"] > 0
+    assert answer.json["elided"] == 30 - len(answer.json["sources"]) > 0
 
 
 @pytest.mark.parametrize(("shared", "requests"), [("false", 2), ("true", 1)])
@@ -162,4 +161,4 @@ async def test_an_empty_list_of_sources_does_not_deny_what_other_conversations_f
     async with running(origin) as relay:
         assert "new one for each call" in (await relay.sources())["note"]
         await relay.read(origin.page("/a", ARTICLE))
-        assert "was not fetched" in (await relay.sources())["note"]
+        assert "note" not in await relay.sources()
