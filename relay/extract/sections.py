@@ -21,7 +21,7 @@ from relay.extract.section_names import called, find_section, names, words_of
 
 _LINES = re.compile(r"L([0-9]{1,9})(?:C[0-9]+)?(?:-L?([0-9]{1,9})(?:C[0-9]+)?)?")
 _QUOTED = re.compile(r"(?:^|&)text=(?:[^,&]*-,)?([^,&]+)(?:,([^,&-][^,&]*))?")
-_BLANK_LINES = re.compile(r"(?:[ >]*\n)*+")
+_BLANK_LINES = re.compile(r"(?:[ >]{0,40}+\n){0,4}+")
 _MAX_PREFIX_WORDS = 8
 _MAX_QUOTED_WORDS = 12
 _TITLE_CHARS = 100

@@ -123,7 +123,7 @@ async def test_a_private_text_comes_back_with_exactly_its_shown_parts(spans):
     text, store = "abcdefghij" * 7, MemoryStore(max_entries=10, max_bytes=10**6)
     texts, ranges = Texts(store, store), [(start, start + length) for start, length in spans]
     for span in ranges:
-        await texts.keep(ALICE, "name", text, [span], paged=False, private=True)
+        await texts.keep(ALICE, "name", text, [span], paged=False, only_shown=True)
     found, kept = await texts.get(ALICE, "name", len(text))
     shown = {at for span in ranges for at in range(*span)}
     assert kept == merged(ranges)
