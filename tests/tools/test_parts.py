@@ -1,6 +1,7 @@
 """Fragments, terms as sections, the next page, and `links`."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from relay.extract.jobs import Extract
 from relay.extract.read import extract
 from relay.extract.sections import Sections
 from tests.extract.support import pdf
+from tests.index.support import NOTES, index_meanwhile, urls, write
+from tests.index.test_file import FORMAT_1
 from tests.support.app import running
 
 PROSE = "The lock keeper opens the gates at dawn, and closes them again at dusk. " * 5
@@ -81,6 +84,17 @@ async def test_terms_are_sections(origin, handbook):
         ]
         assert "Counts boats." in (await relay.read(handbook, section="-c")).content
         assert "\n- open(slowly) [offset " in (await relay.read(handbook, outline=True)).content
+
+
+async def test_fragments_in_the_offline_index(tmp_path):
+    await index_meanwhile(file := tmp_path / "index.db", write(tmp_path / "notes", {"a.html": HANDBOOK}))
+    async with running(LOCAL_INDEX=file) as relay:
+        [found] = urls(await relay.search("counts crews"))
+        assert (await relay.read(found)).content.split() == ["-C", "Counts", "crews."]
+        assert (await relay.read(f"{NOTES}a.html#harrow")).content.startswith("| Harrow")
+    async with running(LOCAL_INDEX=shutil.copy(FORMAT_1, tmp_path)) as relay:
+        assert (await relay.read(f"{NOTES}tides.md#nowhere")).says(Say.FRAGMENT_UNKNOWN)
+        assert not (await relay.read(f"{NOTES}tides.md#tides")).says(Say.FRAGMENT_UNKNOWN)
 
 
 async def test_fragments_of_other_formats(origin):

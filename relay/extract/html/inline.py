@@ -201,7 +201,8 @@ class Inline:
                 marks = block.marks
                 for (index, tag, link), after in zip(marks, [*marks[1:], None], strict=True):
                     if tag == "a" and link is not None and (after is None or after[1] != "img"):
-                        until = after[0] if after and not after[1] else len(block.pieces)
+                        # Past marks such as bold, its text starts within a few pieces.
+                        until = after[0] if after and not after[1] else index + 4
                         if "".join(block.pieces[index:until]).strip():
                             found.add(link.get(b"href", ""))
         return found
