@@ -39,12 +39,8 @@ def import_path() -> list[str]:
 
 
 def _environment() -> dict[str, str]:
-    if sys.platform == "darwin":
-        # Apple's runtime aborts a forked child that is the first to use one of its classes.
-        return {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"}
-    # A page's tree is freed as thousands of small blocks. Merging each at once, while it is still in the
-    # processor's cache, is quicker than glibc's way of setting them aside for later.
-    return {"GLIBC_TUNABLES": "glibc.malloc.mxfast=0"}
+    # Apple's runtime aborts a forked child that is the first to use one of its classes.
+    return {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"} if sys.platform == "darwin" else {}
 
 
 def _sink() -> BinaryIO:
