@@ -1,10 +1,12 @@
 """An article's body: the run of text after its title, less the teasers and promotions put into it."""
 
+import re
+
 import numpy as np
 
 from relay.extract.html import shape as s
 from relay.extract.html.context import running
-from relay.extract.html.judged import Judged, best_run
+from relay.extract.html.judged import Judged, best_run, links_in
 from relay.extract.html.lexicon import mask
 from relay.extract.html.teasers import settle_links
 from relay.extract.html.words import Array
@@ -22,6 +24,7 @@ _LEAD_CHARS = 60
 _LEAD_REACH = 30
 _STORY_CHARS = 500
 _MAX_PULL_QUOTES = 30
+_DOCUMENT = re.compile(r"\.(?:pdf|docx?|xlsx?|pptx?|od[tsp]|rtf|csv|zip|epub)(?:[?#]|$)", re.IGNORECASE)
 _QUOTE_MARKS = '"“”„«»‘’ .,'
 
 
@@ -57,6 +60,7 @@ def article_body(judged: Judged, title: int | None) -> Array:
     keep: Array = in_reach & ((chances > enough) | (is_informative & (judged.opinion.content > 0.3)))
     _keep_entry_times(judged, keep, is_inside & (kinds & (_INSERTS | mask("caption")) == 0))
     _keep_embeds(judged, keep, is_inside & (kinds & _INSERTS == 0))
+    _complete_steps(judged, keep, kinds & _INSERTS == 0)
     settle_links(judged, keep, is_written, chances)
     _drop_closing_appeals(judged, keep, chances)
     _settle_headings(judged, keep, is_written)
@@ -111,9 +115,25 @@ def _keep_entry_times(judged: Judged, keep: Array, could: Array) -> None:
 
 
 def _keep_embeds(judged: Judged, keep: Array, could: Array) -> None:
-    """Keeps the link to a film or a chart, whose few words say nothing of what it is worth."""
-    for number in (could & ~keep & (judged.shape.marks > 0)).nonzero()[0].tolist():
-        keep[number] = any(mark[1] == "embed" for mark in judged.blocks[number].marks)
+    """Keeps a diagram, and the link to a film or a file, whose few words say nothing of what it is worth."""
+    for number in (could & ~keep & (judged.shape.size > 0)).nonzero()[0].tolist():
+        block = judged.blocks[number]
+        keep[number] = (
+            block.node.tag == "svg"
+            or any(mark[1] == "embed" for mark in block.marks)
+            or any(_DOCUMENT.search(link.get("href", "")) for link in links_in(block))
+        )
+
+
+def _complete_steps(judged: Judged, keep: Array, could: Array) -> None:
+    """Keeps all of a numbered list of which a good part is kept: instructions are no use with gaps."""
+    size = judged.shape.size
+    done = 0
+    for node in [node for node in judged.page.nodes if node.tag == "ol"]:
+        if node.start >= done:
+            steps, done = slice(node.start, node.end), node.end
+            if size[steps] @ keep[steps] > 0.15 * size[steps].sum():
+                keep[steps] |= could[steps] & (judged.shape.linked[steps] < 0.5) & ~judged.is_control[steps]
 
 
 def _drop_closing_appeals(judged: Judged, keep: Array, chances: Array) -> None:

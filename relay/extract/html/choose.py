@@ -38,6 +38,7 @@ SHORT_PAGE_BYTES = 1000
 _LITTLE_CHARS, _LITTLE_STORY_CHARS = 200, 50
 # The chances at which a page is read as being of a type. To take another page for an article loses the most.
 _MANUAL, _THREAD, _MAYBE_ARTICLE, _SURELY_ARTICLE = 0.3, 0.25, 0.35, 0.95
+_RECIPE_FACT = 0.2
 _PARAGRAPH_BYTES = 200
 _SITE_PARTS = mask("navigation", "header", "footer", "aside", "related", "comments", "promotion")
 
@@ -96,6 +97,8 @@ def _by_type(judged: Judged, title: int | None, said: Declared) -> tuple[Array, 
     ):
         keep = article_body(judged, title)
         if _is_article(judged, keep):
+            if title is not None and _is_recipe(judged, title, said):
+                keep |= _recipe_facts(judged, title)
             return keep, {}, True
     keep = content_region(judged, title)
     posts = find_posts(judged, keep, title) if opinion.thread > _THREAD else {}
@@ -110,6 +113,19 @@ def _is_for_sale(judged: Judged, title: int | None, said: Declared) -> bool:
     shape, near = judged.shape, slice(title, title + 8) if title is not None else slice(0)
     is_price = (shape.characters[s.CURRENCY, near] > 0) & (shape.size[near] < 40) & (shape.linked[near] < 0.5)
     return bool((is_price & (judged.kinds[near] & mask("product") > 0)).any())
+
+
+def _is_recipe(judged: Judged, title: int, said: Declared) -> bool:
+    around = judged.blocks[title].node.element.iterancestors()
+    return "Recipe" in said.types or any(each.get("itemtype", "").endswith("/Recipe") for each in around)
+
+
+def _recipe_facts(judged: Judged, title: int) -> Array:
+    """A recipe reads like an article, but its amounts, times and short steps do not read like its text."""
+    is_own = judged.kinds & mask("comments", "related", "promotion", "form", "byline") == 0
+    is_own &= (judged.context.every > title) & (judged.opinion.content > _RECIPE_FACT)
+    facts: Array = content_region(judged, title) & is_own & (judged.shape.linked < 0.9)
+    return facts
 
 
 def _is_article(judged: Judged, body: Array) -> bool:

@@ -20,7 +20,7 @@ _WORDS = re.compile(
     r"\W*(?:loading(?: \w+)?|compare|quick ?(?:view|add|shop|buy)"
     r"|add to (?:cart|bag|basket|wish ?list|compare)"
     r"|add .{1,60} to (?:cart|compare|wish ?list)"
-    r"|(?:show|see|view|load|read) (?:more|less|details|product)|shop now|"
+    r"|(?:show|see|view|load|read) (?:more|less|details|product)|shop now|add a comment|"
     r"click to expand"
     r"|code: select all|\d* ?(?:reply|quote|share)|sort by|filters?"
     r"|skip (?:to|nav).*|back to top|jump to .*)\W*",

@@ -16,6 +16,11 @@ _NAME = re.compile(r"[^\W\d_][\w.'’-]*(?: [\w.'’-]+){0,3}")
 _NAME_BREAK = re.compile(r", | and | & ")
 _MAX_NAMES = 12
 _DAY = re.compile(r"\d{4}-\d\d(?:-\d\d)?")
+_UPDATED = re.compile(
+    r"(?:last |zuletzt )?(?:updated?|modified|edited|reviewed|revised|aktualisiert|geändert|mis à jour"
+    r"|modifié|actualizado|atualizado|aggiornato|bijgewerkt|обновлено)\b|(?:最終|最后)?更新",
+    re.IGNORECASE,
+)
 _WORDS = re.compile(r"\w+")
 _WORD = re.compile(r"[^\W\d_]+")
 
@@ -37,7 +42,7 @@ def opening(
     if not signed:
         return Opening(name, said.offer, repeats)
     author = said.metadata.author if _is_names(said.metadata.author) else ""
-    dates = _dates(iso_date(said.metadata.date), near)
+    dates = _dates(iso_date(said.metadata.date), near, author)
     line = " · ".join(filter(None, (author and f"By {author}", *dates)))
     known = {*_WORD.findall(line.lower())}
     for block in first:
@@ -78,7 +83,7 @@ def _is_names(author: str) -> bool:
     )
 
 
-def _dates(declared: str, near: list[Block]) -> list[str]:
+def _dates(declared: str, near: list[Block], author: str) -> list[str]:
     """The day as the page prints it, so that it can be quoted, and the declared day if that tells more."""
     day = found[0] if (found := _DAY.match(declared)) else ""
     printed = [(found, block) for block in near if len(block.text) < 200 and (found := find_date(block.text))]
@@ -89,5 +94,9 @@ def _dates(declared: str, near: list[Block]) -> list[str]:
         if len(block.text) <= _LINE_CHARS and block.link_chars < len(block.text):
             # It may be the day of an update, so it keeps its own words.
             label = block.text[: found.end()]
-            return list(filter(None, (day, label if day and len(label.split()) < 7 else found[0])))
+            if update := _UPDATED.search(label):
+                label = label[update.start() :]
+            elif not day or (author and author in label):
+                label = found[0]
+            return list(filter(None, (day, label if len(label.split()) < 7 else found[0])))
     return [day] if day else []

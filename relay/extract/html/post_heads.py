@@ -8,9 +8,10 @@ from itertools import islice, takewhile
 import numpy as np
 from msgspec import Struct
 
-from relay.extract.html.blocks import BLOCK_TAGS, BUTTON, TIME, Block, Node
+from relay.extract.html.blocks import BLOCK_TAGS, BUTTON, HEADINGS, TIME, Block, Node
 from relay.extract.html.judged import Judged, links_in
 from relay.extract.html.parts import Part, PostHead
+from relay.extract.html.replies import answered_posts
 from relay.extract.html.tree import Element, collapse, text_of
 from relay.extract.html.words import Array
 
@@ -41,10 +42,22 @@ _OTHER_DATE = re.compile(
     r"join|since|regist|seit|inscri|edit|modif|last|bearbeit|регистр|注册", re.IGNORECASE
 )
 _VOTES = re.compile(r"vote|(?<!reputation.)score|points|like|kudo")
+_STARS = re.compile(
+    r"(?:rated )?\d\d?(?:[.,]\d)? ?(?:stars?|out of \d+|/ ?(?:5|10)\b)[a-z ]{0,8}", re.IGNORECASE
+)
+_WRITERS_FIGURE = re.compile(r"reputation|karma")
 _COUNT = re.compile(r"(?:up ?vote )?([-+−]?\d[\d,.]*k?)(?: down ?vote)?", re.IGNORECASE)
 _ACCEPTED = re.compile(r"(?<!not.)(?<!un)accepted|best-?answer|(?:is|-)-?solution\b|\bsolved\b")
 _SIGNATURE = re.compile(r"signature|signatur|\bsig\b")
 _DIGITS = re.compile(r"\d+")
+_LAST_REPLY = re.compile(
+    r"\b(?:most recent|(?:last|latest) (?:post|reply|comment)|letzter beitrag|dernier message)"
+    r":? (?:by|von|par) ",
+    re.IGNORECASE,
+)
+_NUMBERED_LABEL = re.compile(r"[^\W\d_]+ #?\d{1,3}")
+_FIGURE = re.compile(r"\d[\d.,]*k?(?: [a-z ]+)?")
+_TALLY = re.compile(r"\d+ [^\W\d_]+")
 
 
 class Post(Struct):
@@ -81,15 +94,21 @@ class Thread:
         self._dates = _pick(judged, lines, _date_score)
         self.known = (0.6 * sum(map(bool, self._authors)) + 0.4 * sum(map(bool, self._dates))) / len(posts)
         """The share of the authors and dates that were found."""
+        # A list of topics names who replied last, beside words that someone else wrote.
+        if sum(any(_LAST_REPLY.search(line.block.text) for line in own) for own in lines) > 0.3 * len(posts):
+            self.known = 0
 
     def heads(self, keep: Array) -> dict[int, Part]:
         accepted = [_is_accepted(post) for post in self.posts]
+        answered = answered_posts([post.body for post in self.posts], [post.frame for post in self.posts])
         heads: dict[int, Part] = {}
         for place, post in enumerate(self.posts):
             fields = self._fields(place, keep)
             said = [text for _, text in fields] + ["accepted answer"] * (
                 accepted[place] and not all(accepted)
             )
+            if (other := answered[place]) is not None and (writer := self._authors[other]):
+                said.append(f"reply to {_name_in(writer)}")
             head = PostHead([line.block for line, _ in fields], list(dict.fromkeys(said)), post.body)
             heads[min([post.body.start, *post.before])] = head
         return heads
@@ -101,10 +120,16 @@ class Thread:
         fields = [(author, name)] if author else []
         if date and (date is not author or name != date.block.text):
             fields.append((date, _date_in(date, name)))
+        for line, _ in fields[:]:
+            if (votes := _votes_within(line)) and not any(votes in said for _, said in fields):
+                fields.append((line, votes))
         profile = _profile(author, date, post)
+        marks = _marks(self._lines[place])
         for line in self._lines[place]:
             text = line.block.text
-            keep[line.number] = False
+            keep[line.number] = line.number in marks
+            if line.number in marks and line is not author and line is not date:
+                continue
             if (
                 line is author
                 or line is date
@@ -113,7 +138,9 @@ class Thread:
                 continue
             if votes := _votes(line):
                 fields.append((line, votes))
-            elif line.form in self._common or line.is_unlikely or not _WORD.search(text):
+            elif _STARS.fullmatch(text) and line.number not in profile:
+                fields.append((line, text))
+            elif line.form in self._common or line.is_unlikely or not _WORD.search(text) or _is_tally(line):
                 continue
             elif line.block.link_chars > 0.8 * len(text):
                 keep[line.number] = author is None and line.is_before
@@ -127,6 +154,13 @@ class Thread:
         keep[body] = ~(self._judged.is_control[body] & self._is_repeated[body])
         keep[[line.number for line, _ in fields]] = True
         return fields
+
+
+def _is_tally(line: _Line) -> bool:
+    """Whether it counts something other than the post: an editor's reputation, or "2 Answers" above it."""
+    if line.block.node.tag in HEADINGS:
+        return line.is_before and bool(_TALLY.fullmatch(line.block.text))
+    return line.block.text[0].isdigit() and bool(_WRITERS_FIGURE.search(line.names))
 
 
 def _says_again(text: str, field: str) -> bool:
@@ -218,6 +252,11 @@ def _author_score(line: _Line, common: set[str]) -> float:
         return 0
     has_profile = any(_PROFILE.search(link.get("href", "").lower()) for link in links_in(block))
     is_named = bool(_AUTHOR.search(line.names))
+    is_figure = _FIGURE.fullmatch(block.text) or (
+        line.form in common and _NUMBERED_LABEL.fullmatch(block.text)
+    )
+    if is_figure and not (has_profile or is_named):
+        return 0
     if not has_profile and (len(block.text) > _BADGE_CHARS or _DATE.search(block.text)) and not is_named:
         return 0
     return (
@@ -276,6 +315,7 @@ def _date_in(line: _Line, name: str) -> str:
         return f"{own} ({day})" if _DAY.fullmatch(day) and day[:4] not in own else own
     if text != name and name and _DATE.search(rest := text.partition(name)[2]):
         text = rest
+    text = " | ".join(filter(_DATE.search, text.split(" | "))) or text
     return _POST_NUMBER.sub("", text).strip(" »•·|,:-–—")
 
 
@@ -293,13 +333,51 @@ def _profile(author: _Line | None, date: _Line | None, post: Post) -> range:
 
 def _votes(line: _Line) -> str:
     text = line.block.text
-    kind = _VOTES.search(line.names)
-    if not kind or len(text) > _BADGE_CHARS or "reputation" in line.names or not _DIGITS.search(text):
+    if len(text) > _BADGE_CHARS or "reputation" in line.names or not _DIGITS.search(text):
         return ""
-    if not (count := _COUNT.fullmatch(text)):
-        return text
-    unit = "like" if kind[0] in ("like", "kudo") else "vote"
+    count = _COUNT.fullmatch(text)
+    kinds = _VOTES.findall(line.names) or ["vote"] * bool(count and _is_between_arrows(line.block))
+    if not kinds or not count:
+        return text if kinds else ""
+    if set(kinds) == {"score"}:
+        # It may as well be a reviewer's mark.
+        return f"score {count[1]}"
+    unit = "like" if kinds[0] in ("like", "kudo") else "vote"
     return f"{count[1]} {unit}{'s' * (count[1] != '1')}"
+
+
+def _is_between_arrows(block: Block) -> bool:
+    element = block.node.element
+    return all(
+        each is not None
+        and "vote" in f"{_classes(each)} {each.get('aria-label')} {each.get('title')}".lower()
+        for each in (element.getprevious(), element.getnext())
+    )
+
+
+def _votes_within(line: _Line) -> str:
+    """Such as "12 points", on the line of the author or the date."""
+    texts = [
+        text
+        for each in _inline_parts(line.block)
+        if _VOTES.search(names := _classes(each))
+        and not (_WRITERS_FIGURE.search(names) or "user" in names)
+        and _TALLY.fullmatch((text := collapse(text_of(each))).lstrip("-−"))
+        and text in line.block.text
+    ]
+    # A page may hold the count as it would be after a vote down and after a vote up, on each side of it.
+    return texts[len(texts) // 2] if texts else ""
+
+
+def _marks(lines: list[_Line]) -> set[int]:
+    """A review's several scores, which mean nothing without the labels among them."""
+    pairs = [
+        range(parent.start, parent.end)
+        for line in lines
+        if "score" in line.names and line.block.text[0].isdigit() and not _WRITERS_FIGURE.search(line.names)
+        if (parent := line.block.node.parent) and parent.end - parent.start == 2
+    ]
+    return {number for pair in pairs for number in pair} if len(set(pairs)) > 1 else set()
 
 
 def _is_accepted(post: Post) -> bool:
