@@ -127,6 +127,15 @@ def test_numbered_steps_have_no_gaps():
     assert {"2. Stir.", "3. Cool.", "5. Serve."} <= set(lines(text))
 
 
+def test_each_item_of_a_list_keeps_its_amount():
+    items = "".join(
+        f"<li class=row><div class=meta>{n}07</div><div class=what><p>{ENGLISH.format(n)}</p></div>"
+        for n in range(1, 5)
+    )
+    text = read(site(f"{prose()}<div class=box><ul class=rows>{items}</ul></div>{prose(first=7)}")).text
+    assert {"- 107", "- 207", "- 307", "- 407"} <= set(lines(text))
+
+
 def test_an_article_keeps_its_diagrams_and_files_in_boxes():
     labels = "".join(f"<text>{label}</text>" for label in ("Sensor", "Gateway", "Archive"))
     files = "".join(f"<div class=dl><a href=/f/{name}.pdf>Form {name}</a></div>" for name in "ABC")
@@ -134,3 +143,8 @@ def test_an_article_keeps_its_diagrams_and_files_in_boxes():
     text = read(site(prose() + boxes + prose(first=7))).text
     for fact in ("Sensor; Gateway; Archive", "/f/A.pdf", "/f/C.pdf"):
         assert fact in text
+
+
+def test_a_link_to_an_authors_page_names_the_author():
+    html = site("<div><a href=/author/ana-reis>Ana Reis</a> / Wire / 5 March 2024</div>" + prose())
+    assert lines(read(html).text)[1] == "By Ana Reis · 5 March 2024"

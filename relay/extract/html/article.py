@@ -20,6 +20,8 @@ _INFORMATIVE = mask("product", "review", "panel", "table")
 _NOT_A_LEAD = _SUSPECT | mask("aside", "unseen", "caption")
 # The chance of being text that is enough for a block, by where it stands.
 _IN_BOX, _AFTER_TEXT, _AMONG_TEXT, _DATA = 0.5, 0.3, 0.12, 0.02
+# How much of a list must be kept for the rest to follow.
+_LIST_SHARES = {"ol": 0.15, "ul": 0.5}
 _LEAD_CHARS = 60
 _LEAD_REACH = 30
 _STORY_CHARS = 500
@@ -60,7 +62,7 @@ def article_body(judged: Judged, title: int | None) -> Array:
     keep: Array = in_reach & ((chances > enough) | (is_informative & (judged.opinion.content > 0.3)))
     _keep_entry_times(judged, keep, is_inside & (kinds & (_INSERTS | mask("caption")) == 0))
     _keep_embeds(judged, keep, is_inside & (kinds & _INSERTS == 0))
-    _complete_steps(judged, keep, kinds & _INSERTS == 0)
+    _complete_lists(judged, keep, kinds & _INSERTS == 0)
     settle_links(judged, keep, is_written, chances)
     _drop_closing_appeals(judged, keep, chances)
     _settle_headings(judged, keep, is_written)
@@ -125,15 +127,15 @@ def _keep_embeds(judged: Judged, keep: Array, could: Array) -> None:
         )
 
 
-def _complete_steps(judged: Judged, keep: Array, could: Array) -> None:
-    """Keeps all of a numbered list of which a good part is kept: instructions are no use with gaps."""
+def _complete_lists(judged: Judged, keep: Array, could: Array) -> None:
+    """Keeps all of a list of which a good part is kept: steps and amounts are no use with gaps."""
     size = judged.shape.size
     done = 0
-    for node in [node for node in judged.page.nodes if node.tag == "ol"]:
+    for node in [node for node in judged.page.nodes if node.tag in _LIST_SHARES]:
         if node.start >= done:
-            steps, done = slice(node.start, node.end), node.end
-            if size[steps] @ keep[steps] > 0.15 * size[steps].sum():
-                keep[steps] |= could[steps] & (judged.shape.linked[steps] < 0.5) & ~judged.is_control[steps]
+            span, done = slice(node.start, node.end), node.end
+            if size[span] @ keep[span] > _LIST_SHARES[node.tag] * size[span].sum():
+                keep[span] |= could[span] & (judged.shape.linked[span] < 0.5) & ~judged.is_control[span]
 
 
 def _drop_closing_appeals(judged: Judged, keep: Array, chances: Array) -> None:

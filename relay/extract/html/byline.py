@@ -4,9 +4,10 @@ import re
 from itertools import islice
 
 from relay.extract.html.blocks import Block, Page
-from relay.extract.html.tree import Index, text_of
+from relay.extract.html.tree import Element, Index, text_of
 
 _AUTHOR = re.compile(r"author|byline|autor|auteur")
+_AUTHORS_PAGE = re.compile(r"/(?:authors?|autor|auteur)[/-]\w")
 _BY = r"(?i:(?:(?:written|posted) )?by|von|par|por|door|author|autor)(?::? )"
 _NAME = r"(?:[^\W\d_a-z][\w.'’-]{1,20} ){1,2}[^\W\d_a-z][\w'’-]{1,20}"
 _SIGNED = re.compile(rf"{_BY}({_NAME})(?: ?[|,·•/]| on | am |$)")
@@ -29,8 +30,7 @@ def byline(page: Page) -> str:
         marked = [
             text_of(each)
             for each in islice(block.node.element.iter(), 12)
-            if len(each) < 3
-            and _AUTHOR.search(f"{each.get(b'class')} {each.get(b'rel')} {each.get(b'itemprop')}".lower())
+            if len(each) < 3 and _is_authors(each)
         ]
         for text in reversed(marked):
             name = " ".join(text[:200].split())
@@ -38,6 +38,11 @@ def byline(page: Page) -> str:
             if 2 < len(name) < 40 and name in block.text and not _NOT_A_NAME.search(name):
                 return name
     return ""
+
+
+def _is_authors(element: Element) -> bool:
+    names = f"{element.get(b'class')} {element.get(b'rel')} {element.get(b'itemprop')}".lower()
+    return bool(_AUTHOR.search(names) or _AUTHORS_PAGE.search(element.get("href", "")))
 
 
 def marked_date(index: Index, page: Page) -> str:
