@@ -1,6 +1,6 @@
 # The relay with a browser. After `make image`, from the repository's root:
 #   podman build -f deploy/browser.Containerfile -t searxng-relay:browser deploy
-# docs/browser.md says how to run it. Rebuild it whenever Debian updates Chromium.
+# Run it with --cap-add=SYS_CHROOT: see docs/browser.md. Rebuild it whenever Debian updates Chromium.
 ARG RELAY=localhost/searxng-relay
 FROM $RELAY AS relay
 
