@@ -95,10 +95,11 @@ class ExfiltrationGuard:
         run = letters(mentions.LINK.sub("", " ".join(inside)))
 
         def add(stored: bytes | None) -> bytes:
-            names = sorted((old := _record(stored)).named | set(map(_hash, named)))
+            names = (old := _record(stored)).named | set(map(_hash, named))
             kept = old.inside if run in old.inside else (old.inside + run)[-_MAX_INSIDE:]
-            forgot = old.forgot or len(names) > _MAX_NAMED
-            return msgspec.msgpack.encode(_Record(set(names[:_MAX_NAMED]), old.spent, kept, forgot))
+            if too_many := len(names) > _MAX_NAMED:
+                names = set(sorted(names)[:_MAX_NAMED])
+            return msgspec.msgpack.encode(_Record(names, old.spent, kept, old.forgot or too_many))
 
         if named or run or not await self._store.touch(key("guard", caller), idle_seconds(caller)):
             await self._store.update(key("guard", caller), add, idle_seconds(caller))
