@@ -18,7 +18,7 @@ from relay.sandbox.wire import MessageKind, Order
 
 _FIRST_READ = 65536
 _DEATH_SECONDS = 1
-_DEATHS = {None: "parent_died", wire.EXIT_MEMORY: "memory", -signal.SIGXCPU: "cpu", -signal.SIGKILL: "killed"}
+_DEATHS = {wire.EXIT_MEMORY: "memory", -signal.SIGXCPU: "cpu", -signal.SIGKILL: "killed"}
 
 Alarm = tuple[float, Callable[[], None]]
 
@@ -28,6 +28,13 @@ class ChannelLost(Exception):
 
     def __init__(self, reason: str) -> None:
         self.reason = reason
+
+
+class ParentDied(ChannelLost):
+    """Every worker went with the process that forked them, so the document is not to blame."""
+
+    def __init__(self) -> None:
+        super().__init__("parent_died")
 
 
 class WorkerChannel:
@@ -169,6 +176,7 @@ class WorkerChannel:
     async def _death(self) -> ChannelLost:
         with trio.move_on_after(_DEATH_SECONDS):
             await self._child.ended.wait()
-            return ChannelLost(_DEATHS.get(self._child.exit_code, "crashed"))
+            code = self._child.exit_code
+            return ParentDied() if code is None else ChannelLost(_DEATHS.get(code, "crashed"))
         # It hung up and lives on.
         return ChannelLost("bad_reply")

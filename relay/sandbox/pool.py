@@ -13,7 +13,7 @@ from relay.events.reading import WorkerLost
 from relay.events.sandbox import JobFailed
 from relay.extract.jobs import Job
 from relay.sandbox import lockdown, wire
-from relay.sandbox.channel import Alarm, ChannelLost, WorkerChannel
+from relay.sandbox.channel import Alarm, ChannelLost, ParentDied, WorkerChannel
 from relay.sandbox.fork_client import ForkServerClient
 from relay.sandbox.limits import Limits
 from relay.sandbox.scheduler import Lane, Scheduler, Turn, usable_cores
@@ -124,7 +124,7 @@ class Pool:
                 return await channel.pipe(data)
             except ChannelLost as error:
                 self._emit(WorkerLost(reason=error.reason), caller)
-                raise _explain(error.reason) from None
+                raise _explain(error) from None
             finally:
                 channel.kill()
 
@@ -159,7 +159,7 @@ class Pool:
             channel.kill()
             if isinstance(error, ChannelLost):
                 self._emit(WorkerLost(reason=error.reason), caller)
-                raise _explain(error.reason) from None
+                raise _explain(error) from None
             # A caller that merely went away says nothing about the worker.
             if trio.current_time() >= give_up_at or not caller.deadline.remaining:
                 self._emit(WorkerLost(reason="timeout"), caller)
@@ -254,7 +254,7 @@ def _cannot_start() -> Unavailable:
     return Unavailable("no_worker", "No parser could be started. Ask the operator to check the relay's log.")
 
 
-def _explain(reason: str) -> RelayError:
-    if reason == "parent_died":
+def _explain(lost: ChannelLost) -> RelayError:
+    if isinstance(lost, ParentDied):
         return JobInterrupted("worker_lost", "The parsers were restarted during this call. Try again.")
-    return ParserFailed(f"worker_{reason}", _LOSSES[reason])
+    return ParserFailed(f"worker_{lost.reason}", _LOSSES[lost.reason])

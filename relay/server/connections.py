@@ -30,7 +30,7 @@ WRITE_SECONDS = 30.0
 LINGER_SECONDS = 2.0
 MAX_HEADER_BYTES = 32_768
 
-App = Callable[[Any, Any, Any], Awaitable[None]]
+AsgiApp = Callable[[Any, Any, Any], Awaitable[None]]
 
 
 class _Http11(H11Protocol):
@@ -84,7 +84,7 @@ class ClientConnection:
         self.scope = trio.CancelScope(deadline=trio.current_time() + HEADER_SECONDS)
         return True
 
-    async def run(self, app: App, config: Config, context: WorkerContext) -> None:
+    async def run(self, app: AsgiApp, config: Config, context: WorkerContext) -> None:
         with self.scope, suppress(OSError):
             client = self._tcp.socket.getpeername()[:2]
             state = ConnectionState({"client": self})
@@ -158,7 +158,7 @@ class ClientConnection:
 class ClientConnections:
     """Every open connection. When they are too many, the one longest without a request makes room."""
 
-    def __init__(self, app: App, limit: int, choose: tls.Choose | None, emit: Emit) -> None:
+    def __init__(self, app: AsgiApp, limit: int, choose: tls.Choose | None, emit: Emit) -> None:
         self._choose = choose
         self._app = app
         self._limit = limit

@@ -34,7 +34,7 @@ _RUNS_IN_RECORD = 400
 _PROGRESS_BYTES = 128
 
 
-class Progress(Struct, array_like=True):
+class ErasureProgress(Struct, array_like=True):
     chain: str = ""
     expired: int = 0
     """Retention has dealt with every record up to this one."""
@@ -53,11 +53,11 @@ def erasure_path(log: Path) -> Path:
     return log.with_name(f".{log.name}.erasure")
 
 
-def read_progress(log: Path) -> Progress:
+def read_progress(log: Path) -> ErasureProgress:
     """It makes the file, so that the relay's user owns it before a backup takes it as a lock."""
     with opened(erasure_path(log)) as file, suppress(ValueError):
-        return msgspec.json.decode(os.read(file, _PROGRESS_BYTES), type=Progress)
-    return Progress()
+        return msgspec.json.decode(os.read(file, _PROGRESS_BYTES), type=ErasureProgress)
+    return ErasureProgress()
 
 
 class Eraser:
@@ -67,7 +67,7 @@ class Eraser:
         self._signer = signer
         self._elsewhere = elsewhere
         self._file = AuditFile(log, signer)
-        self._progress = Progress()
+        self._progress = ErasureProgress()
 
     def erase(self, calls: Numbers, reason: str, again: Numbers) -> Erased:
         """`again` are calls that earlier erasures name, but of which something is left."""
@@ -92,7 +92,7 @@ class Eraser:
         with opened(erasure_path(self._log)) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             head, progress = self._file.append(()), read_progress(self._log)
-            self._progress = progress if progress.chain == head.chain else Progress(head.chain)
+            self._progress = progress if progress.chain == head.chain else ErasureProgress(head.chain)
             yield head
 
     def _erase(self, head: Head, calls: Numbers, reason: str, again: Numbers) -> Erased:

@@ -29,7 +29,7 @@ from relay.extract.pdf.annotations import read_string
 from relay.extract.pdf.headings import mark_headings
 from relay.extract.pdf.layout import lay_out
 from relay.extract.pdf.margins import drop_repeats
-from relay.extract.pdf.model import Block, PageContent
+from relay.extract.pdf.model import PageContent, PdfBlock
 from relay.extract.pdf.outline import place_entries, read_outline
 from relay.extract.pdf.page import read_page
 from relay.extract.pdf.writing import write_pages
@@ -57,7 +57,7 @@ def _read(pdf: pypdfium2.PdfDocument, job: Extract) -> Document:
     pdf.init_forms()
     count, outline = len(pdf), read_outline(pdf)
     pages: list[PageContent] = []
-    layouts: list[list[Block]] = []
+    layouts: list[list[PdfBlock]] = []
     size = 0
     while len(pages) < count and size <= job.options.max_chars:
         page, top = _page(pdf, len(pages), job)

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from itertools import pairwise
 
 from relay.extract.pdf.gutters import Gap
-from relay.extract.pdf.model import Block, Box, Span, around
+from relay.extract.pdf.model import Box, PdfBlock, Span, around
 from relay.extract.pdf.phrases import FIGURE, ITEM, find_rows
 
 _SAMPLE = 20
@@ -13,7 +13,7 @@ _SAMPLE = 20
 def gaps_between_flows(columns: list[list[Box]], gaps: list[Gap], em: float) -> list[Gap]:
     """Those of the gaps between `columns` that no row reaches across."""
     texts = [[item for item in column if isinstance(item, Span)] for column in columns]
-    blocks = [any(isinstance(item, Block) for item in column) for column in columns]
+    blocks = [any(isinstance(item, PdfBlock) for item in column) for column in columns]
     prose = [_is_prose(text) for text in texts]
     found = [gap for at, gap in enumerate(gaps) if blocks[at] or blocks[at + 1] or _parts(texts, prose, at)]
     if found:

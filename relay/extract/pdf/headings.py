@@ -12,7 +12,7 @@ from functools import cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from relay.extract.pdf.model import Block, PageContent, Paragraph, Span, Table
+from relay.extract.pdf.model import PageContent, Paragraph, PdfBlock, Span, Table
 from relay.extract.pdf.paragraphs import CAPTION, LEADER
 from relay.extract.pdf.phrases import BULLETS, ITEM
 
@@ -43,7 +43,7 @@ class _Look(Struct, frozen=True):
         return _Look(line.size, line.bold, line.font, line.colour)
 
 
-def mark_headings(pages: list[list[Block]], facts: list[PageContent]) -> None:
+def mark_headings(pages: list[list[PdfBlock]], facts: list[PageContent]) -> None:
     paragraphs = [block for blocks in pages for block in blocks if isinstance(block, Paragraph)]
     for paragraph in paragraphs:
         if paragraph.lines[0].level and not paragraph.level and len(paragraph.text) <= _MAX_CHARS:
@@ -72,7 +72,7 @@ def mark_headings(pages: list[list[Block]], facts: list[PageContent]) -> None:
         _join_lines(blocks, guessed)
 
 
-def _join_lines(blocks: list[Block], guessed: set[int]) -> None:
+def _join_lines(blocks: list[PdfBlock], guessed: set[int]) -> None:
     """The lines of a title may be set far enough apart to pass for two."""
     for at in range(len(blocks) - 1, 0, -1):
         upper, lower = blocks[at - 1 : at + 1]
@@ -96,7 +96,7 @@ def _rank(paragraph: Paragraph) -> tuple[int, bool, int]:
     return round(first.size), first.bold, -max((number[1] or "").count("."), 0) if number else 0
 
 
-def _body(layouts: list[list[Block]], pages: list[PageContent]) -> _Look:
+def _body(layouts: list[list[PdfBlock]], pages: list[PageContent]) -> _Look:
     """The look of most of the running text. Small print must be far more common to count as that."""
     counts: dict[tuple[float, bool, str, int], int] = defaultdict(int)
     for blocks, page in zip(layouts, pages, strict=True):
@@ -120,7 +120,7 @@ def _body(layouts: list[list[Block]], pages: list[PageContent]) -> _Look:
     return _Look(*max(common, key=lambda look: (look[0], counts[look]), default=(10, False, "", 0)))
 
 
-def _headings(blocks: list[Block], page: PageContent, body: _Look) -> Iterator[Paragraph]:
+def _headings(blocks: list[PdfBlock], page: PageContent, body: _Look) -> Iterator[Paragraph]:
     _join_numbers(blocks, body)
     lines = (line for block in blocks if isinstance(block, Paragraph) for line in block.lines)
     is_contents = cache(lambda: sum(map(_is_entry, lines)) > 3)
@@ -132,7 +132,7 @@ def _headings(blocks: list[Block], page: PageContent, body: _Look) -> Iterator[P
                 yield block
 
 
-def _join_numbers(blocks: list[Block], body: _Look) -> None:
+def _join_numbers(blocks: list[PdfBlock], body: _Look) -> None:
     """A chapter's number often has a line of its own above the title."""
     for at in range(len(blocks) - 2, -1, -1):
         number, title = blocks[at : at + 2]
@@ -179,7 +179,7 @@ def _could_be_heading(block: Paragraph, body: _Look) -> bool:
 
 
 def _is_heading(
-    block: Paragraph, before: Block | None, after: list[Block], page: PageContent, body: _Look
+    block: Paragraph, before: PdfBlock | None, after: list[PdfBlock], page: PageContent, body: _Look
 ) -> bool:
     """The less its type stands out, the more its place must speak for it."""
     first, text = block.lines[0], block.text
@@ -221,7 +221,7 @@ def _is_heading(
     return space > 0.8 and below is not None and _is_plain_heading(block, below, body)
 
 
-def _leads(block: Paragraph, following: list[Block], is_strong: bool) -> bool:
+def _leads(block: Paragraph, following: list[PdfBlock], is_strong: bool) -> bool:
     """Whether a table or real text begins soon below it, unlike below the labels of a chart."""
     if not following or following[0].top - block.bottom > (12 if is_strong else 6) * block.lines[0].size:
         return False

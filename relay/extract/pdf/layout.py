@@ -5,7 +5,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from relay.extract.pdf.margins import split_line_numbers, split_margins
-from relay.extract.pdf.model import Block, Box, Drawing, PageContent, Paragraph, RuledLine, Span, around
+from relay.extract.pdf.model import Box, Drawing, PageContent, Paragraph, PdfBlock, RuledLine, Span, around
 from relay.extract.pdf.order import LineFlow, OrderFinder
 from relay.extract.pdf.paragraphs import ENDS, find_paragraphs, usual_step
 from relay.extract.pdf.phrases import find_phrases, find_rows, join_turned, with_markers
@@ -15,7 +15,7 @@ from relay.extract.pdf.tables.ruled import find_ruled_tables
 _MAX_PICTURES = 50
 
 
-def lay_out(page: PageContent) -> list[Block]:
+def lay_out(page: PageContent) -> list[PdfBlock]:
     phrases = find_phrases([span for span in page.spans if not span.turned], page.drawing.vertical)
     turned = join_turned([span for span in page.spans if span.turned])
     if not phrases:
@@ -36,7 +36,7 @@ def lay_out(page: PageContent) -> list[Block]:
     reader = OrderFinder(drawing, em, phrases, page.vertical)
     parts = list(reader.read([*phrases, *tables, *_obstacles(drawing.pictures, [*phrases, *tables])]))
     usual = usual_step([part.lines for part in parts if isinstance(part, LineFlow)])
-    blocks: list[Block] = []
+    blocks: list[PdfBlock] = []
     for part in parts:
         if isinstance(part, LineFlow):
             _add_column(blocks, find_paragraphs(part.lines, usual))
@@ -49,7 +49,7 @@ def _alone(span: Span) -> Paragraph:
     return Paragraph(*around([span]), [span], [False], "side")
 
 
-def _add_column(blocks: list[Block], paragraphs: list[Paragraph]) -> None:
+def _add_column(blocks: list[PdfBlock], paragraphs: list[Paragraph]) -> None:
     """A sentence that stops at the foot of one column goes on at the head of the next."""
     first = paragraphs[0]
     if blocks and first.lines[0].text[0].islower():

@@ -9,7 +9,7 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import Literal
 
-from relay.extract.pdf.model import Block, Paragraph, Span, around
+from relay.extract.pdf.model import Paragraph, PdfBlock, Span, around
 from relay.extract.pdf.phrases import find_rows, join
 
 # Shares of the page's height.
@@ -25,7 +25,7 @@ _PAGE_NUMBER = re.compile(
 
 
 def split_margins(
-    rows: list[list[Span]], tables: list[Block], height: float, em: float
+    rows: list[list[Span]], tables: list[PdfBlock], height: float, em: float
 ) -> tuple[list[Paragraph], list[Span], list[Paragraph]]:
     """What stands apart at the top, the body, and what stands apart at the bottom."""
     ceiling = min([_TOP * height, *(table.top for table in tables)])
@@ -122,7 +122,7 @@ def _count_lines(numbers: list[Span], words: list[Span]) -> bool:
     return 0 < len(beside) < 1.15 * counted + 1 and running > 0.3 * len(beside)
 
 
-def drop_repeats(pages: list[list[Block]]) -> list[str]:
+def drop_repeats(pages: list[list[PdfBlock]]) -> list[str]:
     """Removes page numbers and running text. Gives that text, once, unless the first page opens with it."""
     if len(pages) < 2:
         return []

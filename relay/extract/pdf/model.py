@@ -113,7 +113,7 @@ class Paragraph(Box):
         return " ".join([line.text for line in self.lines])
 
 
-Block = Paragraph | Table
+PdfBlock = Paragraph | Table
 
 
 def around(boxes: Sequence[Box]) -> tuple[float, float, float, float]:

@@ -23,7 +23,7 @@ from relay.extract.pdf.gutters import (
     is_free,
     shared_gaps,
 )
-from relay.extract.pdf.model import Block, Box, Drawing, Span, Table
+from relay.extract.pdf.model import Box, Drawing, PdfBlock, Span, Table
 from relay.extract.pdf.phrases import find_rows, join
 from relay.extract.pdf.tables.aligned import aligned_table, table_extent, title_bands
 from relay.extract.pdf.tables.judge import (
@@ -52,7 +52,7 @@ class OrderFinder:
         self.drawing, self.em, self.phrases = drawing, em, phrases
         self.vertical = vertical
 
-    def read(self, items: list[Box], depth: int = 0) -> Iterator[LineFlow | Block]:
+    def read(self, items: list[Box], depth: int = 0) -> Iterator[LineFlow | PdfBlock]:
         """Each item is a phrase, a table, or the bare box of a picture."""
         bands = find_bands(items)
         if len(bands) == len(items) and all(type(item) is Span for item in items):
@@ -127,14 +127,14 @@ def _items(bands: list[Band]) -> list[Box]:
     return [item for band in bands for item in band.items]
 
 
-def _plain(items: list[Box]) -> Iterator[LineFlow | Block]:
+def _plain(items: list[Box]) -> Iterator[LineFlow | PdfBlock]:
     for kind, group in groupby((item for item in items if type(item) is not Box), type):
         if kind is Span:
             yield LineFlow(
                 [join(row) if len(row) > 1 else row[0] for row in find_rows(cast(list[Span], list(group)))]
             )
         else:
-            yield from cast(Iterator[Block], group)
+            yield from cast(Iterator[PdfBlock], group)
 
 
 def _cut(items: list[Box], gaps: list[Gap]) -> list[list[Box]]:

@@ -10,7 +10,7 @@ import pypdfium2
 from msgspec import Struct
 from pypdfium2 import raw
 
-from relay.extract.pdf.model import Block, Paragraph, Span, Table, around
+from relay.extract.pdf.model import Paragraph, PdfBlock, Span, Table, around
 
 MAX_ENTRIES = 5000
 _MAX_CHARS = 200
@@ -51,7 +51,7 @@ def _key(text: str) -> str:
     return _NOT_LETTERS.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
-def place_entries(blocks: list[Block], entries: list[OutlineEntry], page_top: float) -> list[Block]:
+def place_entries(blocks: list[PdfBlock], entries: list[OutlineEntry], page_top: float) -> list[PdfBlock]:
     """Make a heading of the lines that spell each title, or else add one where the entry points."""
     if not entries:
         return blocks
@@ -92,8 +92,8 @@ def place_entries(blocks: list[Block], entries: list[OutlineEntry], page_top: fl
     return placed
 
 
-def _part(blocks: list[Block], named: dict[int, int], entries: list[OutlineEntry]) -> list[Block]:
-    parted: list[Block] = []
+def _part(blocks: list[PdfBlock], named: dict[int, int], entries: list[OutlineEntry]) -> list[PdfBlock]:
+    parted: list[PdfBlock] = []
     before = None
     for block in blocks:
         if not isinstance(block, Paragraph) or not any(id(line) in named for line in block.lines):

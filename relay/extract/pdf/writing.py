@@ -9,7 +9,7 @@ from relay.extract.invisible import strip_invisible
 from relay.extract.page_markers import UNREADABLE, marker
 from relay.extract.pdf.hyphens import mend_hyphens
 from relay.extract.pdf.inline import render
-from relay.extract.pdf.model import Block, PageContent, Paragraph, Table
+from relay.extract.pdf.model import PageContent, Paragraph, PdfBlock, Table
 from relay.extract.pdf.paragraphs import LEADER, unwrap
 from relay.extract.pdf.phrases import BULLETS
 
@@ -24,7 +24,7 @@ _IN_DOUBT = "[The columns of this table are in doubt. Values that share a cell a
 
 
 def write_pages(
-    pages: list[PageContent], layouts: list[list[Block]], remarks: list[str], count: int, max_chars: int
+    pages: list[PageContent], layouts: list[list[PdfBlock]], remarks: list[str], count: int, max_chars: int
 ) -> str:
     """`remarks` end the last page. `count` is the number of pages in the file."""
     writer = markdown.Writer(max_chars)
@@ -80,7 +80,7 @@ def _is_typewritten(pages: list[PageContent]) -> bool:
     return typed > 0 and typed > 0.7 * sum([len(span.text) for page in pages for span in page.spans])
 
 
-def _is_code(block: Block) -> bool:
+def _is_code(block: PdfBlock) -> bool:
     if not isinstance(block, Paragraph) or block.level or block.margin:
         return False
     return block.lines[0].fixed_pitch and all(line.fixed_pitch and not line.marked for line in block.lines)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from relay.extract.pdf.model import Block, Box, Drawing, RuledLine, Span
+from relay.extract.pdf.model import Box, Drawing, PdfBlock, RuledLine, Span
 from relay.extract.pdf.paragraphs import CAPTION
 from relay.extract.pdf.phrases import FIGURE, ITEM, find_rows
 from relay.extract.pdf.tables.cells import build_table
@@ -34,7 +34,7 @@ class _Phrases:
         )
 
 
-def find_ruled_tables(phrases: list[Span], drawing: Drawing) -> tuple[list[Block], list[Span]]:
+def find_ruled_tables(phrases: list[Span], drawing: Drawing) -> tuple[list[PdfBlock], list[Span]]:
     """The tables and forms, and the phrases outside them."""
     if sum([rule.end - rule.start > _MIN_WIDTH for rule in drawing.horizontal]) < 2:
         return [], phrases
@@ -48,12 +48,12 @@ def find_ruled_tables(phrases: list[Span], drawing: Drawing) -> tuple[list[Block
     stacks.sort(key=lambda stack: stack.top - stack.bottom)
     regions = [(stack, rules_within(drawing, stack), False) for stack in stacks]
     regions += ((box, own, True) for box, own in grids)
-    tables: list[Block] = []
+    tables: list[PdfBlock] = []
     for box, own, is_grid in regions:
         lines = free.lines(box)
         if sum(len(line) > 1 for line in lines) < 1 or len(lines) < 2 or is_chart(box, drawing, lines):
             continue
-        block: Block | None = None
+        block: PdfBlock | None = None
         if is_uneven(box, own) and is_grid:
             block = read_form(lines, own)
         elif is_grid or not is_code(lines, phrases):
