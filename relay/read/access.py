@@ -5,13 +5,15 @@ browser service may end up elsewhere, and a cached page may have been read under
 
 1. `authorize` checks the caller's URL and gives a `Grant`, without which there is no cache key or `Fetcher`.
 2. `authorize_hop` runs before every request that a `Fetcher` sends, redirects, refreshes and frames
-   included, and `authorize_issuer` before the download of a missing certificate.
+   included. A browser's request passes `authorize_subresource` first. `authorize_issuer` runs before the
+   download of a missing certificate.
 3. `authorize_third_party` runs before an outside service hears of the URL, and `authorize_landing` on the URL
    at which that service says it found the page.
 4. `authorize_page` runs on every page before it is returned, whether it is new or from the cache.
 
 Each reads POLICY_FILE and DOMAINS_FILE as they are at that moment. The check of addresses is one layer down,
-in `GuardedClient`, because it must judge the very address that is dialled.
+in `GuardedClient`, because it must judge the very address that is dialled. docs/architecture.md puts these
+in order with the checks of the call path and of the browser.
 """
 
 from collections.abc import Sequence
@@ -34,6 +36,7 @@ from relay.read.page import FetchedPage
 from relay.read.request import ReadRequest
 from relay.read.robots import AuthorizeRedirect, RobotsFiles
 from relay.settings import Settings
+from relay.settings.domains import DomainList
 from relay.store.keys import digest
 
 # RFC 6761, 6762 and 8375, and the names that ICANN keeps out of the root because networks use them.
@@ -66,11 +69,14 @@ class Grant(Struct, frozen=True):
     request: ReadRequest
     login: Login | None = None
     permit: Permit = Permit()
+    blocks: tuple[DomainList, ...] = ()
+    """Those of DOMAINS_FILE."""
 
     @property
     def policy_digest(self) -> str:
         """Equal for callers who would be shown the same pages of this site."""
-        return digest([rules.digest for rules in self.permit.rules], self.login and self.login.tag)
+        lists = [rules.digest for rules in self.permit.rules], [each.digest for each in self.blocks]
+        return digest(*lists, self.login and self.login.tag)
 
 
 class Access:
@@ -88,7 +94,8 @@ class Access:
     def authorize(self, request: ReadRequest) -> Grant:
         """Decided by the operator's lists alone, with no request."""
         permit = self._check_lists(request, request.url)
-        return Grant(request, self.login(request, request.url), permit)
+        blocks = self._domains.rules(request.options.profile).blocks
+        return Grant(request, self.login(request, request.url), permit, blocks)
 
     async def authorize_hop(
         self, grant: Grant, hops: Sequence[Url], purpose: Purpose, *, robots: bool, login: Login | None = None

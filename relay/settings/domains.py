@@ -1,9 +1,11 @@
 """Lists of domains, and the file that holds them. A parser raises ValueError with the place and the fix."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 from urllib.parse import unquote
 
@@ -51,6 +53,12 @@ class DomainList:
 
     def __bool__(self) -> bool:
         return bool(self._places)
+
+    @cached_property
+    def digest(self) -> str:
+        """For telling one list from another."""
+        entries = sorted((host, sorted(places)) for host, places in self._places.items())
+        return hashlib.sha256(repr(entries).encode()).hexdigest()
 
     def covers(self, url: Located) -> bool:
         """Under any way in which a server may read the path. This is the test for a list that denies."""

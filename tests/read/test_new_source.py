@@ -59,3 +59,11 @@ async def test_policy_binds_it_even_through_a_shared_cache(editor, policy):
         policy('deny_domains = ["rfc-editor.org"]')
         assert refused(await relay.read(RFC, ALICE))
     assert editor.hits("/rfc/rfc9309.txt") == 1
+
+
+async def test_a_new_block_reaches_what_it_left_in_the_cache(editor, tmp_path):
+    (domains := tmp_path / "domains.json").write_text("{}")
+    async with running(DOMAINS_FILE=domains) as relay:
+        assert "Robots Exclusion" in (await relay.read(RFC)).content
+        domains.write_text('{"block": ["www.rfc-editor.org/rfc"]}')
+        assert "About this RFC" in (await relay.read(RFC)).content

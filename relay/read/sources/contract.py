@@ -51,6 +51,7 @@ class Source(ABC):
     description: str
     """Completes "Read by way of" in a reply."""
     stage: Literal["local", "shortcut", "general"] = "shortcut"
+    """When it is asked: right after the cache, before the site itself, or in the order of FETCH_TIERS."""
     enabled = True
     live = True
     """It gives the page as it is now, rather than a copy made earlier."""
