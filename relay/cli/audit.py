@@ -11,7 +11,8 @@ from pathlib import Path
 import msgspec
 
 from relay.cli import terminal
-from relay.cli.audit_logs import FAULTS, NO_ARCHIVE, Logs, chosen_by, counted, verifying
+from relay.cli.audit_choice import chosen_by, minding_spelling
+from relay.cli.audit_logs import FAULTS, NO_ARCHIVE, Logs, counted, verifying
 from relay.errors import RelayError
 from relay.evidence.audit import page
 from relay.evidence.audit.archive import NotKept
@@ -20,8 +21,6 @@ from relay.evidence.audit.disk import make_folder, write_file
 from relay.evidence.audit.kept import Kept, part_names
 from relay.evidence.audit.record import ERASED, AuditRecord, SealedLine
 from relay.evidence.audit.report import text_lines
-
-_UNPROVEN = "no head file or --head vouches for it, so later records may have been cut off"
 
 
 def verify(options: Namespace, environ: Mapping[str, str]) -> int:
@@ -36,7 +35,7 @@ def verify(options: Namespace, environ: Mapping[str, str]) -> int:
             replies.check(whole.record)
     if not chain.seq:
         raise RelayError("audit", "NOT verified: there is no record to verify")
-    end = "" if chain.anchored else f", but the log's end is unproven: {_UNPROVEN}"
+    end = f", but the log's end is unproven: {why}" if (why := logs.unproven_end()) else ""
     terminal.show(
         "\n".join([f"verified {logs.extent()}{end}", *replies.findings(), f"head {chain.seq}:{chain.hash}"])
     )
@@ -52,7 +51,7 @@ def report(options: Namespace, environ: Mapping[str, str]) -> int:
 
     def included() -> Iterator[SealedLine]:
         try:
-            for whole in logs.read():
+            for whole in minding_spelling(logs.read(), wanted.identity):
                 if wanted.includes(whole.record):
                     if options.format == "html":
                         replies.check(whole.record)
@@ -66,9 +65,9 @@ def report(options: Namespace, environ: Mapping[str, str]) -> int:
             return faults[0] if faults else "Signatures were not checked: give --public-key to do so.", ""
         sound = f"{logs.extent()} are signed, unaltered and in order"
         more = "".join(f" {line[0].upper()}{line[1:]}." for line in replies.findings())
-        if chain.anchored:
-            return f"Verified: {sound}.{more}", "sound"
-        return f"The log's end is unproven: {_UNPROVEN}. Up to there, {sound}.{more}", "open"
+        if why := logs.unproven_end():
+            return f"The log's end is unproven: {why}. Up to there, {sound}.{more}", "open"
+        return f"Verified: {sound}.{more}", "sound"
 
     def html() -> Iterator[str]:
         """The verdict and the totals come first, so the log is read twice."""

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from relay.cli.audit_logs import Logs, chosen_by, counted, verifying
+from relay.cli.audit_choice import chosen_by, minding_spelling
+from relay.cli.audit_logs import Logs, counted, verifying
 from relay.cli.terminal import show
 from relay.errors import BadArgument, RelayError
 from relay.evidence.audit.archive import NotKept, archive_path
@@ -21,6 +22,11 @@ from relay.evidence.audit.report import Filter
 from relay.evidence.fence import Signer
 from relay.settings import load_group
 from relay.settings.fence import FenceSettings
+
+_NOT_REACHED = (
+    "their names, queries and URLs may still be in the relay's own log, its cache and its ledger, "
+    "and in backups, bundles or a SIEM"
+)
 
 
 def erase(options: Namespace, environ: Mapping[str, str]) -> int:
@@ -39,6 +45,7 @@ def erase(options: Namespace, environ: Mapping[str, str]) -> int:
     given = {path.resolve() for path in logs.paths}
     if others := [path.name for path in beside(live) if path.resolve() not in given and path.stat().st_size]:
         show(f"warning: NOT searched, since they were not given: {', '.join(others)}", error=True)
+    logs.warn_of_unproven_end()
     if again:
         show(f"{counted(len(again), 'call')} left from an unfinished erasure")
     if signer and (calls or again):
@@ -52,6 +59,7 @@ def erase(options: Namespace, environ: Mapping[str, str]) -> int:
                 "audit", f"record {left.lowest} was moved meanwhile: run this again, with its file"
             )
         show(f"erased {counted(len(calls | again), 'call')}\nhead {erased.head.seq}:{erased.head.hash}")
+        show(f"note: {_NOT_REACHED}", error=True)
     if old:
         raise RelayError(
             "audit",
@@ -73,7 +81,7 @@ def _signer(environ: Mapping[str, str], logs: Logs) -> Signer:
 def _choose(logs: Logs, wanted: Filter | None) -> tuple[Numbers, int]:
     """The calls to erase, and how many more match but are of format 1."""
     calls, old = Numbers(), 0
-    for whole in logs.read():
+    for whole in minding_spelling(logs.read(), wanted.identity if wanted else ""):
         record = whole.record
         if not wanted or record.outcome in (ERASED, ERASURE):
             continue

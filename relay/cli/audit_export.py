@@ -5,7 +5,8 @@ from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
 
-from relay.cli.audit_logs import Logs, chosen_by, counted, verifying
+from relay.cli.audit_choice import chosen_by, minding_spelling
+from relay.cli.audit_logs import Logs, counted, verifying
 from relay.cli.terminal import show
 from relay.errors import BadArgument, RelayError
 from relay.evidence.audit import bundle
@@ -20,12 +21,14 @@ def export(options: Namespace, environ: Mapping[str, str]) -> int:
         raise BadArgument("file", "--output takes a name that ends in .zip, in a folder that exists")
     try:
         with verifying():
-            contents = bundle.export(logs.read(), logs.chain, wanted, logs.required_archive, output)
+            lines = minding_spelling(logs.read(), wanted.identity)
+            contents = bundle.export(lines, logs.chain, wanted, logs.required_archive, output)
     except bundle.CannotExport as error:
         raise RelayError("audit", f"nothing was exported: {error}") from None
     show(f"exported {_summary(contents, output)}")
     if logs.chain.first > 1:
         show(f"note: records before {logs.chain.first} are in a file that was not given", error=True)
+    logs.warn_of_unproven_end()
     return 0
 
 

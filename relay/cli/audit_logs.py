@@ -4,9 +4,9 @@ import re
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from relay.cli.terminal import show
 from relay.cli.verify import public_keys
 from relay.errors import BadArgument, RelayError
 from relay.evidence.audit.archive import SUFFIX, Altered, Archive, NotKept, find_archive
@@ -14,8 +14,6 @@ from relay.evidence.audit.check import BrokenChain, Chain
 from relay.evidence.audit.file import head_path, parse_head
 from relay.evidence.audit.numbers import Numbers
 from relay.evidence.audit.record import NewerFormat, SealedLine
-from relay.evidence.audit.report import Filter
-from relay.policy.urls import parse_url
 
 FAULTS = (BrokenChain, NewerFormat, Altered, NotKept)
 NO_ARCHIVE = "the log's archive is not beside it; name that folder with --archive"
@@ -60,6 +58,20 @@ class Logs:
                     left.add(seq)
         return left
 
+    def unproven_end(self) -> str:
+        """Why the log may go on past what was read. Empty if a head vouches for it."""
+        chain = self.chain
+        if chain.anchored:
+            return ""
+        why = "no head file or --head vouches for it, so later records may have been cut off"
+        if (archive := self.archive()) and (last := archive.last_call(chain.name, chain.seq)) > chain.seq:
+            why += f"; the archive has replies up to record {last}, so they were, or their file was not given"
+        return why
+
+    def warn_of_unproven_end(self) -> None:
+        if why := self.unproven_end():
+            show(f"warning: the log's end is unproven: {why}", error=True)
+
     def extent(self) -> str:
         chain = self.chain
         earlier = " (earlier ones are in a file that was not given)" if chain.first > 1 else ""
@@ -84,15 +96,6 @@ def verifying() -> Iterator[None]:
         raise RelayError("audit", f"NOT verified: {error}") from None
 
 
-def chosen_by(options: Namespace) -> Filter:
-    return Filter(
-        options.identity or "",
-        parse_url(options.domain).host if options.domain else "",
-        _moment(options.since, "--since"),
-        _moment(options.until, "--until"),
-    )
-
-
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
@@ -101,18 +104,3 @@ def _anchor(text: str) -> tuple[int, str]:
     if not (found := re.fullmatch(r"([0-9]{1,18})(?::([0-9a-f]{8,64}))?", text.strip().lower())):
         raise BadArgument("head", "--head takes a record's number and hash, as SEQ:HASH")
     return int(found[1]), found[2] or ""
-
-
-def _moment(text: str | None, option: str) -> datetime | None:
-    if not text:
-        return None
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise BadArgument(
-            "time", f"{option} takes a date or a time, as 2027-01-31 or 2027-01-31T09:00"
-        ) from None
-    # Until a day means through that day.
-    if option == "--until" and len(text) <= len("2027-01-31"):
-        moment += timedelta(days=1)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

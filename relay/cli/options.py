@@ -135,10 +135,11 @@ def _audit(commands: Any) -> None:
     export.add_argument("--output", required=True, metavar="FILE.zip", help="the file to write")
     erase = action("erase", "audit_erase", "erase the contents of chosen calls; needs the signing key")
     for add in (report.add_argument, export.add_argument, erase.add_argument):
-        add("--identity", metavar="NAME", help="only this caller's calls")
-        add("--domain", help="only calls that involve this domain")
+        # Gathered so that a second value can be refused, rather than silently replace the first.
+        add("--identity", action="append", metavar="NAME", help="only this caller's calls")
+        add("--domain", action="append", help="only calls that involve this domain")
         for option in ("--since", "--until"):
-            add(option, metavar="TIME", help="2027-01-31 or 2027-01-31T09:00, in UTC")
+            add(option, action="append", metavar="TIME", help="2027-01-31 or 2027-01-31T09:00, in UTC")
     add = erase.add_argument
     add("--dry-run", action="store_true", help="only count them")
     add("-y", "--yes", action="store_true", help="do not ask, even on a terminal")

@@ -127,7 +127,7 @@ def test_many_calls_go_on_linked_pages(audit, output):
 
 def test_what_cannot_be_exported_whole_leaves_no_file(audit, output, monkeypatch):
     audit.add("alice", "alice")
-    assert "no call matches" in audit.run("export", "--identity", "Alice", "--output", output, status=1)
+    assert "no call matches" in audit.run("export", "--identity", "bob", "--output", output, status=1)
     assert ".zip" in audit.run("export", "--output", audit.log, status=1)
     monkeypatch.setattr(bundle, "MAX_FILES", 1)
     with pytest.raises(bundle.CannotExport, match="export in parts"):

@@ -47,6 +47,11 @@ class Audit:
         assert done.returncode == status and "Traceback" not in done.stderr, done.stdout + done.stderr
         return done.stdout + done.stderr * bool(status)
 
+    def warnings(self, action, *options):
+        done = run(*self.arguments(action, *options), FENCE_SIGNING_KEY=KEY)
+        assert done.returncode == 0, done.stderr
+        return done.stderr
+
     def show(self, name):
         command = [*COMMAND, *self.arguments("show", "--record", name)]
         return subprocess.run(command, env=environment(), capture_output=True, check=True).stdout

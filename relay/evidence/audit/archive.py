@@ -15,6 +15,7 @@ import errno
 import gzip
 import hashlib
 import os
+import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -145,6 +146,10 @@ class Archive:
         for folder in self._folders(chain, first, last):
             numbered = sorted((_number(name) or 0, name) for name in names_in(folder))
             yield from ((seq, f"{folder}/{name}") for seq, name in numbered if seq and first <= seq <= last)
+
+    def last_call(self, chain: str, at_least: int) -> int:
+        """The highest number that has a file here, unless `at_least` is higher."""
+        return max((seq for seq, _ in self.files(chain, at_least + 1, sys.maxsize)), default=at_least)
 
     # Reading. Each raises NotKept or Altered.
 

@@ -96,11 +96,15 @@ class AuditFile:
                 blank_torn_line(self.path)
             last, torn = _tail(log, size)
             # A log that ends before the head has lost records. Going on from the head keeps that visible.
-            known = (last, parse_head(os.pread(head_file, 2 * _HEAD_LINE_BYTES, 0)), self._last)
+            noted = parse_head(os.pread(head_file, 2 * _HEAD_LINE_BYTES, 0))
+            known = (last, noted, self._last)
             head = max(known, key=lambda each: each.seq)
             head = head._replace(chain=next((each.chain for each in known if each.chain), ""))
             if head.chain and not last.seq:
                 head = max([head, *self._rotated_heads(head.chain)], key=lambda each: each.seq)
+            if head.chain and not noted.seq:
+                # The archive is then the only witness, and a number used again would overwrite its reply.
+                head = head._replace(seq=self.archive.last_call(head.chain, head.seq))
             self.archive.settle(head.chain, head.seq)
             if not records:
                 return head

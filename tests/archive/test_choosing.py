@@ -1,0 +1,57 @@
+"""No command hands over or erases other calls than were meant, or takes a part of the log for all of it."""
+
+import pytest
+
+from relay.evidence.audit.file import head_path
+
+
+@pytest.mark.parametrize(
+    ("action", "options", "cause"),
+    [
+        ("export", ["--identity", ""], "--identity is empty"),
+        ("export", ["--domain", " "], "--domain is empty"),
+        ("erase", ["--identity", "alice", "--until", ""], "--until is empty"),
+        ("erase", ["--identity", "alice", "--identity", "bob"], "--identity takes one value"),
+        ("erase", ["--domain", "example.com/one-page"], "with no path"),
+        ("erase", ["--domain", "*.example.com"], "covers its subdomains"),
+        ("report", ["--since", "2027-02-01", "--until", "2027-01-31"], "--since must be earlier"),
+        ("erase", ["--identity", "Alice"], "the log has 'alice'"),
+        ("report", ["--identity", "alice,bob"], "the log has 'alice', 'bob'"),
+        ("export", ["--identity", "ann@example.com"], "the log has 'oauth:Ann@example.com'"),
+    ],
+)
+def test_an_unclear_choice_is_refused(audit, action, options, cause):
+    audit.add("alice", "bob", "oauth:Ann@example.com")
+    before = audit.everything()
+    output = ["--output", audit.log.with_name("calls.zip")] * (action == "export")
+    assert cause in audit.run(action, *options, *output, status=1)
+    assert audit.everything() == before
+
+
+def test_an_erasure_says_what_it_leaves(audit):
+    audit.add("alice", "Alice")
+    said = audit.warnings("erase", "--identity", "alice")
+    assert "spelling differs: 'Alice'" in said and "the relay's own log" in said and "unproven" not in said
+    assert [record["identity"] for record in audit.records()] == ["", "Alice", ""]
+
+
+def test_without_a_head_the_archive_shows_a_lost_tail(audit, tmp_path):
+    audit.add("alice", "bob", "carol")
+    head_path(audit.log).unlink()
+    said = audit.run("verify")
+    assert "unproven" in said and "replies up to" not in said
+    audit.log.write_bytes(audit.log.read_bytes().splitlines(keepends=True)[0])
+    lost = "the archive has replies up to record 3"
+    assert lost in audit.run("verify")
+    assert lost in audit.warnings("export", "--output", tmp_path / "calls.zip")
+    assert lost in audit.warnings("erase", "--identity", "bob", "--dry-run")
+    assert audit.add("dave").seq == 4
+    assert b"The reply to bob." in audit.everything()
+    assert "records 2 to 3 are missing" in audit.run("verify", status=1)
+
+
+def test_a_whole_log_goes_on_without_its_head(audit):
+    audit.add("alice", "bob")
+    head_path(audit.log).unlink()
+    audit.add("carol")
+    assert audit.run("verify").startswith("verified records 1 to 3\n")
