@@ -23,7 +23,8 @@ _NAME_CHARS = 120
 _BREAKS = tuple(
     map(re.compile, (r"\n\s*\n", r"\n(?=[|-]|\d+\. )", r"[.!?][\"')\]]*\s+|[。！？]", r"\n", r"\s+|[，、；]"))
 )
-_TABLE = re.compile(r"^(\|.*\n\|(?: *:?-+:? *\|)++ *\n)(?:\|.*\n?)++\s*", re.MULTILINE)
+# It starts with a plain character, and only then looks back, since such a pattern is found much sooner.
+_TABLE = re.compile(r"(\|(?<![^\n]\|).*\n\|(?: *:?-+:? *\|)++ *\n)(?:\|.*\n?)++\s*")
 # A row is named by its first cell, or by the code that opens it.
 _ROW = re.compile(r"\| *(`[^`\n]+`|[^|\n]*).*\s*")
 # `jsonb_set` ( `path` `text[]` ) → `jsonb`: tables of functions have these, without marking them as terms.

@@ -8,11 +8,12 @@ from relay.extract.terms import bm25, telling_terms, terms
 _TITLE_WEIGHT = 3
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +|(?<=[。！？])|\n+")
 _LINK_TARGET = re.compile(r"\]\([^()\s]*+\)")
-_MARKUP = re.compile(r"!?\[|\*\*|^ *(?:(?:#+|[>*-]) +)+", re.MULTILINE)
+_LINE_MARKS = re.compile(r"\n *(?:(?:#+|[>*-]) +)+")
 
 
 def plain(markdown: str) -> str:
-    return _MARKUP.sub("", _LINK_TARGET.sub("", markdown))
+    text = _LINK_TARGET.sub("", markdown).replace("![", "").replace("[", "").replace("**", "")
+    return _LINE_MARKS.sub("\n", f"\n{text}")[1:]
 
 
 def rank_pages(job: RankPages) -> list[Match]:
@@ -30,6 +31,6 @@ def rank_pages(job: RankPages) -> list[Match]:
 def best_line(text: str, query: list[str], chars: int) -> str:
     """The sentence that answers best, and what follows it."""
     sentences = [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
-    scores = bm25(query, [terms(sentence) for sentence in sentences])
+    scores = bm25(query, [terms(sentence, query) for sentence in sentences])
     start = scores.index(max(scores)) if scores else 0
     return " ".join(sentences[start : start + 8])[: chars + 1]

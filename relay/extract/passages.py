@@ -26,6 +26,7 @@ _NAMING = 0.3
 _NEAR_TOP = 0.4
 _NAMED_PAGE_TOP = 1.0
 _NAMED_PAGE_SECTION = 2.0
+"""Near the top of a page whose title is the query: for any entry, and for one that opens a section."""
 _AFTER_MATCH = 0.2
 _LEAD = 0.4
 _FOLLOWING = 1.0
@@ -40,6 +41,7 @@ _MAX_KEYS = 3
 """A key that names more entries than this is not a clear answer."""
 _KEY_CHARS = 2_500
 _WELL_NAMED = 0.3
+# With a digit, an underscore, inner punctuation or capitals, or an option's dash.
 _IDENTIFIER = re.compile(r"\S*(?:[_\d]|\w[.:]+\w|[a-z][A-Z]|^-|^[A-Z]{4})\S*")
 _LETTER = re.compile(r"\w")
 
@@ -140,7 +142,7 @@ def _keys(
     if naming[found.firsts].any():
         return []  # A whole page is about it.
     keys: list[int] = []
-    if best >= (0.3 if is_identifier else 0.9):
+    if best >= (_WELL_NAMED if is_identifier else 0.9):
         # A row of an overview may be named more exactly than the definition, with its module's name, is.
         keys = [
             at
