@@ -70,9 +70,11 @@ async def test_a_title_finds_its_page_though_every_page_has_its_words(file):
 async def test_the_url_and_the_snippet_lead_to_the_entry(file, query, name, text):
     async with running(LOCAL_INDEX=file) as relay:
         answer = await relay.search(query)
+        part = await relay.read(urls(answer)[0])
     assert names(answer)[0] == name
     assert text in re.search("Snippet: .*", answer.content)[0]
-    assert "#" in urls(answer)[0]
+    assert text in part.content
+    assert len(part.content) < 1_000
 
 
 async def test_words_in_quotes_must_occur_as_that_phrase(file):
