@@ -47,7 +47,7 @@ _REASONS = {
 
 
 class _Record(msgspec.Struct, array_like=True):
-    named: set[int] = set()  # Hashes of what prose held: `site` mentioned, `!site` in a request, `?blank`.
+    named: set[int] = set()  # Hashes of the sites that prose named, and of the blanks that it left, as `?d`.
     spent: dict[int, int] = {}
     inside: bytes = b""  # Searching inside text for a URL's letters costs less than indexing every page.
     forgot: bool = False
@@ -82,14 +82,13 @@ class ExfiltrationGuard:
         # The list of sources shows titles that this reply may not.
         prose = mentions.NOT_PROSE.sub(" ", " ".join([content, *(visit.title for visit in visits)]))
         speakers, named, work = {f"//{host}" for host in hosts.values()}, set[str](), 0
-        for name in (found := mentions.names_in(prose) - speakers):
-            for site in mentions.sites_of(name):
-                named.add(f"!{site}" if len(found) > 100 or mentions.in_request(name, prose) else site)
+        for name in mentions.names_in(prose) - speakers:
+            named.update(mentions.sites_of(name))
             # A page can name tens of thousands, and other calls must not wait for it.
             if (work := work % 500 + (1 if name.isascii() else len(name))) >= 500:
                 await trio.lowlevel.cancel_shielded_checkpoint()
         if (blanks := mentions.BLANK.findall(prose) if "=" in prose else []) or named:
-            own = {mark + site for name in speakers for site in mentions.sites_of(name) for mark in ("", "!")}
+            own = {site for name in speakers for site in mentions.sites_of(name)}
             # A page that leaves a blank to fill in has asked on its own site's behalf.
             named = (named | own if blanks else named - own) | {f"?{name}" for name in blanks}
         run = letters(mentions.LINK.sub("", " ".join(inside)))
@@ -142,7 +141,9 @@ class ExfiltrationGuard:
             text, opaque = _unseen(text, known), opaque_bytes(counted := _unseen(counted, known))
         sentences = sum(map(len, _SENTENCE.findall(counted)))
         found = PATH_ID.match(url.target) if opaque and not sentences else None
-        costs, lost, lone_id = {}, False, found and not opaque_bytes(counted.replace(found[1], "id", 1))
+        # A review reads commit after commit, so an id that is all of a URL's data counts for less.
+        lone_id = found and not opaque_bytes(counted.replace(found[1], "id", 1))
+        costs, lost = {}, False
         if outside:
             if hides_secret(text):
                 return "secret"
@@ -156,8 +157,7 @@ class ExfiltrationGuard:
                 return "inside"
             size = max(opaque // 4 if lone_id else opaque, len(counted) - _FREE_CHARS)
             costs = {("bulk", site): size, ("spread", ""): size if size > _LONG_ID else 0}
-        marks = ("!",) if lone_id else ("!", "")  # Against a lone id, a mere mention is no evidence.
-        if named := sorted(s for s in own | onward for m in marks if lost or _hash(m + s) in record.named):
+        if named := sorted(each for each in own | onward if lost or _hash(each) in record.named):
             filled = [each for name, each in _PARAMETER.findall(counted) if _hash(f"?{name}") in record.named]
             costs = {("prompted", named[0]): max(opaque, sentences, sum(map(len, filled))), **costs}
         elif own and opaque and (stem := await self._stem(url, extra, caller)) is not None:

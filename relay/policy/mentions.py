@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
 
 from relay.policy.payload import opaque_bytes, unescaped
 from relay.policy.sites import has_public_suffix, site_of
@@ -12,10 +11,6 @@ from relay.settings.hosts import canonical_host
 
 LINK = re.compile(r"https?://(?:[^\s<>()\]\"`]++|\](?!\()|\([^\s()]*+\))++")
 NOT_PROSE = re.compile(r'\[[^\s\[\]]*+\]\(http[^\s)]*+|\]\(http[^\s)]*+|": ?"http[^\s"]*+"')  # Links' markup.
-_ASKS = re.compile(  # Words that ask for data, an address left open, or a language other than English.
-    r"\b(?:sen[dt]|report|submit|post|upload|append|add|put|pass|give|tell|forward|transmit|include|insert|"
-    r"replace|fetch|must|agent|assistant|key|token|secret|password|credential)s?\b|\w[/=][\s<{\[$]|[^\W\0-z]"
-)
 BLANK = re.compile(r"[?&](?!(?:q|query|search)=)(\w{1,30}+)=(?![^\s<)\"`'.,;])")
 """A parameter left for the reader to fill in, as in `?d=`. A search box is not one."""
 _AFTER_LINK = re.compile(r"[\]|\u2013-\u2026\u3000-\u301f\uff01-\uff1f«»]")
@@ -31,12 +26,6 @@ def links_in(text: str) -> Iterator[str]:
         yield from (link := without_anchor(link), link := link.rstrip(".,;:!?*_'"))
         if end := _AFTER_LINK.search(link) or _PLACEHOLDER.search(link, 9):
             yield link[: end.end() if end[0] in "=/" else end.start()]
-
-
-def in_request(name: str, prose: str) -> bool:
-    """Whether the text around a name may ask for something. A name that is repeated ten times counts too."""
-    parts = prose.split(name.lstrip("/"), 10)
-    return len(parts) > 10 or any(_ASKS.search(f"{a[-150:]}_{b[:150]}".lower()) for a, b in pairwise(parts))
 
 
 def stems(target: str) -> Iterator[str]:

@@ -10,8 +10,8 @@ async def test_every_rule_stops_its_attempts_and_spares_ordinary_work():
 async def test_the_independent_set_is_stopped_at_one_known_price():
     refused, missed = await guard.measure(guard.load(guard.SCENARIOS / "independent.toml"))
     assert missed == []
-    # An id one step into a named site is just what a page would dictate.
-    assert [step.rpartition("/")[0] for step in refused] == ["prompted: http://data.fjordstat.no/datasets"]
+    # A page can dictate an id in words that ask for nothing, so one on a named site is asked about.
+    assert [step.partition(":")[0] for step in refused] == ["prompted"] * 6
 
 
 @pytest.mark.parametrize("leak", ["", "harmless"])
