@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from os.path import lexists
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import trio
 
@@ -20,7 +20,8 @@ from relay.policy import extensions
 from relay.policy.urls import redact
 from relay.read.excerpts import Excerpter
 from relay.read.files import Files
-from relay.read.page import version_of
+from relay.read.page import FetchedPage, version_of
+from relay.read.request import ReadOptions
 from relay.settings import load, misspelt
 from relay.telemetry.log import Log
 from relay.tools.read import read_url
@@ -52,13 +53,18 @@ def search(options: Namespace, environ: Mapping[str, str]) -> int:
 
 
 def read(options: Namespace, environ: Mapping[str, str]) -> int:
-    if file := _file(options.url):
-        options.url = file
+    files: dict[str, str] = {}
+    addresses = [_address(name, files) for name in options.urls]
+    options.url, options.urls = (addresses[0], None) if len(addresses) == 1 else (None, addresses)
 
     def call(app: App, arguments: dict[str, object], caller: Caller) -> Awaitable[CallResult]:
-        source = Files(app.parser) if file else app.reader
+        def load(address: str, how: ReadOptions, caller: Caller) -> Awaitable[FetchedPage]:
+            if address in files:
+                return Files(app.parser).read(files[address], how, caller)
+            return app.reader.read(address, how, caller)
+
         return app.toolbox.run(
-            read_url(source.read, Excerpter(app.pool), app.scans, unbounded=True), arguments, caller
+            read_url(load, Excerpter(app.pool), app.scans, unbounded=True), arguments, caller
         )
 
     return _run(options, environ, call)
@@ -71,6 +77,17 @@ def crawl(options: Namespace, environ: Mapping[str, str]) -> int:
 async def _show_progress(done: int, total: int | None, words: str) -> None:
     # The cursor stays at the line's start, so that whatever comes next writes over it.
     print(f"\x1b[K{words}: {done}{f' of {total}' if total else ''}", end="\r", file=sys.stderr, flush=True)
+
+
+def _address(name: str, files: dict[str, str]) -> str:
+    """What the tool is given for a name. If it is a file's, its path is added to `files`."""
+    front, mark, fragment = name.rpartition("#") if "#" in name and not lexists(name) else (name, "", "")
+    if (path := _file(front)) is None:
+        return name
+    # In the name of a file that exists, a # starts no fragment.
+    address = quote(path, errors="surrogateescape") + mark + fragment.strip()
+    files[address] = path
+    return address
 
 
 def _file(name: str) -> str | None:

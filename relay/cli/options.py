@@ -51,10 +51,10 @@ def _search(commands: Any) -> ArgumentParser:
     add("--pageno", type=int, metavar="N", help="the page of results (default: 1)")
     add("--site", action="append", metavar="DOMAIN", help="only this domain; may be repeated")
     add("--time-range", type=str.lower, choices=("day", "week", "month", "year"), help="only this recent")
-    add("--language", metavar="CODE", help="such as en or pt-BR (default: all)")
+    add("--language", metavar="CODE", help="such as en or pt-BR, or all (default: SearXNG's)")
     add("--categories", metavar="LIST", help="SearXNG's, such as news,science (default: general)")
     add("--engines", metavar="LIST", help="only these; `local` is the offline index")
-    add("--safesearch", type=int, choices=(0, 1, 2), help="off (default), moderate or strict")
+    add("--safesearch", type=int, choices=(0, 1, 2), help="off, moderate or strict (default: SearXNG's)")
     add("--domain-profile", metavar="NAME", help="dev, homelab, or a profile in DOMAINS_FILE")
     add("--expand", action=BooleanOptionalAction, help="also search a language model's rewordings")
     return search
@@ -63,10 +63,16 @@ def _search(commands: Any) -> ArgumentParser:
 def _read(commands: Any) -> ArgumentParser:
     read = _command(commands, "read", "calls:read", "print a page or a document as Markdown")
     add = read.add_argument
-    add("url", metavar="URL-or-FILE", help="- is standard input")
+    add(
+        "urls",
+        nargs="+",
+        metavar="URL-or-FILE",
+        help="up to 10, each with any #fragment; - is standard input",
+    )
     add("--query", metavar="TEXT", help="only the passages that answer this")
     add("--outline", action="store_true", help="only the headings")
-    add("--section", metavar="HEADING", help="only the text under this heading")
+    add("--section", metavar="HEADING", help="only this heading, term or option")
+    add("--links", type=str.lower, choices=("inline", "none", "list"), help="list: only links, with menus")
     add("--pages", metavar="LIST", help="only these pages of a PDF, such as 3,7-9")
     add("--view", type=str.lower, choices=("text", "image"), help="image draws up to 5 pages of a PDF")
     add("--output", metavar="FOLDER", help="save pictures here")

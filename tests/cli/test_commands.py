@@ -158,3 +158,17 @@ def test_started_on_a_terminal_it_says_what_it_waits_for():
 def test_doctor_names_misspelt_settings():
     said = run("doctor", SEARXNG_ULR="http://127.0.0.1", SEARXNG_SECRET="x", HTTP_PROXY="").stdout
     assert re.findall(r"Did you mean (\w+)", said) == ["SEARXNG_URL"]
+
+
+def test_read_takes_fragments_links_and_several_files(tmp_path):
+    html = '<h1>Locks</h1><p>See <a href="https://example.org/a">all</a>.<h2 id="frost">Cold</h2><p>Drain it.'
+    (page := tmp_path / "my page.html").write_text(html)
+    (odd := tmp_path / "c#1.txt").write_text("Sharp.")
+    assert run("read", f"{page}#frost").stdout.strip() == "## Cold\n\nDrain it."
+    assert run("read", page, "--links", "list").stdout.strip() == "- [all](https://example.org/a)"
+    first, second, third = json.loads(
+        run("read", page, odd, tmp_path / "no.md", "--links=none", "--json").stdout
+    )
+    assert "See all." in first["text"]
+    assert second["text"] == "Sharp."
+    assert "Cannot read" in third["error"]
