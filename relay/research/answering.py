@@ -78,9 +78,7 @@ class Answerer:
         self, results: Sequence[SearchResult], count: int, profile: str, caller: Caller, *, share: float
     ) -> Reading:
         """Up to `count` pages within a `share` of the deadline. A result that fails gives way to the next."""
-        # A row of a database has no URL, and its snippet is all that there is.
-        readable = [(rank, result) for rank, result in enumerate(results) if result.url]
-        queue = iter(readable[: count + SPARE_READS])
+        queue = enumerate(results[: count + SPARE_READS])
         outcomes: dict[int, AnswerSource | Miss] = {}
         pages: set[str] = set()
 
@@ -108,7 +106,7 @@ class Answerer:
         reporting, steps = trio.Lock(), iter(range(1, count + 1))
         with caller.deadline.share(share):
             async with trio.open_nursery() as nursery:
-                for _ in readable[:count]:
+                for _ in results[:count]:
                     nursery.start_soon(read_one)
         ranked = [outcomes[rank] for rank in sorted(outcomes)]
         return Reading(

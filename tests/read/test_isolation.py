@@ -52,7 +52,8 @@ async def test_offsets_that_a_worker_made_up_are_refused(origin, monkeypatch, vi
         async def lying(job, caller):
             result = await honest(job, caller)
             if isinstance(job, FindPassages | Outline):
-                return [*result[:-1], replace(result[-1], start=offsets[0], stop=offsets[1])]
+                parts = result if isinstance(job, Outline) else result.passages[0]
+                parts[-1] = replace(parts[-1], start=offsets[0], stop=offsets[1])
             return result
 
         monkeypatch.setattr(relay.app.pool, "run", lying)
