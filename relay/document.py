@@ -127,7 +127,7 @@ def _lowered(ids: dict[str, tuple[int, int]], lines: int) -> dict[str, tuple[int
 
 
 class TermTable(Struct, frozen=True):
-    """A page's terms, as arrays of little-endian numbers. `relay/extract/scoring.py` makes and reads it."""
+    """A page's terms, as arrays of little-endian numbers. `relay/extract/term_table.py` makes it."""
 
     vocabulary: bytes
     """The 64-bit hash of each distinct term, in rising order."""
