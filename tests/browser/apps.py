@@ -74,7 +74,7 @@ FILES = {
 
 SAYS = {
     "/docsify/": ["# Harbour handbook", "Call the office on channel twelve"],
-    "/docsify/#/mooring": ["eastern pontoon", "harbour book --berth 7\nharbour pay"],
+    "/docsify/#/mooring": ["eastern pontoon", "```sh\nharbour book --berth 7\nharbour pay\n```"],
     "/swagger/": [
         "Berths, tides and pilot bookings.",
         "/pilots/{id}",

@@ -80,10 +80,14 @@ def _is_dropped(node: DomNode, in_page: bool) -> bool:
         return not (in_page and kind.startswith(("application/ld+json", "math/tex")))
     if node.tag == "link":
         return "stylesheet" in node.attributes.get("rel", "").lower()
-    if node.tag.startswith("::") and not any(_WORD.search(each.text) for each in node.children):
-        # Icons, counters and quotation marks.
-        return True
-    return node.tag in _DROPPED or (node.tag.startswith("::") and not node.shows)
+    return node.tag in _DROPPED or (node.tag.startswith("::") and not _is_running_text(node))
+
+
+def _is_running_text(generated: DomNode) -> bool:
+    """Style sheets also add icons, counters, and labels in a corner, such as the language of a code block."""
+    style = generated.style
+    in_line = style and style.position not in ("absolute", "fixed") and style.white_space == "collapse"
+    return bool(in_line and generated.shows) and any(_WORD.search(each.text) for each in generated.children)
 
 
 def _tag(node: DomNode, outer: str) -> str:
