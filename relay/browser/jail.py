@@ -6,7 +6,8 @@ code that broke out of Chromium's own sandbox. So the kernel is asked for these,
 1. No root. Chromium's sandbox does not work for root, and root could undo the rest.
 2. A network namespace with nothing in it, inside a user namespace.
 3. Landlock, which leaves only programs, libraries, fonts and one empty folder.
-4. A seccomp filter that gives no socket. This also closes the host's Unix sockets, which 2 and 3 leave open.
+4. A seccomp filter that gives no network socket, and lets none connect. This also closes the host's Unix
+   sockets, which 2 and 3 leave open.
 """
 
 import os
@@ -62,7 +63,7 @@ def enter(program: str, folder: str, process_memory: int) -> None:
         lockdown.forbid_new_privileges()
         # Chromium's sandbox writes to /proc/self. Landlock still hides other processes' memory and files.
         and lockdown.landlock([*_SYSTEM, *_own_files(program)], writable=[folder, "/dev/null", "/proc"])
-        and lockdown.apply_filter(seccomp.without_sockets(os.uname().machine))
+        and lockdown.apply_filter(seccomp.without_network(os.uname().machine))
     ):
         raise CannotJail("the kernel refused seccomp or Landlock. Allow both in the container's profile")
 

@@ -27,8 +27,8 @@ _CAPABILITY_V3 = 0x20080522
 _LANDLOCK_CREATE, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT = 444, 445, 446
 _PATH_BENEATH, _RUN_AND_READ, _LIST = 1, 0b101, 0b1000
 _READ_AND_WRITE, _TRUNCATE = 0b110, 1 << 14
-_ADD_AND_REMOVE = 0b11_0001_1011_0000
-"""Files, folders and links, and moving them. No devices."""
+_ADD_AND_REMOVE = 0b11_0011_1011_0000
+"""Files, folders, sockets and links, and moving them. No devices."""
 _PROGRAM_DESCRIPTORS = 16
 # How many file rights each Landlock ABI knows; later ones have at least the last figure.
 _FILE_RIGHTS = {1: 13, 2: 14, 3: 15, 4: 15, 5: 16}

@@ -62,9 +62,7 @@ _WRITE_CREATE_TRUNCATE = 0o3 | 0o100 | 0o1000
 _CLONE, _CLONE3, _TGKILL, _PRLIMIT = (56, 220), (435, 435), (234, 131), (302, 261)
 
 _NOT_FOR_THE_BROWSER = {
-    "socket": (41, 198),
     "connect": (42, 203),
-    "bind": (49, 200),
     # It can open sockets by itself.
     "io_uring_setup": (425, 425),
     # The kernel's key rings may hold the user's secrets.
@@ -72,7 +70,7 @@ _NOT_FOR_THE_BROWSER = {
     "request_key": (249, 218),
     "keyctl": (250, 219),
 }
-_SOCKETPAIR, _SETSID, _SETPGID = (53, 199), (112, 157), (109, 154)
+_SOCKET, _SOCKETPAIR, _SETSID, _SETPGID = (41, 198), (53, 199), (112, 157), (109, 154)
 _AF_UNIX, _STREAM_OR_SEQPACKET = 1, (0b1011, 1)
 
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
@@ -110,14 +108,16 @@ def _opening(arch: int) -> _Code:
     return [*code, (_LOAD, 0, 0, _NUMBER), (_IF_AT_LEAST, 0, 1, _X32), *_return(_KILL)]
 
 
-def without_sockets(machine: str) -> bytes:
+def without_network(machine: str) -> bytes:
     """For Chromium, which needs too many calls to list, and filters its own renderers further."""
     arch, column = MACHINES[machine]
     code = _opening(arch)
     for numbers in _NOT_FOR_THE_BROWSER.values():
         code += _on(numbers[column], _return(_EPERM))
-    # Its processes talk over pairs. One for datagrams could also send to any other socket.
-    code += _on(_SOCKETPAIR[column], _allow_if((0, _WORD, _AF_UNIX), (8, *_STREAM_OR_SEQPACKET)))
+    # Its processes talk over pairs, and a whole Chromium listens in its own folder. Without `connect`, only
+    # a socket for datagrams could reach another.
+    for numbers in (_SOCKET, _SOCKETPAIR):
+        code += _on(numbers[column], _allow_if((0, _WORD, _AF_UNIX), (8, *_STREAM_OR_SEQPACKET)))
     # All stay in one process group, so that one signal ends them all.
     for numbers in (_SETSID, _SETPGID):
         code += _on(numbers[column], _return(_PRETEND))

@@ -29,6 +29,7 @@ tries = {
     "tcp": socket.socket,
     "udp": lambda: socket.socket(socket.AF_INET6, socket.SOCK_DGRAM),
     "unix": lambda: socket.socket(socket.AF_UNIX).connect(listener),
+    "datagram": lambda: socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM),
     "datagram pair": lambda: socket.socketpair(type=socket.SOCK_DGRAM),
 }
 jail.enter("/usr/bin/true", own, 1 << 31)
