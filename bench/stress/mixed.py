@@ -120,6 +120,10 @@ class _Run:
         except BadFence as error:
             expect(False, f"{tool}: {error}")
             return
+        # These two errors stand in for a reply that was withheld, so no record has their hash.
+        if not response.succeeded and content.startswith(("The caller left", "The audit log cannot be")):
+            self.outcomes["withheld"] += 1
+            return
         self.answered.add((sha256(response.text), agent.identity, agent.session, tool))
         self.outcomes["answered" if response.succeeded else "failed cleanly"] += 1
         self.succeeded[tool] += response.succeeded

@@ -105,13 +105,13 @@ async def test_when_the_write_fails_so_does_the_call(log, origin, monkeypatch):
 
 
 async def test_a_write_that_ends_too_late_is_corrected(log, origin, monkeypatch):
-    released = threading.Event()
+    stuck, released = threading.Event(), threading.Event()
     async with audited(log, origin) as relay:
         with monkeypatch.context() as patch:
             patch.setattr("relay.evidence.audit.log.WRITE_SECONDS", 0.3)
-            patch.setattr(os, "fsync", lambda _: released.wait(30))
+            patch.setattr(os, "fsync", lambda _: stuck.set() or released.wait(120))
             answer = await relay.read(origin.page("/1", "Secret text.", "text/plain"))
-            await until(lambda: log.stat().st_size)
+            await until(stuck.is_set)
         released.set()
     records = follow(log)
     assert answer.is_error and len({record.request_id for record in records}) == 1

@@ -125,7 +125,8 @@ async def test_a_huge_file_of_many_agents_and_wildcards_is_still_obeyed(web):
     agents = "".join(f"User-agent: b{number}\n" for number in range(12_000))
     rules = "".join(f"Disallow: /{'*a' * 10}*{number}x\n" for number in range(100_000))
     site.page("/robots.txt", agents + NO_SECRETS + rules, TEXT)
-    async with running() as relay:
+    # The exfiltration guard would ask about a path this long.
+    async with running(FETCH_URL_PROVENANCE="off") as relay:
         assert "harbour" in (await relay.read(site.page("/" + "a" * 2000, article("Page")))).content
         assert "forbids" in (await relay.read(site.url + "/secret")).content
 
