@@ -1,6 +1,7 @@
 """A page's characters as arrays, in the order of drawing: what each is, where it stands and how it looks."""
 
 import ctypes
+import math
 import re
 from typing import Any
 
@@ -33,6 +34,7 @@ _FontName = ctypes.c_char * 128
 _STRIDE = 6
 _FORCE_BOLD = 1 << 18
 _LINE_END_HYPHEN = (2, 0xFFFE)
+_MINUS, _UNKNOWN_SIGN = ord("−"), 1
 _IS_SPACE = np.array(
     [code in (0, 9, 10, 13) or (code > 31 and chr(code).isspace()) for code in range(0x3002)]
 )
@@ -104,6 +106,11 @@ def read_glyphs(layer: Any) -> Glyphs | None:
     first = opens.nonzero()[0]
     runs = _runs(handle, objects[first].tolist(), first, places[first].tolist(), boxes[first])
     glyphs = Glyphs(codes, boxes, spaced, opens.cumsum() - 1, runs)
+    if any(font.unmapped for font in runs.distinct_fonts):
+        # A font of mathematical signs may also keep its minus under a printable code, such as that of 2.
+        alone = first[(np.diff(first, append=len(codes)) == 1) & [font.unmapped for font in runs.fonts]]
+        alone = alone[~_IS_IN_WORD.take(codes[alone], mode="clip")]
+        codes[[at for at in alone.tolist() if _is_minus(layer, int(places[at]))]] = _MINUS
     if codes.max() >= 0xD800:
         _join_surrogates(glyphs)
     return glyphs
@@ -148,8 +155,32 @@ def _codes(layer: Any, handle: int) -> Integers:
         codes = units[:count].astype(np.int64)
     else:
         codes = np.array(_unicode.at(handle, range(count)), np.int64).clip(0, 0x10FFFF)
-    codes[(codes == _LINE_END_HYPHEN[0]) | (codes == _LINE_END_HYPHEN[1])] = ord("-")
+    is_hyphen = (codes == _LINE_END_HYPHEN[0]) | (codes == _LINE_END_HYPHEN[1])
+    # The signs of a font that does not name them come as control codes, which may look like white space.
+    odd = (is_hyphen | (codes < ord(" "))).nonzero()[0]
+    breaks = (codes[odd[:-1]] == ord("\r")) & (codes[odd[:-1] + 1] == ord("\n"))
+    odd = np.delete(odd, np.concatenate((breaks.nonzero()[0], breaks.nonzero()[0] + 1))).tolist()
+    codes[is_hyphen] = ord("-")
+    for at, unmapped in zip(odd, _unmapped.at(handle, odd), strict=True):
+        if unmapped > 0 and _is_minus(layer, at):
+            codes[at] = _MINUS
+        elif unmapped > 0 and is_hyphen[at]:
+            codes[at] = _UNKNOWN_SIGN
     return codes
+
+
+def _is_minus(layer: Any, index: int) -> bool:
+    """By its ink: a thin bar along the line, higher than an underscore and lower than a macron."""
+    left, right, bottom, top = sides = [ctypes.c_double() for _ in range(4)]
+    matrix = raw.FS_MATRIX()
+    if not (raw.FPDFText_GetCharBox(layer, index, *sides) and raw.FPDFText_GetMatrix(layer, index, matrix)):
+        return False
+    length, thickness = right.value - left.value, top.value - bottom.value
+    rise = ((top.value + bottom.value) / 2 - matrix.f) * math.copysign(1, matrix.d)
+    if abs(matrix.b) > abs(matrix.a):
+        length, thickness = thickness, length
+        rise = ((left.value + right.value) / 2 - matrix.e) * math.copysign(1, matrix.c)
+    return length > 5 * thickness and 0.15 * length < rise < 0.75 * length
 
 
 def _join_surrogates(glyphs: Glyphs) -> None:

@@ -38,7 +38,11 @@ def mend_spelling(glyphs: Glyphs) -> None:
         return
     text = text_of(codes)
     for match in _ACCENT.finditer(text):
-        _join_accent(glyphs, text, match.start())
+        # Fonts made for the rupee sign keep it on the key of the grave accent.
+        if match[0] == "`" and "rupee" in glyphs.runs.fonts[glyphs.run[match.start()]].name.lower():
+            codes[match.start()] = ord("₹")
+        else:
+            _join_accent(glyphs, text, match.start())
     # PDFium reverses right-to-left text letter by letter, also within one glyph such as lam-alef.
     for match in RIGHT_TO_LEFT.finditer(text):
         start, end = match.span()
@@ -51,9 +55,24 @@ def mend_spelling(glyphs: Glyphs) -> None:
         # Outside a word, such a code is a bracket of a formula or an ornament.
         after = not glyphs.spaced[at + 1 : at + 3].any() and _TWO_LETTERS.match(text, at + 1)
         before = at > 1 and not glyphs.spaced[at - 1 : at + 1].any() and _TWO_LETTERS.match(text, at - 2)
-        codes[at] = _TEX_LIGATURES.get(ord(match[0]), 0xFFFD) if after or before else 0
+        if after or before:
+            codes[at] = _TEX_LIGATURES.get(ord(match[0]), 0xFFFD)
+        else:
+            codes[at] = 0xFFFD if _is_sign_of_number(glyphs, text, at) else 0
     if not codes.all():
         glyphs.keep(codes > 0)
+
+
+def _is_sign_of_number(glyphs: Glyphs, text: str, at: int) -> bool:
+    """As in ≤5 or 5 ± 3, which say something else without it."""
+    if text[at] == "\0" or not text[at + 1 : at + 2].isdigit():
+        return False
+    return not glyphs.spaced[at + 1] or (text[at - 1 : at].isdigit() and _share_line(glyphs, at - 1, at))
+
+
+def _share_line(glyphs: Glyphs, one: int, other: int) -> bool:
+    bottom, top = glyphs.boxes[other, 1::2]
+    return bool(bottom < glyphs.boxes[one, 1::2].mean() < top)
 
 
 def _join_accent(glyphs: Glyphs, text: str, at: int) -> None:
