@@ -217,3 +217,39 @@ def test_a_label_that_begins_above_its_numbers_is_theirs():
 )
 def test_lines_between_two_rules_may_be_several_rows(rows):
     assert rows_of(pdf(cells(rows) + grid([68, 188, 308], [711, 697, 711 - 14 * len(rows)]))) == rows
+
+
+def test_a_long_label_among_an_invoices_totals_stays_in_its_row():
+    page = grid((66, 130, 330, 420, 500), (714, 696, 678)) + grid((420, 500), (678, 660, 642, 624))
+    page += cells(
+        [("Count", "Item", "Price", "Sum"), ("2", "Rope", "$50", "$100")], (72, 136, 336, 426), step=18
+    )
+    page += shown("Subtotal", 368, 664) + shown("Balance brought over", 298, 646) + shown("Due", 390, 628)
+    page += lines("$100", top=664, x=426) + shown("$500", 426, 646) + shown("$600", 426, 628)
+    assert [row[-1] for row in rows_of(pdf(page)) if "Balance brought over" in row] == ["$500"]
+
+
+def test_a_line_that_repeats_the_cells_above_it_is_a_row():
+    rows = [
+        ("Common stock of no par value", "TIDE", "London"),
+        ("2.125% Notes due 2031", "TIDE", "London"),
+        ("3.125% Notes due 2038", "TIDE", "London"),
+        ("2.625% Notes due 2043", "TIDE", "London"),
+    ]
+    columns = (72, 300, 400)
+    page = cells([("Class", "Symbol", "Exchange")], columns, top=720) + cells(rows, columns)
+    assert rows_of(pdf(page))[1:] == list(map(list, rows))
+
+
+def test_bold_labels_with_their_values_are_rows_between_two_rules():
+    left = [("Name", "Ann Reed"), ("Town", "Dover"), ("Berth", "North"), ("Club", "Harrow")]
+    right = [("Make", "Westerly"), ("Model", "Centaur"), ("Rig", "Sloop"), ("Hull", "Blue"), ("Keel", "Twin")]
+    page = grid((66, 186, 306, 426, 540), (728, 712, *range(638, 520, -14)))
+    page += cells([("Owner", "Entry", "Boat", "Entry")], top=716)
+    for x, pairs in ((72, left), (312, right)):
+        for row, (label, value) in enumerate(pairs):
+            page += bold(label, x, 700 - 14 * row) + shown(value, x + 120, 700 - 14 * row)
+    page += cells([("Fee", str(each), "Tax", "2") for each in range(8)], top=627)
+    assert rows_of(pdf(page))[1:6] == [
+        [*one, *other] for one, other in zip([*left, ("", "")], right, strict=True)
+    ]

@@ -115,27 +115,37 @@ class _Grid:
 
     def _widen_to_walls(self, line: Line, start: int) -> None:
         """A cell reaches as far as the rules on both sides of it, in the columns from `start` on."""
-        entries, y = line.entries, (line.top + line.bottom) / 2
+        entries = line.entries
         if not self.has_walls or len(entries) == len(self.centres):
             return
+
+        for index, entry in enumerate(entries):
+            first, last = self._between_walls(entry.first, entry.last, line)
+            others = entries[max(index - 1, 0) : index] + entries[index + 1 : index + 2]
+            is_value = start and (first < start or entry.first in line.figures)
+            if not is_value and all(other.last < first or other.first > last for other in others):
+                entry.first, entry.last = first, last
+
+    def _between_walls(self, first: int, last: int, line: Line) -> tuple[int, int]:
+        """These columns, and those beside them whose wall is not drawn on this line."""
 
         def is_open(at: int) -> bool:
             return (
                 0 <= at < len(self.dividers)
                 and bool(self.dividers[at].walls)
-                and not self.dividers[at].is_drawn_at(y)
+                and not self.dividers[at].is_drawn_at((line.top + line.bottom) / 2)
             )
 
-        for index, entry in enumerate(entries):
-            first, last = entry.first, entry.last
-            while is_open(first - 1):
-                first -= 1
-            while is_open(last):
-                last += 1
-            others = entries[max(index - 1, 0) : index] + entries[index + 1 : index + 2]
-            is_value = start and (first < start or entry.first in line.figures)
-            if not is_value and all(other.last < first or other.first > last for other in others):
-                entry.first, entry.last = first, last
+        while is_open(first - 1):
+            first -= 1
+        while is_open(last):
+            last += 1
+        return first, last
+
+    def _is_walled_off(self, column: int, line: Line, entries: dict[int, ColumnEntry]) -> bool:
+        """Open space that holds other texts too, as beside an invoice's totals, is no merged cell."""
+        first, last = self._between_walls(column, column, line)
+        return all(other == column or not first <= other <= last for other in entries)
 
     def _widen_groups(self, entries: list[ColumnEntry], rules: list[RuledLine], named: set[int]) -> None:
         """A group's name reaches as far as the short rule under it, or else as far as keeps it centred."""
@@ -239,7 +249,12 @@ class _Grid:
             starts = [at for at, flag in enumerate(is_open) if not flag or not at]
             for start, end in pairwise([*starts, len(rows)]):
                 entries = [each[column] for each in merged[start:end] if column in each]
-                if end - start > 1 and entries and _is_one_text(entries, end - start):
+                if (
+                    end - start > 1
+                    and entries
+                    and _is_one_text(entries, end - start)
+                    and all(self._is_walled_off(column, rows[at][0], merged[at]) for at in range(start, end))
+                ):
                     for each in merged[start:end]:
                         each.pop(column, None)
                     merged[start][column] = ColumnEntry(

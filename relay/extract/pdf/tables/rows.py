@@ -134,7 +134,25 @@ def _are_rows(parts: list[Row], lines: int) -> bool:
     labelled = sum(0 in part[0].columns and len(part[0].columns) > 1 for part in parts)
     if any(shared) and sum(len(part[0].columns) > 1 for part in parts) > 1:
         return True
+    if sum(len(part[0].columns) > 2 and _opens_with_label(part[0]) for part in parts) > 3:
+        return True
     return labelled > max(2, 0.8 * len(parts)) and 2 * sum(map(len, parts)) > lines
+
+
+def _opens_with_label(line: Line) -> bool:
+    label, value = (entry.spans[0] for entry in line.entries[:2])
+    return label.bold and not value.bold and label.text[0].isupper()
+
+
+def _is_new_record(under: list[tuple[ColumnEntry, ColumnEntry]]) -> bool:
+    """Several cells that only repeat those above them, or a bold label with its plain value."""
+    if sum(upper.spans[-1].text == lower.spans[0].text for upper, lower in under) > 1:
+        return True
+    if len(under) != 2:
+        return False
+    (above, label), (_, value) = ((upper.spans[-1], lower.spans[0]) for upper, lower in under)
+    is_pair = label.bold and not value.bold and under[0][1].first > 0
+    return is_pair and label.text[0].isupper() and not value.text[0].islower() and " " not in above.text
 
 
 def _are_alike(lines: list[Line]) -> bool:
@@ -199,6 +217,8 @@ class _Spacing:
             return False
         under = [(held[entry.first], entry) for entry in line.entries if entry.first in held]
         if any(entry.first in figures | line.figures for _, entry in under):
+            return False
+        if _is_new_record(under):
             return False
         if not under:
             return 0 not in line.columns and len(held) > 1
