@@ -24,6 +24,8 @@ class Scan(Struct, frozen=True):
     dpi: int = 0
     rules: list[tuple[int, int, int, int]] = []
     """The left, top, right and bottom of each straight line on it, in pixels."""
+    shaded: bool = False
+    """Parts of it are grey, as the head of a table often is."""
 
 
 class PrepareScan(Job[Scan], frozen=True, kw_only=True):

@@ -16,6 +16,8 @@ _SYSTEM_FILES = ("/etc/ld.so.cache", "/nix/store", "/home/linuxbrew/.linuxbrew")
 _PREFIXES = ("/", "/usr", "/usr/local")
 _IN_A_PREFIX = ("bin", "lib", "lib64", "share/tessdata", "share/tesseract", "share/tesseract-ocr")
 _HOCR = ("-c", "tessedit_create_hocr=1")
+# One threshold for a whole page can turn grey shading into ink. One for each place loses faint print.
+_LOCAL_THRESHOLD = ("-c", "thresholding_method=2")
 # Upside down is likelier than sideways, which `PrepareScan` would have noticed.
 _OTHER_TURNS = (2, 1, 3)
 _MIN_LETTERS = 20
@@ -55,7 +57,10 @@ class Tesseract:
     async def read_page(self, pdf: bytes, number: int, caller: Caller) -> str:
         async def read(turns: int) -> OcrReading:
             scan = await self._pool.run(PrepareScan(body=pdf, page=number, turns=turns), caller)
-            return await self._read(scan, caller) if scan.image else OcrReading("", 0, 0)
+            readings = [await self._read(scan, caller) if scan.image else OcrReading("", 0, 0)]
+            if scan.shaded:
+                readings.append(await self._read(scan, caller, *_LOCAL_THRESHOLD))
+            return max(readings, key=lambda reading: reading.sure)
 
         best = await read(0)
         for turns in _OTHER_TURNS:

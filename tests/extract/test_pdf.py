@@ -254,3 +254,22 @@ for path in pathlib.Path(sys.argv[1]).rglob("*.pdf"):
 print(sorted(set(sys.modules) - loaded))
 """
     assert subprocess.check_output([sys.executable, "-c", script, corpus], text=True).strip() == "[]"
+
+
+FILED = "Case 1:24-cv-01234-ABC Document 17-3 Filed 05/03/24 Page 2 of 31 PageID #: 412"
+
+
+@pytest.mark.parametrize(
+    ("page", "is_scan"),
+    [
+        (picture(0, 0, 612, 792) + shown(FILED, y=770) + shown("CONFIDENTIAL HW-0001234", y=20), True),
+        (picture(36, 50, 540, 690) + shown("HW-0001234", y=20), True),
+        (picture(0, 0, 612, 792) + shown(FILED, y=770) + shown("Received 3 May", y=400), True),
+        (picture(36, 50, 540, 690) + shown("The harbour at dawn", y=750, size=24), False),
+        (picture(36, 150, 540, 600) + shown("Figure 1. The harbour", y=130), False),
+        (picture(0, 0, 612, 792) + shown(FULL, y=400) + shown(FULL, y=386), False),
+    ],
+    ids=["filed", "shrunk", "two stamps", "title", "caption", "background"],
+)
+def test_a_picture_with_only_stamps_is_a_scan(page, is_scan):
+    assert read(pdf(page)).scanned_pages == [1] * is_scan

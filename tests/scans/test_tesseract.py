@@ -9,6 +9,7 @@ import pytest
 from relay.evidence.notices import Say
 from relay.extract.pdf.pictures import draw_page
 from relay.extract.picture_jobs import DrawPage
+from tests.extract.pdf_pages import box, cells, grid
 from tests.index.support import NOTES, index_meanwhile, names, urls, write
 from tests.support.app import running
 from tests.support.client import connected
@@ -98,3 +99,13 @@ async def test_a_tesseract_that_does_not_work_leaves_pictures(origin):
     async with running(origin, **OCR, EXTRACT_OCR_LANGUAGES="tlh") as relay:
         answer = await relay.read(origin.page("/a.pdf", sheets(scanned(*LINES)), PDF))
     assert answer.says(Say.OCR_FAILED) and len(answer.result.reply.images) == 1
+
+
+async def test_a_scanned_table_with_a_grey_head_is_read_whole(origin):
+    rows = [("Port", "Ships", "Lost", "Share"), ("Dover", "5", "1", "34.5%"), ("Leith", "7", "2", "98.3%")]
+    rows += [("Oban", "3", "0", "95.4%")]
+    table = box(24, 243, 276, 25, "0.55 g") + grid((24, 104, 164, 224, 300), (268, 243, 218, 193, 168))
+    table += cells(rows, (30, 110, 170, 230), top=250, step=25)
+    async with running(origin, **OCR) as relay:
+        answer = await relay.read(origin.page("/a.pdf", sheets(scanned(extra=table)), PDF))
+    assert all(f"| {' | '.join(row)} |" in answer.content for row in rows)

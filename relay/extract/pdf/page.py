@@ -13,13 +13,15 @@ from relay.extract.pdf.drawing import read_drawing, read_paint
 from relay.extract.pdf.frame import PageFrame
 from relay.extract.pdf.glyphs import Glyphs, read_glyphs
 from relay.extract.pdf.hidden import find_hidden
-from relay.extract.pdf.model import PageContent
+from relay.extract.pdf.model import PageContent, Span
 from relay.extract.pdf.spelling import find_gibberish, mend_spelling
 from relay.extract.pdf.tags import heading_levels
 from relay.extract.pdf.text_layer import Marks, is_vertical, read_spans
 
 # A scan may carry a stamp or a page number as real text.
 _MAX_STAMP_CHARS = 80
+# Courts, archives and signing services print longer lines along its edges, and may shrink it to make room.
+_MAX_EDGE_CHARS, _MAX_EDGE_POINTS, _EDGE = 400, 14, 0.1
 _COVER_GRID = 24
 
 
@@ -125,12 +127,27 @@ def _classify(page: PageContent, gibberish: bool) -> None:
             grid[top:bottom, left:right] = True
         cover = float(grid.mean())
     written = sum([(span.right - span.left) * span.size for span in page.spans]) / area if cover else 0
-    is_stamped = (
-        cover > 0.9 and written < 0.01 and sum(len(span.text) for span in page.spans) <= _MAX_STAMP_CHARS
-    )
     if gibberish:
         page.unreadable = "gibberish"
-    elif not page.spans or (is_stamped and page.drawing.pictures):
+    elif not page.spans or (cover > 0.6 and _is_stamped_scan(page, cover)):
         page.unreadable = "scan"
     else:
         page.is_figure = cover > 0.35 and written < 0.08
+
+
+def _is_stamped_scan(page: PageContent, cover: float) -> bool:
+    area = max(page.width * page.height, 1)
+    pictured = sum((box.right - box.left) * (box.bottom - box.top) for box in page.drawing.pictures) / area
+    inner = [span for span in page.spans if not _is_at_edge(span, page)]
+    if not pictured or sum(len(span.text) for span in page.spans) > _MAX_EDGE_CHARS:
+        return False
+    if not inner and pictured > 0.6:
+        return True
+    written = sum((span.right - span.left) * span.size for span in inner) / area
+    return cover > 0.9 and written < 0.01 and sum(len(span.text) for span in inner) <= _MAX_STAMP_CHARS
+
+
+def _is_at_edge(span: Span, page: PageContent) -> bool:
+    x, y = _EDGE * page.width, _EDGE * page.height
+    is_outer = span.bottom < y or span.top > page.height - y or span.right < x or span.left > page.width - x
+    return is_outer and span.size <= _MAX_EDGE_POINTS

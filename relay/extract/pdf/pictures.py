@@ -24,6 +24,7 @@ _MAX_SKEW_DEGREES = 12
 _INK_CONTRAST = 40
 _MAX_INK_SAMPLES = 40_000
 _MAX_RULES = 500
+_PATCH, _MIN_SHADED = 8, 0.003
 
 
 def draw_page(job: DrawPage) -> bytes:
@@ -55,7 +56,8 @@ def prepare_scan(job: PrepareScan) -> Scan:
     dpi = round(72 * scale) if 72 * scale > 150 else _SCAN_DPI
     ink = _ink(pixels)
     upright = [(left, top, right, bottom) for top, left, bottom, right in _rules(ink.T, dpi)]
-    return Scan(b"P5 %d %d 255\n%s" % (width, height, pixels.tobytes()), dpi, _rules(ink, dpi) + upright)
+    image = b"P5 %d %d 255\n%s" % (width, height, pixels.tobytes())
+    return Scan(image, dpi, _rules(ink, dpi) + upright, _is_shaded(preview))
 
 
 @contextmanager
@@ -97,6 +99,15 @@ def _ink(pixels: Pixels) -> NDArray[np.bool_]:
     """What differs from the paper, be that white or dark."""
     paper = int(np.median(pixels[::7, ::7]))
     return (pixels < max(paper - _INK_CONTRAST, 0)) | (pixels > min(paper + _INK_CONTRAST, 255))
+
+
+def _is_shaded(pixels: Pixels) -> bool:
+    """Whether patches wider than a letter's strokes are darker than the paper, but not black."""
+    rows, columns = (length // _PATCH for length in pixels.shape)
+    patches = pixels[: rows * _PATCH, : columns * _PATCH].reshape(rows, _PATCH, columns, _PATCH)
+    lightest = patches.max(axis=(1, 3))
+    is_grey = (lightest > 2 * _INK_CONTRAST) & (lightest < np.median(pixels[::7, ::7]) - _INK_CONTRAST)
+    return bool(is_grey.sum() > _MIN_SHADED * is_grey.size)
 
 
 def _direction(ink: NDArray[np.bool_]) -> tuple[int, float]:
