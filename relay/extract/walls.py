@@ -70,6 +70,14 @@ _PLACES = etree.XPath(
     "(//body//*[not(*)][not(normalize-space())][contains(name(), '-')"
     f" or (@id and (self::div or self::section or self::article or self::ul or self::p))][{_IN_CONTENT}])[1]"
 )
+# What htmx, Turbo, Alpine, Vue, AngularJS and Knockout fill in or repeat as the page loads.
+_BINDING_NAMES = re.compile(rb"hx-trigger|turbo-frame|\s(?:x|v|ng)-(?:for|repeat|text|html|bind=)|data-bind")
+_BOUND = etree.XPath(
+    "(//body//*[@x-for or @v-for or @ng-repeat or (self::turbo-frame and @src)"
+    " or (@hx-trigger | @data-hx-trigger)[contains(., 'load') or contains(., 'revealed')]"
+    " or ((@x-text or @x-html or @v-text or @v-html or @ng-bind or @data-bind) and not(normalize-space()))]"
+    f"[{_IN_CONTENT}])[1]"
+)
 
 
 def extract_and_judge(job: Extract) -> Document:
@@ -178,6 +186,8 @@ def _has_placeholder(body: bytes, root: Element, text: str) -> bool:
         return True
     # Searching the bytes is far cheaper than searching the tree.
     if (b"aria-busy" in body or b"skeleton" in body) and _BUSY(root):
+        return True
+    if _BINDING_NAMES.search(body) and _BOUND(root):
         return True
     return bool(len(text) < _SHELL and _PLACES(root)) or _has_empty_mount(root)
 

@@ -151,7 +151,7 @@ class Inline:
     def _wrap(self, tag: str, element: Element, inner: str, after: str) -> str:
         if tag == "a":
             href = element.get("href", "")
-            if href.startswith("#"):
+            if href.startswith("#") and not without_anchor(href):
                 return "" if inner in _PERMALINKS else inner
             if "/cdn-cgi/l/email-protection" in href:
                 return inner

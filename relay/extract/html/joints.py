@@ -130,12 +130,15 @@ def is_gap(
                 is_fresh and (len(tags) == 2 or bool(named)) and not first.isdigit() and not first.islower()
             )
         if is_fresh and not (last.isdigit() and first.islower() and len(after.strip()) < 3):
-            return bool(named) or not any(map(_is_run, edges))
-        if last.isalnum() and (len(named) == 2 or not (tags & _FORMATTING or any(map(_is_run, edges)))):
+            if named or not any(map(_is_run, edges)):
+                return True
+        elif last.isalnum() and (len(named) == 2 or not (tags & _FORMATTING or any(map(_is_run, edges)))):
             return True
     elif named and is_fresh and not first.islower():
         # Not so in the name of a model or a brand, such as RTX<span>4090</span>.
-        return len(before) > 2 and not (last.isupper() and first.isdigit()) and first not in "#@"
+        is_name = len(before) <= 2 or (last.isupper() and first.isdigit())
+        if not is_name and first not in "#@":
+            return True
     return any(_is_shown_as_box(each, display) for each in edges)
 
 

@@ -32,10 +32,12 @@ _BOXES = frozenset(["block", "flex", "grid", "table", "list-item", "flow-root"])
 _REMOVED, _BLANK = "display:none", "position:absolute;clip:rect(0,0,0,0)"
 _WRAPPER = "relay-part"
 _SMALLEST_FRAME = (100, 40)
+_SIDEBAR_WIDTH = 400
 
 
 def write(frame: Frame) -> str:
     judge(frame)
+    _free_wide_grids(frame)
     out = ["<!doctype html>"]
     # Nodes to write, each with the tag that is open around it and whether that is hidden; and end tags.
     waiting: list[tuple[DomNode, str, bool, Frame] | str] = []
@@ -72,6 +74,17 @@ def write(frame: Frame) -> str:
             in_hidden |= hides or tag == "select"
             waiting += [(each, tag, in_hidden, home) for each in reversed(children)]
     return "".join(out)
+
+
+def _free_wide_grids(frame: Frame) -> None:
+    """Some table widgets call themselves complementary, which would have them left out as a sidebar."""
+    holders: set[DomNode | None] = set()
+    for node in reversed(frame.nodes):
+        role = node.attributes.get("role")
+        if node in holders or (role in ("grid", "treegrid") and node.box[2] - node.box[0] > _SIDEBAR_WIDTH):
+            holders.add(node.parent)
+            if role == "complementary":
+                del node.attributes["role"]
 
 
 def _is_dropped(node: DomNode, in_page: bool) -> bool:
@@ -114,6 +127,7 @@ def _is_worth_reading(owner: DomNode, frame: Frame) -> bool:
     if frame.url.startswith("chrome-error:"):
         return False
     judge(frame)
+    _free_wide_grids(frame)
     return any(node.shows and (node.text or node.frame) for node in frame.nodes)
 
 

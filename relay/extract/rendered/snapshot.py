@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, field, json
 
 _ELEMENT, _TEXT, _CDATA = 1, 3, 4
+_TEXT_FIELDS = frozenset({"text", "number", "url", "email", "tel", "date", "time"})
 _ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)")
 
 Box = tuple[float, float, float, float]
@@ -74,6 +75,7 @@ class _Nodes(Struct, rename="camel"):
     attributes: list[list[int]]
     content_document_index: _Rare = field(default_factory=_Rare)
     pseudo_type: _Rare = field(default_factory=_Rare)
+    input_value: _Rare = field(default_factory=_Rare)
     input_checked: _Rare = field(default_factory=_Rare)
     option_selected: _Rare = field(default_factory=_Rare)
 
@@ -121,6 +123,12 @@ def read_frames(reply: bytes) -> tuple[Frame, dict[int, DomNode]]:
                 nodes[at].children.append(node)
             if styles and node.style is None:
                 node.style, node.box = style(styles), box
+        values = document.nodes.input_value
+        for at, value in zip(values.index, values.value, strict=True):
+            if _is_output(node := nodes[at]):
+                node.tag = "output"
+                node.children.append(DomNode("", node, strings[value], style=node.style, box=node.box))
+                nodes.append(node.children[-1])
         frames.append(Frame(nodes, strings[document.url], strings[document.base]))
         pairs = zip(document.nodes.backend_node_id, nodes, strict=False)
         owners |= {number: node for number, node in pairs if node.tag in ("iframe", "frame")}
@@ -129,6 +137,12 @@ def read_frames(reply: bytes) -> tuple[Frame, dict[int, DomNode]]:
         for at, index in zip(inner.index, inner.value, strict=True):
             frame.nodes[at].frame = frames[index]
     return frames[0], owners
+
+
+def _is_output(node: DomNode) -> bool:
+    """A field that cannot be typed in is there to show its value, such as a total or a command to copy."""
+    is_fixed = "readonly" in node.attributes or "disabled" in node.attributes
+    return node.tag == "input" and is_fixed and node.attributes.get("type", "text").lower() in _TEXT_FIELDS
 
 
 def _whole_pairs(reply: bytes) -> bytes:

@@ -125,8 +125,17 @@ async def _page(rendered: "Rendered", fetcher: Fetcher, chain: list[str]) -> Fet
     }
     shortfalls = [name for name, applies in lacks.items() if applies]
     if document.wall == "script":
-        raise UpstreamError("empty", f"The page stayed empty in the browser. {traffic.account()}")
+        raise UpstreamError("empty", _why_empty(rendered, fetcher.request))
     version, framed = version_of(image or document.text.encode()), list(map(str, traffic.shown))
     return FetchedPage(
         chain=chain, document=document, version=version, image=image, shortfalls=shortfalls, framed=framed
     )
+
+
+def _why_empty(rendered: "Rendered", request: ReadRequest) -> str:
+    said = "The page stayed empty in the browser."
+    if rendered.out_of_time:
+        said += " It was still loading or running when its time ran out."
+    elif not request.options.wait_for_selector:
+        said += " If it fills in late, `wait_for_selector` waits longer."
+    return f"{said} {rendered.traffic.account()}"
