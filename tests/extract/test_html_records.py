@@ -202,3 +202,11 @@ def test_an_item_that_only_its_picture_names_keeps_that_name():
     )
     found = lines(read(site(f"<div class=products>{cards}</div>", title="Clocks"), links=False).text)
     assert found[8] == "- ![The brass tide clock of port 7] · $27.50"
+
+
+def test_a_manuals_pager_is_no_table_of_its_text():
+    pager = "<table><tr><th colspan=3>Tides<tr><td><a href=a>Prev</a><th>Part 2<td><a href=b>Next</a></table>"
+    html = "<meta name=generator content='DocBook XSL'><title>Tides</title>"
+    html += f"<div class=navheader>{pager}</div><div><h2>Tides</h2>{prose()}</div>"
+    html += f"<div class=navfooter>{pager}</div>"
+    assert lines(read(html).text) == ["# Tides", *((ENGLISH.format(n) * 3).strip() for n in range(5))]

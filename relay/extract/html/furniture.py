@@ -25,7 +25,7 @@ _TELLING_TAGS = _FURNITURE_TAGS | _OUTER_TAGS | {"main", "article", "pre", "h1",
 _FURNITURE_NAME = re.compile(
     r"(?:^| )(?:(?:site|page|main|global|top|primary|social)[-_]?)?"
     r"(?:nav|navbar|navigation|menu|footer|sidebar|breadcrumbs?|share|sharing|skip-link|pagination|modal"
-    r"|related-(?:posts|articles)|cookie[-_]?(?:banner|notice|bar|consent))"
+    r"|nav(?:header|footer|-panel)|related-(?:posts|articles)|cookie[-_]?(?:banner|notice|bar|consent))"
     r"(?:[-_](?:wrap|wrapper|container|buttons|links|area|bar))?(?= |$)"
 )
 

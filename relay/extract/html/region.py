@@ -57,7 +57,11 @@ def manual_body(judged: Judged, title: int | None) -> Array:
     body = judged.blocks_of((marked if len(marked) else is_outer.nonzero()[0])[-1])
     if len(marked) or not body.all():
         is_inside |= body
-    keep: Array = (is_inside & np.array(unmarked(judged.page))) | (chances > _OUTSIDE)
+    # A table of "Prev" and "Next" looks like data to the model, so it goes if it is marked as furniture.
+    is_pager = (judged.shape.tag == s.CELL) | (judged.shape.linked > 0.5)
+    keep: Array = np.where(
+        unmarked(judged.page), is_inside | (chances > _OUTSIDE), (chances > _OUTSIDE) & ~is_pager
+    )
     keep &= ~(judged.is_control & (judged.shape.seen & BUTTON > 0))
     return keep
 
