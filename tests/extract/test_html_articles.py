@@ -134,3 +134,8 @@ def test_a_film_within_an_article_stays_as_a_link():
 def test_a_script_in_a_restyled_element_is_no_formula():
     html = "<div style=font-size:0><script>var secret = 1</script><p style=font-size:16px>Seen</p></div>"
     assert read(html).text == "Seen"
+
+
+@pytest.mark.parametrize("line", ["Applications close 9 May 2025", "Port Desk and Ada Reyes"])
+def test_a_line_that_says_more_than_the_byline_loses_no_word(line):
+    assert line in read(site(f"<p>{line}</p>{prose()}", head=meta(author="Port Desk"))).text

@@ -11,6 +11,11 @@ from relay.extract.html.parts import Part
 
 _LINE_CHARS = 80
 _REACH = 8
+# These add nothing to a name or a date. Any other word may, as in "Reviewed by" or "Closes on".
+_FILLERS = frozenset(
+    "by posted published written author date on at in am pm von vom um uhr autor veröffentlicht "  # noqa: SIM905
+    "par le publié por el publicado di door monday tuesday wednesday thursday friday saturday sunday".split()
+)
 _PARTS = frozenset({"pre", "li", "td", "th", "dt"})
 _NAME = re.compile(r"[^\W\d_][\w.'’-]*(?: [\w.'’-]+){0,3}")
 _NAME_BREAK = re.compile(r", | and | & ")
@@ -44,19 +49,18 @@ def opening(
     author = said.metadata.author if _is_names(said.metadata.author) else ""
     dates = _dates(iso_date(said.metadata.date), near, author)
     line = " · ".join(filter(None, (author and f"By {author}", *dates)))
-    known = {*_WORD.findall(line.lower())}
+    known = _words(line) | _FILLERS
     for block in first:
-        # A word or two, such as "Posted by", adds nothing to a name or a date.
         is_byline = (author and author.lower() in block.text.lower()) or any(
             each in block.text for each in dates
         )
-        if (
-            is_byline
-            and len(block.text) <= _LINE_CHARS
-            and len({*_WORD.findall(block.text.lower())} - known) < 3
-        ):
+        if is_byline and len(block.text) <= _LINE_CHARS and _words(block.text) <= known:
             repeats.add(block)
     return Opening(name, line, repeats)
+
+
+def _words(text: str) -> set[str]:
+    return {*_WORD.findall(text.lower())}
 
 
 def _stands_alone(block: Block) -> bool:
@@ -92,11 +96,11 @@ def _dates(declared: str, near: list[Block], author: str) -> list[str]:
             return [found[0]]
     for found, block in printed:
         if len(block.text) <= _LINE_CHARS and block.link_chars < len(block.text):
-            # It may be the day of an update, so it keeps its own words.
+            # It may be the day of an update or a deadline, so it keeps its own words.
             label = block.text[: found.end()]
             if update := _UPDATED.search(label):
                 label = label[update.start() :]
-            elif not day or (author and author in label):
+            elif (author and author in label) or (not day and _words(label) <= _words(found[0]) | _FILLERS):
                 label = found[0]
             return list(filter(None, (day, label if len(label.split()) < 7 else found[0])))
     return [day] if day else []
