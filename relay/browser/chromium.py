@@ -51,6 +51,8 @@ _FLAGS = (
     "--hide-scrollbars",
     "--disable-software-rasterizer",
     "--num-raster-threads=1",
+    # No later read could use compiled code that this one kept.
+    "--v8-cache-options=none",
     # A page runs too briefly to repay optimizing, and those compilers are where most exploits begin.
     "--js-flags=--disable-optimizing-compilers --single-threaded-gc "
     f"--max-old-space-size={MAX_SCRIPT_HEAP_MB}",

@@ -111,6 +111,8 @@ class Tab:
         self._nursery = nursery
         self._page = self._main_frame = ""
         self._frames: dict[str, _Frame] = {}
+        self._moves: list[trio.Event] = []
+        """Each is set once a request for the page itself has been answered."""
         nursery.start_soon(_fail_after, connection.lost, BrowserLost())
 
     async def create(self, context: str) -> None:
@@ -148,11 +150,13 @@ class Tab:
         went = await self._connection.call(self._page, "Page.navigate", _Said, url=str(self._traffic.url))
         if went.error_text:
             raise CommandFailed
+        self._moves = [move for move in self._moves if not move.is_set()]
 
     async def settle(self) -> None:
         await self._run_clock(self._page, _FIRST_MILLISECONDS)
         before = None
         for _ in range(_MAX_ROUNDS):
+            await self._follow_moves()
             for session, frame in list(self._frames.items()):
                 if frame.clock_stopped is None:
                     with trio.move_on_after(_FRAME_SECONDS):
@@ -161,6 +165,13 @@ class Tab:
                 break
             await self._draw()
             await self._run_clock(self._page, _LATER_MILLISECONDS)
+        await self._follow_moves()
+
+    async def _follow_moves(self) -> None:
+        """A page's clock does not wait for the page that it is sending the tab to."""
+        while self._moves:
+            await self._moves.pop().wait()
+            await self._run_clock(self._page, _FIRST_MILLISECONDS)
 
     async def wait_for(self, selector: str) -> None:
         """At the pace of a real clock, since the page may be polling a server."""
@@ -291,7 +302,11 @@ class Tab:
             requests.fail(self._connection, session, paused)
 
     async def _answer(self, session: str, paused: Paused, is_page: bool) -> None:
+        answered = trio.Event()
+        if is_page:
+            self._moves.append(answered)
         await self._traffic.answer(self._connection, session, paused, is_page=is_page)
+        answered.set()
 
 
 async def _fail_after(event: trio.Event | None, error: RelayError) -> None:

@@ -1,6 +1,7 @@
 """Every request of a page is the relay's own."""
 
 import json
+from contextlib import suppress
 
 from relay.errors import Refused
 from relay.evidence.notices import Say
@@ -69,7 +70,9 @@ async def test_a_page_cannot_post_to_the_site_that_it_is_leaving_for(browsing, w
     site, other = web.site(), web.site("other.example")
 
     def answer_after_the_try(exchange):
-        wait_until(lambda: site.hits("/tried"))
+        # Chromium may freeze the old page before it tries, so this cannot wait for ever.
+        with suppress(AssertionError):
+            wait_until(lambda: site.hits("/tried"), seconds=1)
         exchange.send("<p>High water is at noon.</p>")
 
     other.route("/", answer_after_the_try)
