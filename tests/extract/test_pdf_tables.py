@@ -253,3 +253,21 @@ def test_bold_labels_with_their_values_are_rows_between_two_rules():
     assert rows_of(pdf(page))[1:6] == [
         [*one, *other] for one, other in zip([*left, ("", "")], right, strict=True)
     ]
+
+
+def test_a_numbered_heading_between_a_rule_and_a_table_stays_out_of_it():
+    page = rule(66, 775, 402, 775) + bold("4.2.1", 72, 750, 14) + bold("Tides", 130, 750, 14)
+    page += shown("These are the heights.", 72, 725) + grid([68, 188, 308, 400], [711, 697, 683, 669, 655])
+    assert rows_of(pdf(page + cells(TIDES) + lines(*PROSE, top=620))) == TIDES
+
+
+def test_prose_between_a_grid_and_the_rules_of_notes_stays_out_of_it():
+    page = (
+        rule(78, 780, 410, 780)
+        + rule(78, 580, 410, 580)
+        + grid([68, 188, 308, 400], [711, 697, 683, 669, 655])
+    )
+    page += (
+        bold("4.2.1", 82, 750, 14) + bold("Tides", 130, 750, 14) + shown("These are the heights.", 82, 725)
+    )
+    assert rows_of(pdf(page + cells(TIDES) + lines(*PROSE[:3], top=630))) == TIDES

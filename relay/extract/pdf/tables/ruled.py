@@ -1,5 +1,6 @@
 """Finds tables by what is drawn: a grid of rules that meet, or a stack of level rules of one length."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import pairwise
@@ -16,6 +17,7 @@ from relay.extract.pdf.tables.judge import is_chart, is_code, is_contents, is_fi
 _MIN_WIDTH = 15
 _TOUCH = 3.0
 _SAME_LENGTH = 6.0
+_SECTION_NUMBER = re.compile(r"(?:\d+|[A-Z])(?:\.\d+)+\.?")
 
 
 class _Phrases:
@@ -133,9 +135,7 @@ def _stacks(drawing: Drawing, free: _Phrases, grids: list[Box]) -> Iterator[Box]
         before: list[list[Span]] = []
         for upper, lower in pairwise(family):
             slab = Box(upper.start - 2, upper.at, upper.end + 2, lower.at)
-            in_grid = any(
-                grid.holds(slab) and grid.right - grid.left < slab.right - slab.left + 20 for grid in grids
-            )
+            in_grid = any(_is_row_of(grid, slab) for grid in grids)
             lines = [] if in_grid else free.lines(slab)
             verdict = True if in_grid else _is_tabular(lines, slab)
             if verdict is False or (verdict and _clash(before, lines)):
@@ -145,6 +145,12 @@ def _stacks(drawing: Drawing, free: _Phrases, grids: list[Box]) -> Iterator[Box]
                 run.append((slab, bool(verdict)))
             before = lines if verdict is not None else before
         yield from _stack(run)
+
+
+def _is_row_of(grid: Box, slab: Box) -> bool:
+    """Rules well above and below a grid, such as those of two notes, enclose prose too."""
+    is_within = grid.top - 30 < slab.top and slab.bottom < grid.bottom + 30
+    return is_within and grid.holds(slab) and grid.right - grid.left < slab.right - slab.left + 20
 
 
 def _clash(upper: list[list[Span]], lower: list[list[Span]]) -> bool:
@@ -173,15 +179,19 @@ def _stack(run: list[tuple[Box, bool]]) -> Iterator[Box]:
         yield Box(slabs[0].left, slabs[0].top, slabs[0].right, slabs[-1].bottom)
 
 
+def _is_heading(line: list[Span], size: float) -> bool:
+    """A section's number may stand so far from its title that the two look like a row's cells."""
+    if len(line) == 2 and _SECTION_NUMBER.fullmatch(line[0].text):
+        return line[1].size > 1.05 * size and line[1].bold
+    return len(line) == 1 and line[0].size > 1.25 * size and line[0].bold
+
+
 def _is_tabular(lines: list[list[Span]], slab: Box) -> bool | None:
     """None if it could be a row of a table but does not show one."""
     if not lines:
         return None if slab.bottom - slab.top < 14 else False
     size = min(max(span.size for span in line) for line in lines)
-    if any(
-        CAPTION.match(line[0].text) or (len(line) == 1 and line[0].size > 1.25 * size and line[0].bold)
-        for line in lines
-    ):
+    if any(CAPTION.match(line[0].text) or _is_heading(line, size) for line in lines):
         return False
     em, width = lines[0][0].size, slab.right - slab.left
     edges = [slab.top, *(y for line in lines for y in (line[0].top, line[0].bottom)), slab.bottom]
