@@ -148,3 +148,12 @@ def test_an_article_keeps_its_diagrams_and_files_in_boxes():
 def test_a_link_to_an_authors_page_names_the_author():
     html = site("<div><a href=/author/ana-reis>Ana Reis</a> / Wire / 5 March 2024</div>" + prose())
     assert lines(read(html).text)[1] == "By Ana Reis · 5 March 2024"
+
+
+def test_a_tip_beside_its_icon_is_no_table():
+    tip = (
+        """<table><tr><td rowspan=2><img alt="[Tip]" src=tip.png><th>Tip<tr><td><p>Oil the paddles.</table>"""
+    )
+    text = read(f"<main><h1>Locks</h1><p>{ENGLISH.format(1) * 3}</p>{tip}</main>").text
+    assert "Tip\n\nOil the paddles." in text
+    assert "|" not in text

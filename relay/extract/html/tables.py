@@ -38,6 +38,8 @@ def holds_data(page: Page, table: Node) -> bool:
     if sum(map(bool, rows)) < 2 or max(map(len, rows)) < 2:
         return False
     cells = [cell for row in rows for cell in row]
+    if _is_callout(rows):
+        return False
     if sum(cell.tag == "th" for cell in cells) > 1 or table.element.find("thead") is not None:
         return True
     inner = {each.tag for cell in cells if cell in page.members for each in page.members[cell]}
@@ -50,3 +52,12 @@ def holds_data(page: Page, table: Node) -> bool:
     return most <= _LAYOUT_CELL_CHARS and not (
         is_prose and most > max(_MAIN_CELL_CHARS, _MAIN_CELL_SHARE * sum(sizes))
     )
+
+
+def _is_callout(rows: list[list[Node]]) -> bool:
+    """A tip or a warning, as DocBook sets it: an icon, and beside it a title above a text."""
+    if list(map(len, rows)) != [2, 1]:
+        return False
+    icon = rows[0][0].element
+    is_picture = next(icon.iter("img"), None) is not None and not "".join(icon.itertext()).strip()
+    return is_picture and icon.get("rowspan") == "2"
