@@ -109,6 +109,8 @@ class Say(Enum):
     FRAGMENT_PART = "This is only the part that the URL's #fragment names."
     FRAGMENT_UNKNOWN = "The URL's #fragment names nothing in the text, and was ignored."
     NEXT_PAGE = "There is more on a next page: the last line gives its URL."
+    NEXT_PAGE_LATER = "There is also a next page: its URL follows the end of this page's text."
+    LINKS_OF_FILE = "Only the links in the stored text are listed."
     LINKS_OF_TEXT = "Only the links in the stored text are listed; {--force_refresh} gets a site's menus too."
     NO_LINKS = "The page has no links."
     OUTLINE = "An outline of {n} chars: read a part with {--section}, or from its offset."

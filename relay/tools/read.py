@@ -13,7 +13,8 @@ from relay.errors import BadValue
 from relay.evidence.fence import fitting
 from relay.evidence.notices import Say
 from relay.extract.link_views import as_link_list, without_targets
-from relay.policy.urls import without_anchor
+from relay.policy.folders import is_folder_host
+from relay.policy.urls import parse_url, without_anchor
 from relay.read.excerpts import Excerpter
 from relay.read.page import FetchedPage, Image
 from relay.read.request import ReadOptions
@@ -172,7 +173,9 @@ async def _show(
     # The ledger keeps each other text as another view of the page, as it does what a selector matched.
     selector, said = options.target_selector, []
     if view.links == "list":
-        said = [Say.LINKS_OF_TEXT()] if page.indexed and page.document.kind == "html" else []
+        if page.indexed and page.document.kind == "html":
+            is_file = is_folder_host(parse_url(page.url).host)
+            said = [Say.LINKS_OF_FILE() if is_file else Say.LINKS_OF_TEXT()]
         page, selector = page.with_document(as_link_list(page.document)), f"{selector} (links)"
         view = replace(view, fragment="")
     elif view.links == "none":
@@ -185,12 +188,16 @@ async def _show(
     # The address follows the last window, so that the windows before it still join.
     is_last = view.query or any(start < main <= stop for start, stop in shown.ranges)
     ending = next_page_line(page) if is_last else ""
+    if ending:
+        shown.notices.append(Say.NEXT_PAGE())
+    elif page.document.next_page and any(each.kind is Say.MORE_TEXT for each in shown.notices):
+        shown.notices += [Say.NEXT_PAGE_LATER()] * (shown.ranges[-1][1] < main)
     record = visit(page, "metadata" if view.outline else "text", shown.ranges, selector)
     record.whole &= view.links != "list"
     return ToolReply(
         content=shown.content + ending,
         source=page.url,
-        notices=[*notices, *said, *shown.notices, *[Say.NEXT_PAGE()] * bool(ending)],
+        notices=[*notices, *said, *shown.notices],
         visits=[record],
         seen=[page.document.next_page] if ending else [],
         data={

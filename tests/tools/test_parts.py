@@ -92,6 +92,8 @@ async def test_fragments_in_the_offline_index(tmp_path):
         [found] = urls(await relay.search("counts crews"))
         assert (await relay.read(found)).content.split() == ["-C", "Counts", "crews."]
         assert (await relay.read(f"{NOTES}a.html#harrow")).content.startswith("| Harrow")
+        # A folder's page has no live site, so force_refresh is not suggested.
+        assert (await relay.read(f"{NOTES}a.html", links="list")).says(Say.LINKS_OF_FILE)
     async with running(LOCAL_INDEX=shutil.copy(FORMAT_1, tmp_path)) as relay:
         assert (await relay.read(f"{NOTES}tides.md#nowhere")).says(Say.FRAGMENT_UNKNOWN)
         assert not (await relay.read(f"{NOTES}tides.md#tides")).says(Say.FRAGMENT_UNKNOWN)
@@ -140,6 +142,8 @@ async def test_the_next_page_follows_the_last_window(origin):
     assert whole.content.endswith(f"dusk.\n\nNext page: {first}/2")
     assert whole.says(Say.NEXT_PAGE)
     assert not start.says(Say.NEXT_PAGE)
+    assert start.says(Say.NEXT_PAGE_LATER)
+    assert not rest.says(Say.NEXT_PAGE_LATER)
     assert start.content + rest.content == whole.content
 
 
