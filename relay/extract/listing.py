@@ -7,12 +7,23 @@ from relay.extract.terms import bm25, telling_terms, terms
 
 _TITLE_WEIGHT = 3
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +|(?<=[。！？])|\n+")
+_LINK = re.compile(
+    r"!?\[((?:[^\[\]\n]|\[[^\[\]\n]{0,200}+\]){0,200}+)\]\((?:[^()\s]|\([^()\s]*+\)){0,2000}+\)"
+)
+_CODE_OR_BOLD = re.compile(r"(`[^`]++`)|\*\*")
 _LINK_TARGET = re.compile(r"\]\([^()\s]*+\)")
 _LINE_MARKS = re.compile(r"\n *(?:(?:#+|[>*-]) +)+")
 
 
 def plain(markdown: str) -> str:
-    text = _LINK_TARGET.sub("", markdown).replace("![", "").replace("[", "").replace("**", "")
+    """Brackets that make no link stay, as do stars in code: `rows[0]`, `**options`."""
+    text = markdown
+    if "](" in text:
+        # What is left after whole links is the end of one that is very long, or was cut.
+        text = _LINK_TARGET.sub("", _LINK.sub(r"\1", text))
+    if "**" in text:
+        text = _CODE_OR_BOLD.sub(r"\1", text)
+    text = text.replace("![", "[")
     return _LINE_MARKS.sub("\n", f"\n{text}")[1:]
 
 

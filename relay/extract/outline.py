@@ -35,6 +35,10 @@ def title_of(markdown: str) -> str:
     return LINK.sub(r"\1", markdown[:2000]).replace("**", "").strip()[:MAX_TITLE_CHARS]
 
 
+def short_title(title: str) -> str:
+    return title if len(title) <= 60 else title[:59] + "…"
+
+
 class Places:
     """Says where an offset is: under which headings, and on which page."""
 
@@ -64,5 +68,5 @@ class Places:
 
     def describe(self, offset: int) -> str:
         page = self._pages[bisect_right(self.starts, offset) - 1]
-        path = " > ".join(title[:60] for title in self.path(offset)[-3:])
+        path = " > ".join(short_title(title) for title in self.path(offset)[-3:])
         return ", ".join(filter(None, (f"page {page}" if page else "", path)))

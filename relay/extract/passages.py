@@ -9,7 +9,7 @@ from relay.document import Document, Passage, wire_bytes
 from relay.extract.definitions import is_term
 from relay.extract.entries import ENTRY_CHARS, Entry, entries_of
 from relay.extract.jobs import FindPassages, Selection
-from relay.extract.outline import Places
+from relay.extract.outline import Places, short_title
 from relay.extract.question import Array, Question
 from relay.extract.scoring import Occurrences, Scores, scaled
 from relay.extract.sections import Sections
@@ -65,7 +65,7 @@ class _Page:
         ]
         self.table, _ = tabulate(document.metadata.title, "", text, self.entries, main)
         tops = [section for section in sections if section.level == 1]
-        self._title = f"{tops[0].title[:60]} > " if len(tops) == 1 and len(job.documents) > 1 else ""
+        self._title = f"{short_title(tops[0].title)} > " if len(tops) == 1 and len(job.documents) > 1 else ""
 
     def place(self, offset: int) -> str:
         """Among several pages, each is shown under its title, which its labels need not repeat."""

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from relay.document import TermTable
+from relay.extract.definitions import is_term
 from relay.extract.entries import Entry
 from relay.extract.listing import plain
 from relay.extract.question import Array, hashed
@@ -45,8 +46,9 @@ def tabulate(
     vocabulary, places = np.unique(hashed(stems(distinct)), return_inverse=True)
     place_of = dict(zip(distinct, places.tolist(), strict=True))
     tokens = np.fromiter(map(place_of.__getitem__, every), token_type(len(vocabulary)), len(every))
+    headings = {entry.section.title for entry in entries if entry.section and not is_term(entry.section)}
     linked = [
-        sum(map(len, _LABEL.findall(source))) / max(1, len(shown)) if "](" in source else 0
+        _pointing_chars(source, headings) / max(1, len(shown))
         for source, shown in zip(marked, texts, strict=True)
     ]
     worth = 255 * (1 - _LINKS * np.minimum([0, *linked], 1))
@@ -54,6 +56,14 @@ def tabulate(
     lengths = np.array(list(map(len, fields)), "<u4")
     table = TermTable(vocabulary.tobytes(), tokens.tobytes(), lengths.tobytes(), worth.astype("u1").tobytes())
     return table, texts
+
+
+def _pointing_chars(source: str, headings: set[str]) -> int:
+    """In links, or in a list of the page's own headings, whose links are shown as plain text."""
+    if "](" in source:
+        return sum(map(len, _LABEL.findall(source)))
+    listed = [line for line in source.split("\n") if line.lstrip(" -") in headings]
+    return sum(len(line) + 2 for line in listed) if len(listed) > 2 else 0
 
 
 def _above(entry: Entry) -> str:

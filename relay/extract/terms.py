@@ -35,7 +35,7 @@ _ASKING = (
 
 _K1, _B = 1.2, 0.75
 
-_REVISION = 2
+_REVISION = 3
 """Raise it with any change to `terms`, or to a page's analysis, that the probe does not show."""
 
 _PROBE = "Running ponies' x_2 3.14 Straße Ｃafé 東京タワー 한국어 ภาษา книгами λόγοι الكتاب किताबें שָׁלוֹם"

@@ -43,7 +43,13 @@ _PHRASE = 10
 _SHARPNESS = 5.5
 """A page's entries are summed so softly that a second as good as the best adds about an eighth."""
 
-_MARKUP = re.compile(r"`+|\\(?=[^\w\s]|_)|(?:\| (?:--- )?)+(?=\|)")
+# Code comes first, since a backslash or a bar in it is no markup.
+_MARKUP = re.compile(
+    r"""(?P<ticks>`++)(?P<code>.+?)(?P=ticks)
+    | \\(?P<escaped>[!-/:-@\[-`{-~])
+    | `+ | (?:\|\ (?:---\ )?)+(?=\|)""",
+    re.VERBOSE,
+)
 
 _ENDINGS = "|a|e|i|o|n|s|x|ar|as|em|en|er|es|et|ir|os|ern|ent|ez|ons|ado|ido|ando|ada|ato|ata"
 """Of Germanic and Romance languages. `terms` gives every word in Latin letters to the English stemmer."""
@@ -71,6 +77,10 @@ def _form(term: str, spread: Callable[[str], int]) -> str:
     stems = {term.removesuffix(ending) for ending in endings}
     forms = sorted({stem + end for stem in stems if len(stem) >= _LEAST_STEM for end in endings})
     return max([term, *forms], key=spread)
+
+
+def _unmarked(markup: re.Match[str]) -> str:
+    return markup["code"] or markup["escaped"] or ""
 
 
 def _lead(table: TermTable) -> int:
@@ -167,7 +177,7 @@ class _Search:
             is_start = scores.naming[first] >= max(0.5, scores.naming[best]) and entries[best] < _PHRASE
             number = _lead(tables[place]) if is_start else best - first - 1
             fragment, text = queries.entry_text(self._db, page, number)
-            text = _MARKUP.sub("", text)
+            text = _MARKUP.sub(_unmarked, text)
             if len(text) > SNIPPET_CHARS and not is_start and scores.naming[best] < 0.25:
                 text = best_line(text, self._question.telling_terms, SNIPPET_CHARS)
             url += f"#{fragment}" if fragment and number and not is_start else ""

@@ -12,7 +12,7 @@ from relay.store.index import postings
 from relay.store.index.draft import Draft, StoredPage
 from relay.store.index.file import reading
 from relay.store.index.queries import Scope
-from tests.index.support import NOTES, index, names, urls, write
+from tests.index.support import NOTES, index, index_meanwhile, names, urls, write
 from tests.support.app import running
 from tests.support.searxng import Searxng, result
 
@@ -138,3 +138,17 @@ def test_pages_come_once_each_across_segments_and_batches_and_leave_nothing_behi
     put(draft, 777, "flood")
     draft.finish()
     assert (found("tide"), found("flood")) == ([n for n in range(20) if n != 3], [3, 777])
+
+
+async def test_code_in_a_snippet_is_as_written_and_contents_give_way_to_text(tmp_path):
+    titles = ["Sluice repair", "Sluice painting", "Sluice inspection", "Sluice history"]
+    guide = "# Guide\n\n" + "\n\n".join(titles) + "\n\n"
+    guide += "".join(f"## {title}\n\nAsk the keeper, who has done it for years.\n\n" for title in titles)
+    code = r'End a line with "`\`", match `\.txt`, and pass `rows[0]` or `**options` to the [winch](https://a.example/b_(c)).'
+    await index_meanwhile(
+        file := tmp_path / "index.db", write(tmp_path / "notes", {"a.md": guide, "b.md": code})
+    )
+    async with running(LOCAL_INDEX=file) as relay:
+        snippet = r'End a line with "\", match \.txt, and pass rows[0] or **options to the winch.'
+        assert snippet in (await relay.search("winch")).content
+        assert "#sluice-" in urls(await relay.search("painting inspection"))[0]
