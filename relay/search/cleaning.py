@@ -74,6 +74,7 @@ def web_url(value: object) -> str:
         url = str(parse_url(value))
     except BadArgument:
         return ""
-    if fragment := value.strip().partition("#")[2][:MAX_URL_CHARS]:
+    # A parsed URL keeps a route, but not an anchor.
+    if "#" not in url and (fragment := value.strip().partition("#")[2][:MAX_URL_CHARS]):
         url += "#" + quote(fragment, "%/:?@!$&'()*+,;=", errors="replace")
     return url if len(url) <= MAX_URL_CHARS else ""
