@@ -24,7 +24,14 @@ from mcp.shared.inbound import (
 )
 from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.transport_context import TransportContext
-from mcp_types import INVALID_PARAMS, UNSUPPORTED_PROTOCOL_VERSION, CallToolRequestParams, ListToolsResult
+from mcp_types import (
+    INVALID_PARAMS,
+    UNSUPPORTED_PROTOCOL_VERSION,
+    CallToolRequestParams,
+    DiscoverResult,
+    ListToolsResult,
+    RequestParams,
+)
 from mcp_types.version import KNOWN_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION
 from pydantic import ValidationError
 
@@ -32,6 +39,8 @@ from relay import __version__
 from relay.server.messages import Id, Json, Malformed, Message
 
 __all__ = ["Connection", "NoBackChannelError", "RpcError"]
+
+_REVISIONS = list(KNOWN_PROTOCOL_VERSIONS[::-1])
 
 
 def handshake_connection() -> Connection:
@@ -77,7 +86,7 @@ def has_forms(connection: Connection) -> bool:
 def require_known(version: str, request_id: Id | None) -> None:
     """The SDK's own refusal lists only the newest revisions, so an older client would not fall back."""
     if version not in KNOWN_PROTOCOL_VERSIONS:
-        data = {"supported": KNOWN_PROTOCOL_VERSIONS[::-1], "requested": version[:100]}
+        data = {"supported": _REVISIONS, "requested": version[:100]}
         raise Malformed(UNSUPPORTED_PROTOCOL_VERSION, "Unsupported protocol version", request_id, data)
 
 
@@ -127,10 +136,18 @@ class Dispatcher(Generic[C]):
         ) -> Awaitable[Json]:
             return call_tool(cast(C, context.request), params)
 
+        async def on_discover(context: ServerRequestContext[Any, Any], params: object) -> DiscoverResult:
+            # It must list every revision that `require_known` does.
+            capabilities = self._server.get_capabilities(protocol_version=context.protocol_version)
+            return DiscoverResult(
+                supported_versions=_REVISIONS, capabilities=capabilities, instructions=instructions
+            )
+
         self._server: Server[Any] = Server(
             "searxng-relay", version=__version__, instructions=instructions, on_list_tools=on_list
         )
         self._server.add_request_handler("tools/call", CallToolRequestParams, on_call)
+        self._server.add_request_handler("server/discover", RequestParams, on_discover)
         # The SDK's tracing would cost every call, and traces are made from our events.
         self._server.middleware.clear()
 

@@ -73,6 +73,12 @@ async def test_an_unknown_revision_is_told_every_known_one(serving, in_the_body)
     assert reply["error"]["data"] == {"supported": EVERY, "requested": "2099-01-01"}
 
 
+async def test_discovery_lists_the_same_revisions(serving):
+    async with serving() as site:
+        response = await site.post(*modern(rpc("server/discover")))
+    assert response.json()["result"]["supportedVersions"] == EVERY
+
+
 async def test_an_errors_id_is_the_requests_or_absent(serving):
     async with serving() as site:
         assert (await site.post(rpc("ping", id=9), {"mcp-session-id": "gone"})).json()["id"] == 9
