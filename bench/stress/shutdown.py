@@ -96,7 +96,8 @@ async def _under_load(
             seconds = trio.current_time() - started
             nursery.cancel_scope.relative_deadline = WAIT_SECONDS
         report.expect(await until(lambda: not any(map(alive, family)), 30), "a worker was left behind")
-        recorded = {record.reply_sha256 for record in target.review(report) if record.outcome != "refused"}
+        accepted = (record for record in target.review(report) if record.outcome not in ("refused", "note"))
+        recorded = {record.reply_sha256 for record in accepted}
     received = {sha256(response.text) for response in load.replies if response.text}
     report.expect(received <= recorded, "an answered call is not in the audit log")
     report.figures = {
